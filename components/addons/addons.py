@@ -1,0 +1,117 @@
+"""The provider, the add-ons, and the nodes' labels and taints."""
+
+import hashlib
+import importlib
+import json
+from collections.abc import Mapping, Sequence
+
+import pulumi
+import pulumi_kubernetes as k8s
+from pulumi import ComponentResource, CustomResource, Input, Output, Resource, ResourceOptions
+
+from ..config import StackConfig
+from ..machine import Machine, Site
+from . import manifests
+from .manifests import Manifest
+
+_WORKLOADS = ("DaemonSet", "Deployment")
+_TYPED_NAMES = {"stringData": "string_data", "roleRef": "role_ref", "reclaimPolicy": "reclaim_policy"}
+_RETIRED = "ingress-nginx is retired upstream and gets no security fixes; `ingress.controller: traefik` serves the same Ingresses."
+
+
+class Addons(ComponentResource):
+    """A Kubernetes provider for the cluster, and everything that Keelyard puts there with it.
+
+    :param kubeconfig: Unknown until the cluster exists.
+    :param cluster_id: Never changes, so that no edit replaces the provider and all that it made.
+    :param lifetime: Deleting this deletes the cluster, so the add-ons need no API to go with it.
+    :param after: The API answers once these are done.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        config: StackConfig,
+        site: Site,
+        kubeconfig: Input[str],
+        cluster_id: Input[str],
+        lifetime: Resource | None,
+        after: Sequence[Resource] = (),
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("keelyard:addons:Addons", name, None, opts)
+        self.provider = k8s.Provider(
+            name,
+            kubeconfig=Output.secret(kubeconfig),
+            cluster_identifier=Output.unsecret(Output.from_input(cluster_id)),
+            upsert_existing_objects=True,  # a run after a kill or a restore meets what it made before
+            enable_config_map_mutable=True,
+            enable_secret_mutable=True,
+            opts=ResourceOptions(parent=self, depends_on=list(after)),
+        )
+        wanted = dict(manifests.for_stack(config, site.front))
+        self.digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
+        self.resources: list[Resource] = []
+        for addon, objects in wanted.items():
+            made: list[tuple[Manifest, Resource]] = []
+            for manifest in objects:
+                needs = [r for m, r in made if m["kind"] == "Namespace" or manifest["kind"] in _WORKLOADS]
+                made.append((manifest, self._apply(f"{name}-{addon}", manifest, lifetime, needs)))
+            self.resources += [resource for _, resource in made]
+        if config.ingress.controller == "nginx" and not config.join:
+            pulumi.log.warn(_RETIRED)
+        self.register_outputs({})
+
+    def _apply(self, prefix: str, manifest: Manifest, lifetime: Resource | None, after: list[Resource]) -> Resource:
+        """As a typed resource, which a preview lists even while there is no cluster to ask."""
+        group, _, version = manifest["apiVersion"].rpartition("/")
+        package = importlib.import_module(f"pulumi_kubernetes.{group.partition('.')[0] or 'core'}.{version}")
+        fields = {
+            _TYPED_NAMES.get(key, key): value for key, value in manifest.items() if key not in ("apiVersion", "kind")
+        }
+        # Pulumi's wait would count dead nodes, and miss new ones. `settle` waits instead.
+        annotations = {**manifest["metadata"].get("annotations", {}), "pulumi.com/skipAwait": "true"}
+        fields["metadata"] = {**manifest["metadata"], "annotations": annotations}
+        options = ResourceOptions(parent=self, provider=self.provider, depends_on=after, deleted_with=lifetime)
+        resource: Resource = getattr(package, manifest["kind"])(
+            f"{prefix}-{manifest['metadata']['name']}", **fields, opts=options
+        )
+        return resource
+
+    def _patch(
+        self, machine: Machine, part: str, joined: CustomResource, after: Sequence[Resource], **fields: object
+    ) -> Resource:
+        annotations = {
+            "pulumi.com/patchForce": "true",
+            "pulumi.com/patchFieldManager": f"keelyard-{part}",
+            f"keelyard/{part}-of": joined.id,  # a Node that was made anew is patched anew
+        }
+        return k8s.core.v1.NodePatch(
+            f"{machine.name}-{part}",
+            metadata={"name": machine.name, "annotations": annotations, "labels": fields.get("labels")},
+            spec=fields.get("spec"),
+            # A delete would make the Node again.
+            opts=ResourceOptions(
+                parent=self, provider=self.provider, depends_on=list(after), deleted_with=machine.resource
+            ),
+        )
+
+    def label(self, machines: Sequence[Machine], joined: Mapping[str, CustomResource]) -> list[Resource]:
+        """Before old nodes drain, so that their pods find the new ones."""
+        patches = []
+        for machine in machines:
+            node = machine.node
+            own = {"keelyard/pool": node.pool_name, "keelyard/ingress": str(node.serves_ingress).lower()}
+            labels = {f"node-role.kubernetes.io/{node.pool.role}": "", **own, **node.pool.labels}
+            patches.append(self._patch(machine, "labels", joined[machine.name], [], labels=labels))
+        return patches
+
+    def taint(
+        self, machines: Sequence[Machine], joined: Mapping[str, CustomResource], settled: Resource
+    ) -> list[Resource]:
+        """Taints are one list, which the patch replaces whole. So it waits until Kubernetes has lifted its own."""
+        return [
+            self._patch(m, "taints", joined[m.name], [settled], spec={"taints": [t.as_object() for t in m.node.taints]})
+            for m in machines
+            if m.node.taints
+        ]

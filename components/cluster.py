@@ -1,0 +1,71 @@
+"""A whole cluster: config -> site -> machines -> kubeadm -> kubeconfig -> add-ons."""
+
+from collections.abc import Sequence
+
+import pulumi
+from pulumi import ComponentResource, Resource, ResourceOptions
+
+from . import outputs, preflight
+from .addons import Addons
+from .config import Node, StackConfig, checks, plan_nodes, tokens
+from .config.errors import refuse
+from .history import History
+from .kubeadm import Kubeadm
+from .kubeadm.parent import Parent
+from .machine import Site
+from .ssh.keys import KeyRing
+
+
+class Cluster(ComponentResource):
+    """Builds and keeps the cluster that a stack file describes.
+
+    `provider` deploys to it, and `outputs` holds the kubeconfig and the rest, ready to export.
+
+    :param name: Pulumi's name for it, unique in the program. The machines are named by `config.name`.
+    :param config: From `load()` for the stack's own file, or from `parse()` for settings in code.
+    """
+
+    def __init__(self, name: str, config: StackConfig, opts: ResourceOptions | None = None) -> None:
+        refuse([*checks.problems(config), *tokens.problems(config), *preflight.problems()])
+        super().__init__("keelyard:index:Cluster", name, None, opts)
+        inside, nodes = ResourceOptions(parent=self), plan_nodes(config)
+        history = History(name, config, nodes, self)
+        parent = Parent(name, config, nodes, history.nodes, self) if config.join else None
+        for sentence in history.news:
+            pulumi.log.info(sentence)
+
+        keys = KeyRing(name, self)
+        site = _build_site(name, config, nodes, keys, history, parent, self)
+        kubeadm = Kubeadm(name, config, site, history, parent, inside)
+        kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
+        addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, [kubeadm.admitted], inside)
+        settled = kubeadm.settle(addons.digest, *addons.resources, *addons.label(site.machines, kubeadm.joined))
+        tainted = addons.taint(site.machines, kubeadm.joined, settled)
+        if token := config.maintenance.reboot:
+            rebooted = kubeadm.reboot(settled, *tainted)
+            if site.reboot:
+                site.reboot(token, rebooted)
+        history.save(started=kubeadm.admitted.id, settled=settled.id)
+
+        self.provider = addons.provider
+        self.outputs = outputs.collect(config, site, kubeadm, keys, settled)
+        self.register_outputs({})
+
+
+def _build_site(
+    name: str,
+    config: StackConfig,
+    nodes: Sequence[Node],
+    keys: KeyRing,
+    history: History,
+    joined: Parent | None,
+    owner: Resource,
+) -> Site:
+    """Each cloud's SDK is slow to import, so only the one in use is."""
+    if config.hetzner:
+        from .hetzner import HetznerSite
+
+        return HetznerSite(name, config, nodes, keys, ResourceOptions(parent=owner)).site
+    from .lan import LanSite
+
+    return LanSite(name, config, nodes, keys, joined, ResourceOptions(parent=owner)).site

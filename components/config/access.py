@@ -1,0 +1,69 @@
+"""The blocks about who reaches the cluster, and how."""
+
+from typing import Annotated, Literal, Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from pydantic import BeforeValidator, model_validator
+
+from .addresses import Address, Host
+from .block import Block
+from .keys import Certificates, PrivateKey, PublicKey
+from .pools import Port
+from .values import Many, between, matching, one_of
+
+
+class Ssh(Block):
+    private_key: PrivateKey | None = None
+    """The key that existing hosts accept, as a secret and without a passphrase."""
+    authorized_keys: Many[PublicKey] = ()
+    """Admins' own public keys, for every machine. Removing one takes it away."""
+
+
+class Admin(Block):
+    rotation: Annotated[int, between(0, 1_000_000)] = 0
+    """Change the number to get a new kubeconfig and shut out the old one."""
+
+
+class ApiEndpoint(Block):
+    virtual_ip: Address | None = None
+    """A free address on the control planes' LAN, which keepalived moves between them. It can't change."""
+    host: Host | None = None
+    """Your own balancer, which forwards to port 6443 of the control planes. It can't change."""
+    port: Port = 6443
+    """Your balancer's port."""
+
+
+class TlsPair(Block):
+    certificate: Certificates
+    """The certificate and its chain, in PEM."""
+    key: PrivateKey
+    """Its key, as a secret."""
+
+    @model_validator(mode="after")
+    def _belong_together(self) -> Self:
+        key = serialization.load_pem_private_key(self.key.get_secret_value().encode(), None)
+        if x509.load_pem_x509_certificate(self.certificate.encode()).public_key() != key.public_key():
+            raise ValueError(
+                "the key is not the certificate's. Put the server's own certificate first, and give its key"
+            )
+        return self
+
+
+class Ingress(Block):
+    controller: Annotated[
+        Literal["nginx", "traefik", "none"],
+        one_of("nginx", "traefik", "none", ingressnginx="nginx", false="none", off="none"),
+    ] = "nginx"
+    """`nginx`, `traefik` or `none`. Both serve Ingresses of the class `nginx`."""
+    virtual_ip: Address | None = None
+    """Off Hetzner: a free address on the LAN, which follows a healthy ingress node."""
+    default_certificate: TlsPair | None = None
+    """Served for hosts that have no certificate of their own."""
+
+
+class Join(Block):
+    stack: Annotated[
+        str, BeforeValidator(matching(r"[\w.-]+(/[\w.-]+){0,2}", "a stack's name, as in org/keelyard/main"))
+    ]
+    """The stack whose cluster these pools join. It must set `allowJoin`."""

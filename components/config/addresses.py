@@ -1,0 +1,102 @@
+"""Names and addresses on a network, as people type them."""
+
+import re
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network, ip_address, ip_interface
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import idna
+from pydantic import BeforeValidator
+
+from .errors import show
+from .values import matching, text
+
+
+def name(value: Any) -> str:
+    """A part of a host name: `Dev_1` becomes `dev-1`."""
+    tidied = re.sub(r"[_. ]+", "-", text(value).lower())
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", tidied):
+        raise ValueError(f"{show(value)} can't be part of a host name. Use up to 40 letters, digits and inner dashes")
+    return tidied
+
+
+def _dns_name(value: Any) -> str:
+    try:
+        return idna.encode(text(value).removesuffix("."), uts46=True).decode()
+    except UnicodeError:
+        raise ValueError(f"{show(value)} is not a host name. Give one such as example.com, with no scheme") from None
+
+
+def _domain(value: Any) -> str:
+    domain = _dns_name(value)
+    if "." not in domain or domain.rpartition(".")[2].isdigit():
+        raise ValueError(f"{show(value)} is not a domain. Give one such as example.com")
+    return domain
+
+
+def _address(value: Any) -> IPv4Address:
+    try:
+        return IPv4Address(text(str(value)))
+    except ValueError:
+        raise ValueError(f"{show(str(value))} is not an IPv4 address. Give one such as 192.168.1.10") from None
+
+
+def _host(value: Any) -> str:
+    return str(_address(value)) if re.fullmatch(r"[\d.]+", text(value)) else _dns_name(value)
+
+
+def _certificate_name(value: Any) -> str:
+    line = text(value)
+    if line.count(":") > 1:
+        return str(ip_address(line))
+    return f"*.{_dns_name(line[2:])}" if line.startswith("*.") else _host(line)
+
+
+def _interface(value: Any) -> IPv4Interface:
+    try:
+        return IPv4Interface(text(str(value)))
+    except ValueError:
+        raise ValueError(f"{show(str(value))} is not an IPv4 address. Give one such as 192.168.1.11/24") from None
+
+
+def _range(value: Any) -> str:
+    try:
+        typed = ip_interface(text(str(value)))
+    except ValueError:
+        raise ValueError(f"{show(str(value))} is not an address or range. Give one such as 203.0.113.0/24") from None
+    if typed.ip != typed.network.network_address:
+        raise ValueError(
+            f"{typed} is ambiguous. Write {typed.network} for the range, or {typed.ip} for the one address"
+        )
+    return str(typed.network)
+
+
+def _network(value: Any) -> IPv4Network:
+    if ":" in (cidr := _range(value)):
+        raise ValueError(f"{cidr} is IPv6, and clusters are IPv4. Give a range such as 10.244.0.0/16")
+    return IPv4Network(cidr)
+
+
+def url(value: Any) -> str:
+    line = text(value).rstrip("/")
+    scheme, _, rest = (line if "://" in line else f"https://{line}").partition("://")
+    if "@" in rest.partition("/")[0]:
+        raise ValueError("holds a user name or password, which would not stay secret. Remove it")
+    if scheme.lower() not in ("http", "https") or not re.fullmatch(r"[\w.-]+(:\d{1,5})?(/[\w.~:/%+=@-]*)?", rest, re.A):
+        raise ValueError(
+            f"{show(line)} is not a plain http or https address. Give one such as https://example.com/path"
+        )
+    parts = urlsplit(f"{scheme}://{rest}")
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path}"
+
+
+Name = Annotated[str, BeforeValidator(name)]
+Domain = Annotated[str, BeforeValidator(_domain)]
+Host = Annotated[str, BeforeValidator(_host)]
+CertificateName = Annotated[str, BeforeValidator(_certificate_name)]
+Address = Annotated[IPv4Address, BeforeValidator(_address)]
+Interface = Annotated[IPv4Interface, BeforeValidator(_interface)]
+Range = Annotated[str, BeforeValidator(_range)]
+Network = Annotated[IPv4Network, BeforeValidator(_network)]
+Url = Annotated[str, BeforeValidator(url)]
+User = Annotated[str, BeforeValidator(matching(r"\w[\w.-]{0,31}", "a user name, such as ops"))]

@@ -1,0 +1,51 @@
+"""The base of every block of the stack file."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic.alias_generators import to_camel
+
+from .errors import show
+
+
+def fold(key: object) -> str:
+    """`podCidr`, `pod_cidr`, `pod-cidr` and `PodCIDR` are one key."""
+    return re.sub(r"[\s_-]", "", str(key)).lower()
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+class Block(BaseModel):
+    """Frozen, strict about unknown keys, and lenient about how the known ones are spelt."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        alias_generator=to_camel,
+        validate_by_name=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    @classmethod
+    def spellings(cls) -> dict[str, str]:
+        return {fold(name): to_camel(name) for name in cls.model_fields}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _respell(cls, block: Any) -> Any:
+        if is_blank(block):
+            return {}
+        if not isinstance(block, dict):
+            return block
+        spellings, typed = cls.spellings(), dict[str, str]()
+        for key in block:
+            proper = spellings.get(fold(key), str(key))
+            if proper in typed:
+                raise ValueError(f"{show(typed[proper])} and {show(key)} are the same key. Keep one")
+            typed[proper] = key
+        known = set(spellings.values())
+        return {proper: block[key] for proper, key in typed.items() if proper not in known or not is_blank(block[key])}

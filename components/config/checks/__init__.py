@@ -1,0 +1,16 @@
+"""Finds the mistakes that no single field shows."""
+
+from collections.abc import Sequence
+
+from ..errors import Problem
+from ..nodes import MOST_NODES, plan_nodes
+from ..stack import StackConfig
+from . import cluster, hetzner, lan, registry
+
+__all__ = ["cluster", "hetzner", "lan", "problems"]
+
+
+def problems(config: StackConfig, unreadable: Sequence[Sequence[str]] = ()) -> list[Problem]:
+    if (total := sum(len(pool.keys) for pool in config.pools.values())) > MOST_NODES:
+        return [Problem("pools", f"{total} nodes are more than the limit of {MOST_NODES} for a stack. Use fewer")]
+    return list(registry.run(config, plan_nodes(config), unreadable))

@@ -1,0 +1,142 @@
+"""Checks that hold on every site."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network
+from itertools import combinations
+
+from pydantic.alias_generators import to_camel
+
+from ..errors import Problem
+from ..nodes import CONTROL_PLANE_COUNTS, Node
+from ..stack import StackConfig
+from .registry import ROSTER, SITE, reads
+
+_SITE_FIELDS = {
+    "hetzner": {"server_type", "image", "first_address"},
+    "proxmox": {"first_address", "first_vm_id", "cores", "memory", "disk", "datastore", "bridge", "vlan", "tags"}
+    | {"proxmox_nodes", "template", "user"},
+}
+_LONGEST_NAME = 52  # `system:node:` and the name must fit a certificate's 64 characters
+_NEEDED_SYSCTLS = ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables")
+
+
+def is_address(host: str | None) -> bool:
+    return bool(host and host.replace(".", "").isdigit())
+
+
+@reads(*ROSTER, "join")
+def control_planes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    count = sum(node.is_control_plane for node in nodes)
+    if config.join:
+        return
+    if count == 0:
+        yield Problem("pools", "there is no control plane. Give a pool `role: control-plane` and 1, 3 or 5 nodes")
+    elif count not in CONTROL_PLANE_COUNTS:
+        why = "an even number, which survives no more failures than one fewer" if count % 2 == 0 else "too many"
+        path = next(f"pools.{node.pool_name}" for node in nodes if node.is_control_plane)
+        yield Problem(path, f"{count} control planes are {why}. Use 1, 3 or 5 in all")
+
+
+@reads(*ROSTER, *SITE)
+def pool_shapes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if config.hetzner and config.proxmox:
+        yield Problem("proxmox", "a stack has one site, and this one has `hetzner` too. Remove one")
+        return
+    site = "hetzner" if config.hetzner else "proxmox" if config.proxmox else None
+    for name, pool in config.pools.items():
+        given = [field for field in ("count", "nodes", "hosts") if getattr(pool, field) is not None]
+        if len(given) != 1:
+            yield Problem(
+                f"pools.{name}", f"has {' and '.join(given) or 'no size'}. Give one of count, nodes and hosts"
+            )
+        elif pool.hosts is None and not site:
+            yield Problem(
+                f"pools.{name}", "has no site to make machines on. Add `hetzner` or `proxmox`, or list `hosts`"
+            )
+        else:
+            fitting = _SITE_FIELDS[site] if site and pool.hosts is None else set()
+            for field in sorted(pool.model_fields_set & set.union(*_SITE_FIELDS.values()) - fitting):
+                where = "existing hosts" if pool.hosts is not None else f"machines on {str(site).title()}"
+                yield Problem(f"pools.{name}.{to_camel(field)}", f"does not apply to {where}. Remove it")
+
+
+@reads("pools.*.taints", "pools.*.sysctls")
+def pool_settings(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    for name, pool in config.pools.items():
+        for one, other in combinations(pool.taints, 2):
+            if (one.key, one.effect) == (other.key, other.effect):
+                yield Problem(f"pools.{name}.taints", f"{one} and {other} have the same key and effect. Keep one")
+        for key, value in pool.sysctls.items():
+            if not value or (key in _NEEDED_SYSCTLS and value != "1"):
+                yield Problem(f"pools.{name}.sysctls.{key}", f"can't be {value or 'empty'} on a node. Remove it")
+
+
+@reads(*ROSTER, *SITE, "pools.*.firstAddress", "pools.*.firstVmId")
+def clashes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    seen: dict[tuple[str, object], Node] = {}
+    reported = set()
+    for node in nodes:
+        if len(node.name) > _LONGEST_NAME and (node.pool_name, "length") not in reported:
+            reported.add((node.pool_name, "length"))
+            yield Problem(
+                node.path,
+                f"the name {node.name} is over {_LONGEST_NAME} characters. Shorten the cluster's or the pool's",
+            )
+        remedies = {
+            ("name", node.name): "Rename one",
+            ("address", node.address): "List each host once" if node.host else "Give one pool another firstAddress",
+            ("VM id", node.vm_id): "Give one pool another firstVmId",
+        }
+        for (what, value), remedy in remedies.items():
+            other = seen.setdefault((what, value), node)
+            if value is not None and other is not node and (node.path, what) not in reported:
+                reported.add((node.path, what))
+                yield Problem(node.path, f"{node.name} would have the {what} {value}, as has {other.path}. {remedy}")
+
+
+@reads("kubernetes.podCidr", "kubernetes.serviceCidr", "hetzner.networkCidr")
+def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    pods, services = config.kubernetes.pod_cidr, config.kubernetes.service_cidr
+    own = {"kubernetes.podCidr": pods, "kubernetes.serviceCidr": services}
+    around = {"hetzner.networkCidr": config.hetzner.network_cidr} if config.hetzner else {}
+    for node in nodes if not config.hetzner else ():
+        if node.pool.first_address:
+            around[f"{node.path}.firstAddress"] = node.pool.first_address.network
+        elif is_address(node.address):
+            around[f"{node.path}.address"] = IPv4Network(IPv4Address(node.address))
+    for (path, cidr), (other_path, other) in combinations((own | around).items(), 2):
+        if path in own and cidr.overlaps(other):
+            yield Problem(path, f"{cidr} overlaps {other_path} ({other}). Choose ranges that are apart")
+    if not 8 <= pods.prefixlen <= 23:
+        yield Problem("kubernetes.podCidr", f"{pods} is not from /8 to /23. Use one such as 10.244.0.0/16")
+    elif len(nodes) > (room := 2 ** (24 - pods.prefixlen)):
+        yield Problem("kubernetes.podCidr", f"{pods} holds {room} nodes, and there are {len(nodes)}. Use a wider range")
+    if not 12 <= services.prefixlen <= 27:
+        yield Problem("kubernetes.serviceCidr", f"{services} is not from /12 to /27. Use one such as 10.96.0.0/12")
+
+
+@reads("join")
+def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if not config.join:
+        return
+    parents = config.model_fields_set & {
+        "api_endpoint",
+        "ingress",
+        "addons",
+        "admin",
+        "backup",
+        "restore",
+        "allow_join",
+    }
+    shared = config.kubernetes.model_fields_set - {
+        "version",
+        "kubelet",
+        "registry_mirrors",
+        "packages",
+        "allow_cgroup_v1",
+    }
+    for path in sorted([*map(to_camel, parents), *(f"kubernetes.{to_camel(field)}" for field in shared)]):
+        yield Problem(path, f"belongs to the cluster, which is {config.join.stack}'s. Set it there")
+    if config.hetzner:
+        why = "would make a network of its own, and both stacks must share a network"
+        yield Problem("hetzner", f"{why}. Add the pools to {config.join.stack} instead")

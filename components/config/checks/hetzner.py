@@ -1,0 +1,73 @@
+"""Checks of a stack on Hetzner."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Address
+
+from .. import hetzner as offer
+from ..errors import Problem
+from ..nodes import Node
+from ..stack import StackConfig
+from .registry import ROSTER, SITE, reads
+
+
+@reads(*SITE, "pools.*.role")
+def server_types(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if not (site := config.hetzner):
+        return
+    if why := offer.type_unsold_in(site.location, site.gateway_server_type):
+        yield Problem("hetzner.gatewayType", why)
+    for name, pool in config.pools.items():
+        path = f"pools.{name}.serverType"
+        if pool.server_type == "cpx12" and pool.role == "control-plane":
+            yield Problem(path, "cpx12 is too small for a control plane, which needs 2 CPUs. Use cpx22")
+        elif why := offer.type_unsold_in(site.location, pool.server_type or site.default_server_type):
+            yield Problem(path, why)
+        try:
+            offer.image_name(pool.image or site.image)
+        except ValueError as error:
+            yield Problem(f"pools.{name}.image", str(error))
+
+
+@reads(*ROSTER, "hetzner.balancerType", "hetzner.networkCidr", "pools.*.ingress", "ingress.controller")
+def limits(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if not (site := config.hetzner):
+        return
+    if len(nodes) > offer.MOST_NODES:
+        yield Problem(
+            "pools", f"{len(nodes)} nodes are more than the {offer.MOST_NODES} that a network holds. Use fewer"
+        )
+    targets, room = sum(node.serves_ingress for node in nodes), offer.BALANCER_TARGETS[site.balancer_type]
+    if targets > room:
+        remedy = "Use a larger type, or set `ingress: false` on a pool"
+        yield Problem("hetzner.balancerType", f"{site.balancer_type} takes {room} targets, not {targets}. {remedy}")
+    for node in nodes:
+        if node.host:
+            yield Problem(f"pools.{node.pool_name}.hosts", "can't reach Hetzner's private network. Use `count` instead")
+        elif not site.node_subnet[0] < IPv4Address(node.address) < site.node_subnet[-1]:
+            why = f"puts nodes outside their subnet, {site.node_subnet}"
+            yield Problem(f"{node.path}.firstAddress", f"{why}. Use an address such as {site.node_subnet[257]}")
+
+
+@reads("hetzner.domain", "hetzner.zone", "ingress.controller")
+def domain(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if not (site := config.hetzner):
+        return
+    for field in ("zone", "certificate"):
+        if getattr(site, field) and not site.domain:
+            yield Problem(f"hetzner.{field}", "has no use without a domain. Add hetzner.domain, or remove it")
+    if site.domain and site.zone and not f".{site.domain}".endswith(f".{site.zone}"):
+        yield Problem("hetzner.zone", f"{site.zone} does not hold {site.domain}. Name the domain or a parent of it")
+    if site.domain and config.ingress.controller == "none":
+        yield Problem("hetzner.domain", "has nothing to point at while ingress.controller is none. Remove one")
+    if site.domain and config.ingress.default_certificate:
+        yield Problem("ingress.defaultCertificate", "is never served: the balancer ends TLS. Use hetzner.certificate")
+
+
+@reads(*SITE)
+def misplaced(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    elsewhere = {"apiEndpoint": config.api_endpoint.model_fields_set, "ingress.virtualIp": config.ingress.virtual_ip}
+    only_here = {"addons.csi": config.addons.csi, "addons.cloudController": config.addons.cloud_controller}
+    why = "does not apply on Hetzner, where a balancer does this" if config.hetzner else "works only on Hetzner"
+    for path, given in (elsewhere if config.hetzner else only_here).items():
+        if given:
+            yield Problem(path, f"{why}. Remove it")

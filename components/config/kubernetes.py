@@ -1,0 +1,150 @@
+"""The `kubernetes` block."""
+
+import json
+from ipaddress import IPv4Network
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import AfterValidator, BeforeValidator
+
+from .addresses import CertificateName, Network, Url
+from .block import Block
+from .errors import show
+from .keys import Certificates, Fingerprint
+from .values import LONGEST_DOCUMENT, Many, Map, Switch, Text, document, matching, one_of, text
+from .version import SupportedVersion
+
+# One value for all nodes would be wrong, or would break how Keelyard reaches the cluster.
+_OWN_ARGUMENTS = """
+    advertise-address secure-port etcd-servers client-ca-file encryption-provider-config service-cluster-ip-range
+    cluster-cidr name data-dir initial-cluster initial-cluster-state initial-advertise-peer-urls listen-peer-urls
+    listen-client-urls advertise-client-urls force-new-cluster
+"""
+_OWN_KUBELET_SETTINGS = (
+    "apiVersion",
+    "kind",
+    "cgroupDriver",
+    "staticPodPath",
+    "providerID",
+    "containerRuntimeEndpoint",
+)
+
+
+def _argument(value: Any) -> str:
+    name = matching(r"[a-z0-9][-a-z0-9_]*", "a flag's name, such as audit-log-maxage", lower=True)(
+        text(value).lstrip("-")
+    )
+    if name in _OWN_ARGUMENTS.split():
+        raise ValueError(f"{name} is set by Keelyard and kubeadm. Remove it")
+    return name
+
+
+def _tree(value: Any) -> dict[str, Any]:
+    """Settings that are passed on as they are: a map, or its YAML text."""
+    try:
+        if isinstance(value, str) and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(document(value))):
+            raise ValueError("uses a YAML alias. Write the value out")
+        tree = yaml.safe_load(document(value)) if isinstance(value, str) else value
+    except (yaml.YAMLError, RecursionError):
+        raise ValueError("is not valid YAML. Check its indentation and quotes") from None
+    if not isinstance(tree, dict):
+        raise ValueError("must be a map, as in {key: value}")
+    if len(written := json.dumps(tree, default=str)) > LONGEST_DOCUMENT:
+        raise ValueError(f"is longer than the limit of {LONGEST_DOCUMENT} characters")
+    return dict(json.loads(written))
+
+
+def _kubelet_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    for key in settings:
+        if key in _OWN_KUBELET_SETTINGS:
+            raise ValueError(f"{key} is set by Keelyard and kubeadm. Remove it")
+        if not key.isalnum() or not key[0].islower():
+            raise ValueError(f"{show(key)} is not a field of KubeletConfiguration. Use camelCase, as in maxPods")
+    return settings
+
+
+def _audit_policy(policy: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(policy.get("rules"), list) or not policy["rules"]:
+        raise ValueError("has no rules. Add some, as in {rules: [{level: Metadata}]}")
+    return {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", **policy}
+
+
+Arguments = Map[Annotated[str, BeforeValidator(_argument)], Text]
+KubeletSettings = Annotated[dict[str, Any], BeforeValidator(_tree), AfterValidator(_kubelet_settings)]
+_Plugin = Annotated[str, BeforeValidator(matching(r"[A-Z]\w+", "an admission plugin's name, such as AlwaysPullImages"))]
+_Registry = Annotated[
+    str, BeforeValidator(matching(r"[a-z0-9][-a-z0-9.]*(:\d+)?", "a registry's host, such as docker.io", lower=True))
+]
+
+
+class Component(Block):
+    extra_args: Arguments = {}
+    """Flags, without their leading dashes."""
+
+
+class Oidc(Block):
+    issuer_url: Annotated[str, BeforeValidator(matching(r"https://\S+", "an https address"))]
+    """Exactly as the tokens' `iss` claim has it."""
+    client_id: Text
+    """The audience that tokens must name."""
+    username_claim: Text | None = None
+    """The claim that names the user; Kubernetes uses `sub` otherwise."""
+    username_prefix: Text | None = None
+    """Put before each user's name."""
+    groups_claim: Text | None = None
+    """The claim that lists the user's groups."""
+    groups_prefix: Text | None = None
+    """Put before each group's name."""
+    ca_certificate: Certificates | None = None
+    """The issuer's CA, if it is private."""
+
+
+class ApiServer(Component):
+    extra_sans: Many[CertificateName] = ()
+    """More names and addresses for the API's certificate."""
+    admission_plugins: Many[_Plugin] = ()
+    """Enabled beside NodeRestriction and Kubernetes' defaults."""
+    oidc: Oidc | None = None
+    """Lets people sign in through an OpenID Connect provider."""
+    audit_policy: Annotated[dict[str, Any], BeforeValidator(_tree), AfterValidator(_audit_policy)] | None = None
+    """An audit Policy. The log is `/var/log/kubernetes/audit/audit.log` on each control plane."""
+
+
+class Packages(Block):
+    repository: Url = "https://pkgs.k8s.io"
+    """pkgs.k8s.io, or a mirror with the same layout."""
+    key_fingerprint: Fingerprint = "DE15B14486CD377B9E876E1A234654DA9A296436"
+    """The only key that may sign Kubernetes' packages."""
+    containerd: Annotated[Literal["distribution", "docker"], one_of("distribution", "docker")] | None = None
+    """Where new nodes get containerd. By default the distribution, or Docker from Kubernetes 1.38, which needs 2.x."""
+    docker_key_fingerprint: Fingerprint = "9DC858229FC7DD38854AE2D88D81803C0EBFCD88"
+    """The only key that may sign Docker's packages."""
+    crio_key_fingerprint: Fingerprint = "85B67D5C50100B1AC8CEFE49CBA9C85640A2B579"
+    """The only key that may sign CRI-O's packages."""
+
+
+class Kubernetes(Block):
+    version: SupportedVersion
+    """The exact release, such as 1.37.3. Editing it upgrades the cluster."""
+    runtime: Annotated[Literal["containerd", "cri-o"], one_of("containerd", "cri-o")] = "containerd"
+    """The container runtime. It can't change."""
+    pod_cidr: Network = IPv4Network("10.244.0.0/16")
+    """Pods' addresses; each node takes a /24. It can't change."""
+    service_cidr: Network = IPv4Network("10.96.0.0/12")
+    """Services' addresses. It can't change."""
+    api_server: ApiServer = ApiServer()
+    """The API server's settings."""
+    controller_manager: Component = Component()
+    """The controller manager's settings."""
+    scheduler: Component = Component()
+    """The scheduler's settings."""
+    etcd: Component = Component()
+    """etcd's settings."""
+    kubelet: KubeletSettings = {}
+    """Fields of KubeletConfiguration, for every node."""
+    registry_mirrors: Map[_Registry, Url] = {}
+    """For each registry, a mirror that is tried first."""
+    packages: Packages = Packages()
+    """Where packages come from."""
+    allow_cgroup_v1: Switch = False
+    """Lets Kubernetes 1.35 and later run on a host that still uses cgroup v1."""

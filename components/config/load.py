@@ -1,0 +1,143 @@
+"""Reads a stack file, and reports every mistake in it at once."""
+
+import copy
+import json
+import typing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import pulumi
+from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from . import checks, tokens
+from .block import Block, fold, is_blank
+from .errors import ConfigError, Problem, nearest, refuse
+from .stack import StackConfig
+
+NAMESPACE = "keelyard"
+
+_Path = tuple[str | int, ...]
+
+# Put in place of a required field that is unreadable, so that the other checks can still run.
+_PLACEHOLDERS: dict[_Path, Any] = {
+    ("name",): "cluster",
+    ("pools",): {},
+    ("kubernetes",): {},
+    ("kubernetes", "version"): "1.37.0",
+    ("hetzner", "adminCidrs"): "192.0.2.1",
+    ("proxmox", "endpoint"): "pve",
+    ("proxmox", "node"): "pve",
+}
+
+
+def load() -> StackConfig:
+    """The `keelyard:` settings of the current stack."""
+    everything = {**pulumi.runtime.get_config_env(), **pulumi.runtime.config.CONFIG.get()}
+    prefix = f"{NAMESPACE}:"
+    settings = {
+        key[len(prefix) :]: _decode(value) for key, value in everything.items() if key.lower().startswith(prefix)
+    }
+    return _parse(settings, pulumi.get_stack(), tokens.problems)
+
+
+def _decode(value: str) -> Any:
+    """Pulumi hands over each top-level value as text, and blocks as JSON."""
+    try:
+        return json.loads(value) if value.lstrip()[:1] in ("{", "[") or value == "null" else value
+    except ValueError:
+        return value
+
+
+def parse(settings: Mapping[str, Any], *, default_name: str | None = None) -> StackConfig:
+    """Turns settings, keyed as in a stack file but without `keelyard:`, into a checked config."""
+    return _parse(settings, default_name, lambda config: ())
+
+
+def _parse(
+    settings: Mapping[str, Any], default_name: str | None, more: Callable[[StackConfig], Iterable[Problem]]
+) -> StackConfig:
+    raw = copy.deepcopy({key: value for key, value in settings.items() if fold(key) != "name" or not is_blank(value)})
+    if default_name and "name" not in map(fold, raw):
+        raw["name"] = default_name
+    found: list[Problem] = []
+    unreadable: list[list[str]] = []
+    for _ in range(8):
+        try:
+            config = StackConfig.model_validate(raw)
+        except ValidationError as error:
+            explained = [_explain(details) for details in error.errors(include_url=False, include_input=False)]
+            earlier = list(unreadable)
+            found += [p for p, meant in explained if not any(_related(meant, path) for path in earlier)]
+            unreadable += [meant for _, meant in explained]
+            for details in error.errors():
+                _set_aside(raw, details["loc"], missing=details["type"] == "missing")
+        else:
+            named = {problem.path for problem in found}
+            refuse([*found, *checks.problems(config, unreadable), *(p for p in more(config) if p.path not in named)])
+            return config
+    raise ConfigError(found)
+
+
+def _related(one: list[str], other: list[str]) -> bool:
+    return all(a == b for a, b in zip(one, other, strict=False))
+
+
+def _blocks_in(annotation: Any) -> Iterator[type[Block]]:
+    if isinstance(annotation, type) and issubclass(annotation, Block):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _blocks_in(argument)
+
+
+def _block_at(path: _Path) -> type[Block]:
+    block: type[Block] = StackConfig
+    steps = iter(path)
+    for step in steps:
+        field = next(field for name, field in block.model_fields.items() if to_camel(name) == step)
+        block = next(_blocks_in(field.annotation))
+        if step in ("pools", "hosts"):
+            next(steps)  # a name that the user chose
+    return block
+
+
+def _explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
+    """The problem, and the path of the field that was meant."""
+    path = meant = tuple(step for step in details["loc"] if step != "[key]")
+    if details["type"] == "extra_forbidden":
+        known = _block_at(path[:-1]).spellings().values()
+        guess = nearest(str(path[-1]), known)
+        message = (
+            f"is not a known key. Did you mean {guess}?" if guess else f"is not one of the keys {', '.join(known)}"
+        )
+        meant = (*path[:-1], guess or path[-1])
+    elif details["type"] == "missing":
+        field = next(f for name, f in _block_at(path[:-1]).model_fields.items() if to_camel(name) == path[-1])
+        message = f"is missing. {field.description}".rstrip(".")
+    elif details["type"] == "model_type":
+        message = f"must be a block, with keys among {', '.join(_block_at(path).spellings().values())}"
+    else:
+        message = details["msg"].removeprefix("Value error, ")
+    written = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:70]}" for step in path)[1:]
+    return Problem(ascii(written)[1:-1] if not written.isprintable() else written or "config", message), [
+        *map(str, meant)
+    ]
+
+
+def _set_aside(raw: Any, path: _Path, *, missing: bool) -> None:
+    """Takes an unreadable field out, or the whole block that lacks a required one."""
+    placeholder = _PLACEHOLDERS.get(path)
+    steps = [step for step in path if isinstance(step, str) and step != "[key]"]
+    if missing and placeholder is None:
+        steps.pop()
+    for depth, step in enumerate(steps, 1):
+        keys = [step] if step in raw else [key for key in raw if fold(key) == fold(step)]
+        if depth < len(steps) and keys and isinstance(raw[keys[0]], dict):
+            raw = raw[keys[0]]
+            continue
+        for key in keys:
+            del raw[key]
+        if placeholder is not None and depth == len(steps):
+            raw[step] = copy.deepcopy(placeholder)
+        return

@@ -1,0 +1,82 @@
+"""The nodes that a stack file asks for. Nothing about a node depends on its pool's place in the file."""
+
+import hashlib
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+
+from .pools import Host, Pool
+from .scheduling import CONTROL_PLANE_TAINT, Taint
+from .stack import StackConfig
+
+MOST_NODES = 500
+CONTROL_PLANE_COUNTS = (1, 3, 5)
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    pool_name: str
+    key: str
+    pool: Pool
+    address: str | None  # None until DHCP gives one
+    vm_id: int | None
+    serves_ingress: bool
+    taints: tuple[Taint, ...]
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.pool.role == "control-plane"
+
+    @property
+    def host(self) -> Host | None:
+        return (self.pool.hosts or {}).get(self.key)
+
+    @property
+    def path(self) -> str:
+        return f"pools.{self.pool_name}" + (f".hosts.{self.key}" if self.host else "")
+
+
+def slot(text: str, slots: int) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4]) % slots
+
+
+def _address(config: StackConfig, pool_name: str, key: str) -> str | None:
+    pool = config.pools[pool_name]
+    if pool.hosts:
+        return pool.hosts[key].address
+    if pool.first_address:
+        return str(IPv4Address((int(pool.first_address.ip) + int(key) - 1) % 2**32))
+    if config.hetzner:
+        return str(config.hetzner.node_subnet[slot(pool_name, 128) * 256 + int(key)])
+    return None
+
+
+def _vm_id(config: StackConfig, pool_name: str, key: str) -> int | None:
+    pool = config.pools[pool_name]
+    if pool.hosts or not config.proxmox:
+        return None
+    first = pool.first_vm_id or 1_000_001 + slot(f"{config.name}/{pool_name}", 9000) * 1000
+    return first + int(key) - 1
+
+
+def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
+    if config.ingress.controller == "none":
+        return False
+    if pool.ingress is not None or config.join:
+        return bool(pool.ingress)
+    workers = (other for other in config.pools.values() if other.role == "worker" and other.keys)
+    return pool.role == "worker" or all(other.ingress is False for other in workers)
+
+
+def plan_nodes(config: StackConfig) -> list[Node]:
+    """Control planes first; then by pool and key."""
+    has_workers = bool(config.join) or any(pool.role == "worker" and pool.keys for pool in config.pools.values())
+    nodes = []
+    for pool_name, pool in sorted(config.pools.items(), key=lambda entry: (entry[1].role, entry[0])):
+        reserved = (CONTROL_PLANE_TAINT,) if pool.role == "control-plane" and has_workers else ()
+        serves_ingress = _serves_ingress(config, pool)
+        for key in pool.keys:
+            address, vm_id = _address(config, pool_name, key), _vm_id(config, pool_name, key)
+            name = f"{config.name}-{pool_name}-{key}"
+            nodes.append(Node(name, pool_name, key, pool, address, vm_id, serves_ingress, (*reserved, *pool.taints)))
+    return nodes

@@ -1,0 +1,72 @@
+"""The blocks about keeping a cluster: maintenance, backups and add-ons."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from .addresses import Url
+from .block import Block
+from .keys import Certificates
+from .values import Seconds, Secret, Switch, Text, between, matching
+
+SNAPSHOT_NAME = r"(?P<node>[a-z0-9][-a-z0-9]*)-\d{8}-\d{6}"
+
+
+class Maintenance(Block):
+    max_unavailable: Annotated[int, between(1, 100)] = 1
+    """How many workers are upgraded, reconfigured or rebooted at once."""
+    drain_timeout: Seconds = 300
+    """How long a drain may take, such as `5m`; a bare number is seconds."""
+    force_drain: Switch = False
+    """Lets a node go although a PodDisruptionBudget holds a pod on it, or it has local volumes."""
+    reboot: Text | None = None
+    """Any new value, such as today's date, reboots the machines in turn, drained."""
+    security_updates: Switch = True
+    """Installs the distribution's security updates daily."""
+
+
+class S3(Block):
+    endpoint: Url
+    """Such as `https://fsn1.your-objectstorage.com`."""
+    bucket: Annotated[str, BeforeValidator(matching(r"[a-z0-9][-a-z0-9.]{1,62}", "a bucket's name", lower=True))]
+    """Snapshots go in a folder named after the cluster."""
+    region: Text | None = None
+    """Only if the service needs one."""
+    access_key: Secret
+    """As a secret."""
+    secret_key: Secret
+    """As a secret."""
+    ca_certificate: Certificates | None = None
+    """The service's CA, if it is private."""
+
+
+class Backup(Block):
+    enabled: Switch = True
+    """Scheduled, encrypted etcd snapshots on each control plane."""
+    every: Seconds = 6 * 3600
+    """The time between snapshots, such as `6h`; a bare number is seconds."""
+    keep: Annotated[int, between(1, 10_000)] = 28
+    """How many snapshots each control plane keeps."""
+    s3: S3 | None = None
+    """Also sends them to a bucket."""
+
+
+class Restore(Block):
+    snapshot: Annotated[
+        str,
+        BeforeValidator(
+            matching(SNAPSHOT_NAME, "a snapshot's name, such as demo-control-1-20270131-060000", lower=True)
+        ),
+    ]
+    """Takes the cluster back to this snapshot, once."""
+
+
+class Addons(Block):
+    csi: Switch = False
+    """Hetzner's volumes, as the default storage class."""
+    cloud_controller: Switch = False
+    """Hetzner's cloud controller, without its balancer and route controllers."""
+    local_path: Switch = False
+    """Volumes on the nodes' own disks."""
+    metrics_server: Switch = False
+    """`kubectl top` and the metrics that autoscalers need."""

@@ -1,0 +1,47 @@
+"""A Kubernetes version."""
+
+import re
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import PlainValidator
+
+from .errors import show
+
+OLDEST_MINOR = 33
+NEWEST_MINOR = 38
+
+
+class Version(NamedTuple):
+    major: int
+    minor: int
+    patch: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}.{self.patch}"
+
+    @property
+    def series(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+    @classmethod
+    def parse(cls, value: Any) -> "Version":
+        typed = str(value).strip().lower().removeprefix("v")
+        if isinstance(value, float):
+            raise ValueError(
+                f"YAML read this as the number {value} (it reads 1.30 as 1.3). Name the patch too, as in 1.37.3"
+            )
+        if re.fullmatch(r"\d+\.\d+", typed):
+            raise ValueError(f"{typed} names no patch. Give all three parts, as in {typed}.0")
+        if not re.fullmatch(r"\d{1,3}\.\d{1,3}\.\d{1,3}", typed, re.ASCII):
+            raise ValueError(f"{show(value)} is not a version. Give three numbers, as in 1.37.3")
+        return cls(*map(int, typed.split(".")))
+
+
+def _supported(value: Any) -> Version:
+    version = Version.parse(value)
+    if version.major != 1 or not OLDEST_MINOR <= version.minor <= NEWEST_MINOR:
+        raise ValueError(f"{version} is not supported. Use a release from 1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}")
+    return version
+
+
+SupportedVersion = Annotated[Version, PlainValidator(_supported, json_schema_input_type=str)]

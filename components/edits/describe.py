@@ -1,0 +1,36 @@
+"""Says in words what a run will do to which nodes."""
+
+from collections.abc import Iterator, Sequence
+
+from ..config import StackConfig
+from .record import Record
+
+_MOST_NAMED = 12
+
+
+def _names(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def describe(config: StackConfig, new: Record, started: Record, settled: Record) -> Iterator[str]:
+    """Each sentence starts with a verb and a colon, which the pull request comment relies on."""
+    nodes, before = new["nodes"], settled.get("nodes", {})
+    staying = [name for name in nodes if name in before]
+    if config.restore and new["restores"] != settled.get("restores"):
+        yield f"Restore: the cluster goes back to {config.restore.snapshot}. All that was written since is lost."
+    if added := [name for name in nodes if name not in before]:
+        yield f"Add: {_names(added)}."
+    if staying and new["version"] != settled["version"]:
+        yield f"Upgrade: {_names(staying)}, from {settled['version']} to {new['version']}, each drained in turn."
+    if changed := [name for name in staying if nodes[name]["settings"] != before[name]["settings"]]:
+        yield f"Reconfigure: {_names(changed)}, in turn."
+    if staying and new["reboot"] and new["reboot"] != settled["reboot"]:
+        yield f"Reboot: {_names(staying)}, each drained in turn."
+    if settled and new["rotation"] != settled["rotation"]:
+        yield "Rotate: the admin gets a new kubeconfig, and the old one stops working."
+    leaving = {name: node for name, node in (before | started.get("nodes", {})).items() if name not in nodes}
+    if deleted := [name for name, node in leaving.items() if not node["existing"]]:
+        yield f"Delete: {_names(deleted)}, once drained and out of the cluster."
+    if reset := [name for name, node in leaving.items() if node["existing"]]:
+        yield f"Reset: {_names(reset)}, once drained and out of the cluster."

@@ -1,0 +1,58 @@
+"""What a run writes down for the next. Later releases must be able to read it, so keys are only ever added."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from ..config import Node, StackConfig
+
+Record = dict[str, Any]
+
+
+def fixed_settings(config: StackConfig) -> dict[str, str]:
+    """The settings that can never change, by path."""
+    hetzner, endpoint = config.hetzner, config.api_endpoint
+    settings = {
+        "name": config.name,
+        "join.stack": config.join and config.join.stack.rpartition("/")[2],
+        "kubernetes.podCidr": config.kubernetes.pod_cidr,
+        "kubernetes.serviceCidr": config.kubernetes.service_cidr,
+        "kubernetes.runtime": config.kubernetes.runtime,
+        "hetzner.location": hetzner and hetzner.location,
+        "hetzner.networkCidr": hetzner and hetzner.network_cidr,
+        "apiEndpoint.virtualIp": endpoint.virtual_ip,
+        "apiEndpoint.host": endpoint.host,
+        "apiEndpoint.port": endpoint.port,
+    }
+    return {path: str(value or "") for path, value in settings.items()}
+
+
+def _settings_digest(config: StackConfig, node: Node) -> str:
+    fields = {"kubelet", "registry_mirrors", "allow_cgroup_v1"}
+    if node.is_control_plane:
+        fields |= {"api_server", "controller_manager", "scheduler", "etcd"}
+    shared = config.kubernetes.model_dump_json(include=fields, exclude_defaults=True)
+    own = node.pool.model_dump_json(include={"kubelet", "kernel_modules", "sysctls"}, exclude_defaults=True)
+    return hashlib.sha256((shared + own).encode()).hexdigest()[:12]
+
+
+def node_record(config: StackConfig, node: Node) -> Record:
+    return {
+        "role": node.pool.role,
+        "address": node.address or "",
+        "vmId": str(node.vm_id or ""),
+        "prepared": str(config.kubernetes.version) if node.pool.prepared else "",
+        "existing": bool(node.host),
+        "settings": _settings_digest(config, node),
+    }
+
+
+def record(config: StackConfig, nodes: Sequence[Node]) -> Record:
+    return {
+        "version": str(config.kubernetes.version),
+        "nodes": {node.name: node_record(config, node) for node in nodes},
+        "protect": config.protect,
+        "reboot": config.maintenance.reboot or "",
+        "rotation": config.admin.rotation,
+        "cloudController": config.addons.cloud_controller,
+    }

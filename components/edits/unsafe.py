@@ -1,0 +1,72 @@
+"""Edits that would lose data or break the cluster."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..config import Node, Problem, StackConfig
+from ..config.version import Version
+from .record import Record, fixed_settings, node_record
+
+_NEW_KEYS = "give the pool new keys, as in `nodes: [4, 5, 6]`: new nodes join before the old ones drain"
+
+
+def moved(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
+    for path, value in fixed_settings(config).items():
+        if first.get(path, value) != value:
+            found = f"was {first[path] or 'not set'} when the cluster was made, and can't become {value or 'unset'}"
+            yield Problem(path, f"{found}. Put it back, or make a new cluster")
+
+
+def unsafe(config: StackConfig, nodes: Sequence[Node], started: Record, settled: Record) -> Iterator[Problem]:
+    if not started:
+        if config.restore:
+            why = "this stack has no cluster, and a snapshot opens only with the keys of the stack that took it"
+            yield Problem("restore", f"{why}. Import that stack's state first, or remove this")
+        return
+    yield from _version(config, Version.parse(started["version"]), Version.parse((settled or started)["version"]))
+    known = settled.get("nodes", {}) | started["nodes"]
+    leaving = {name: old for name, old in known.items() if name not in {node.name for node in nodes}}
+    for node in nodes:
+        new = node_record(config, node)
+        yield from _changed(node, known[node.name], new) if node.name in known else _collides(node, new, leaving)
+    if settled.get("protect") and (locked := [name for name, old in leaving.items() if not old["existing"]]):
+        remedy = "Run `pulumi up` with `protect: false` and the nodes still in the file, then remove them"
+        yield Problem("protect", f"{', '.join(locked)} can't be deleted while protected. {remedy}")
+
+
+def _version(config: StackConfig, begun: Version, finished: Version) -> Iterator[Problem]:
+    wanted, path = config.kubernetes.version, "kubernetes.version"
+    if wanted < begun:
+        state = f"the cluster runs {begun}" if begun == finished else f"an upgrade to {begun} has begun"
+        yield Problem(path, f"{wanted} would be a downgrade, as {state}. Use {begun} or later")
+    elif wanted.minor > finished.minor + 1:
+        between = f"1.{finished.minor + 1}"
+        yield Problem(
+            path, f"{wanted} skips a minor after {finished}. Finish `pulumi up` with a {between} release first"
+        )
+
+
+def _changed(node: Node, old: Record, new: Record) -> Iterator[Problem]:
+    if old["role"] != new["role"]:
+        yield Problem(
+            f"pools.{node.pool_name}.role", f"a {old['role']} can't become a {new['role']}. Add a new pool instead"
+        )
+    for field, what in (("address", "address"), ("vmId", "VM id")):
+        if old[field] != new[field]:
+            found = f"{node.name} has the {what} {old[field] or 'that it was given'}, which can't change"
+            yield Problem(node.path, f"{found}. Put it back, or give the node a new key")
+    if bool(old["prepared"]) != bool(new["prepared"]):
+        yield Problem(
+            f"pools.{node.pool_name}.prepared", f"can't change for nodes that exist. Put it back, or {_NEW_KEYS}"
+        )
+    elif old["prepared"] != new["prepared"]:
+        found = f"is prepared with {old['prepared']}, and can't be upgraded in place"
+        yield Problem(f"pools.{node.pool_name}", f"{found}. Use a template with {new['prepared']}, and {_NEW_KEYS}")
+
+
+def _collides(node: Node, new: Record, leaving: Mapping[str, Record]) -> Iterator[Problem]:
+    for name, old in leaving.items():
+        for field, what, setting in (("address", "address", "firstAddress"), ("vmId", "VM id", "firstVmId")):
+            if new[field] and new[field] == old[field]:
+                remedy = "Remove the host in one run, and add it in the next" if node.host else f"Use another {setting}"
+                found = f"{node.name} would take the {what} {new[field]} while {name} still has it"
+                yield Problem(node.path, f"{found}. {remedy}")

@@ -1,0 +1,32 @@
+"""What all of a cluster's resources at Hetzner share."""
+
+from dataclasses import dataclass
+
+from pulumi import CustomResource, Output, Resource, ResourceOptions
+
+from ..config.hetzner import Hetzner
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Which cluster a resource belongs to, and where it goes."""
+
+    cluster: str
+    settings: Hetzner
+    protect: bool = False
+
+    def labels(self, **more: str) -> dict[str, str]:
+        return {f"keelyard/{key}": value for key, value in {"cluster": self.cluster, **more}.items()}
+
+    def selector(self, **more: str) -> str:
+        """Selectors match across a whole project, so each names the cluster."""
+        return ",".join(f"{key}={value}" for key, value in self.labels(**more).items())
+
+
+def number(resource: CustomResource) -> Output[int]:
+    return resource.id.apply(int)
+
+
+def deletes_first(parent: Resource, *after: Resource) -> ResourceOptions:
+    """A replacement that was made first would collide with its old self."""
+    return ResourceOptions(parent=parent, delete_before_replace=True, depends_on=list(after))

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# Starts the gateway's reboot.
+
+needs_reboot || exit 0
+start_reboot

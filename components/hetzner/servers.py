@@ -1,0 +1,94 @@
+"""The nodes' servers."""
+
+from collections.abc import Sequence
+
+import pulumi_hcloud as hcloud
+from pulumi import ComponentResource, Output, ResourceOptions
+
+from ..config import Node
+from ..config.hetzner import PLACEMENT_GROUP_SIZE
+from ..machine import Machine
+from ..ssh import script
+from ..ssh.keys import KeyRing
+from ..ssh.login import Login
+from ..ssh.step import Step, run_on
+from . import first_boot
+from .common import Placement, number
+from .gateway import Gateway
+from .network import PrivateNetwork
+
+_HETZNER_RESOLVERS = ("185.12.64.1", "185.12.64.2")
+
+
+class Servers(ComponentResource):
+    """A server for each node, with no public address. Each ten keys of a pool are spread over different hosts.
+
+    :param gateway: The way in for SSH, and the way out for everything else.
+    :param ssh_key: The stack's key at Hetzner.
+    :param guard_ingress: Whether ports 80 and 443 accept only the ingress balancer.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        placement: Placement,
+        nodes: Sequence[Node],
+        network: PrivateNetwork,
+        gateway: Gateway,
+        keys: KeyRing,
+        ssh_key: hcloud.SshKey,
+        *,
+        guard_ingress: bool = True,
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("keelyard:hetzner:Servers", name, None, opts)
+        self._placement, self._network, self._keys = placement, network, keys
+        self._groups: dict[str, hcloud.PlacementGroup] = {}
+        self.machines = [self._set_up(node, self._server(node, ssh_key), gateway, guard_ingress) for node in nodes]
+        self.register_outputs({})
+
+    def _group(self, node: Node) -> hcloud.PlacementGroup:
+        name = f"{self._placement.cluster}-{node.pool_name}-spread-{(int(node.key) - 1) // PLACEMENT_GROUP_SIZE + 1}"
+        if name not in self._groups:
+            labels, options = self._placement.labels(), ResourceOptions(parent=self)
+            self._groups[name] = hcloud.PlacementGroup(name, name=name, type="spread", labels=labels, opts=options)
+        return self._groups[name]
+
+    def _server(self, node: Node, ssh_key: hcloud.SshKey) -> hcloud.Server:
+        placement, settings = self._placement, self._placement.settings
+        server_type = node.pool.server_type or settings.default_server_type
+        image = (node.pool.image or settings.image).lower()
+        server = hcloud.Server(
+            node.name,
+            name=node.name,
+            server_type=server_type,
+            image=image,
+            location=settings.location,
+            ssh_keys=[ssh_key.id],
+            user_data=first_boot.user_data(self._keys, node.name),
+            public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=False, ipv6_enabled=False)],
+            networks=[hcloud.ServerNetworkArgs(subnet_id=self._network.nodes.id, ip=node.address)],
+            placement_group_id=number(self._group(node)),
+            labels=placement.labels(role=node.pool.role, pool=node.pool_name, ingress=str(node.serves_ingress).lower()),
+            delete_protection=placement.protect,
+            rebuild_protection=placement.protect,
+            opts=first_boot.kept_as_made(self, str(node.address)),
+        )
+        first_boot.report_differences(node.name, server, server_type, image)
+        return server
+
+    def _set_up(self, node: Node, server: hcloud.Server, gateway: Gateway, guard_ingress: bool) -> Machine:
+        address, keys = str(node.address), self._keys
+        login = Login(node.name, address, keys.private_key, keys.host_key(node.name).public, jump=gateway.login)
+        route = script.assignments({"ADDRESS": address, "ROUTER": self._network.router})
+        data = {
+            "PREPARED": node.pool.prepared,
+            "NAMESERVERS": [*map(str, self._placement.settings.nameservers or _HETZNER_RESOLVERS)],
+            "ROUTE_PROGRAM": route + script.source("hetzner/scripts/keep-route.sh"),
+            "BALANCER": self._network.ingress_address if guard_ingress else "",
+        }
+        contacted = first_boot.contact(login, keys, server, self, gateway.ready)
+        step = Step("network", first_boot.setup_scripts("node"), data, triggers=[server.id], seconds=900)
+        ready = run_on(login, step, parent=self, after=[contacted])
+        provider_id = Output.concat("hcloud://", server.id)
+        return Machine(node, server.id, Output.from_input(address), login, server, ready, provider_id)

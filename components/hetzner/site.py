@@ -1,0 +1,79 @@
+"""Puts the parts together."""
+
+from collections.abc import Sequence
+
+import pulumi_hcloud as hcloud
+from pulumi import ComponentResource, Input, Output, ResourceOptions
+
+from ..config import Node, StackConfig
+from ..machine import Endpoint, IngressFront, Site
+from ..ssh.keys import KeyRing
+from .account import Account, find_certificate, find_zone
+from .balancers import ApiBalancer, IngressBalancer
+from .common import Placement, deletes_first
+from .dns import DnsRecords
+from .gateway import Gateway
+from .network import PrivateNetwork
+from .servers import Servers
+
+
+class HetznerSite(ComponentResource):
+    """A private network with its gateway, balancers and servers. `site` is what it hands to kubeadm.
+
+    :param config: A stack file with a `hetzner` block.
+    :param nodes: The nodes to make servers for.
+    :param keys: The stack's SSH key, and the source of its host keys.
+    """
+
+    def __init__(
+        self, name: str, config: StackConfig, nodes: Sequence[Node], keys: KeyRing, opts: ResourceOptions | None = None
+    ) -> None:
+        super().__init__("keelyard:hetzner:Site", name, None, opts)
+        settings, account = config.hetzner, Account()
+        assert settings
+        # Everything that can refuse comes before the first thing that is billed.
+        needs_zone = settings.domain and settings.dns_records
+        zone = find_zone(account, settings) if needs_zone else None
+        certificate = find_certificate(account, settings.certificate) if settings.certificate else None
+
+        provider = hcloud.Provider(
+            name, token=account.token_for_provider, endpoint=account.endpoint, opts=ResourceOptions(parent=self)
+        )
+        inside = ResourceOptions(parent=self, providers=[provider])
+        placement, has_ingress = Placement(config.name, settings, config.protect), config.ingress.controller != "none"
+        ssh_key = hcloud.SshKey(
+            name,
+            name=config.name,
+            public_key=keys.public_key,
+            labels=placement.labels(),
+            opts=ResourceOptions.merge(deletes_first(self), ResourceOptions(provider=provider)),
+        )
+        network = PrivateNetwork(f"{name}-network", placement, inside)
+        gateway = Gateway(
+            f"{name}-gateway",
+            placement,
+            network,
+            keys,
+            ssh_key,
+            admin_keys=config.ssh.authorized_keys,
+            security_updates=config.maintenance.security_updates,
+            opts=inside,
+        )
+        api = ApiBalancer(f"{name}-api", placement, network, inside)
+        servers = Servers(
+            f"{name}-servers", placement, nodes, network, gateway, keys, ssh_key, guard_ingress=has_ingress, opts=inside
+        )
+
+        outputs: dict[str, Input[str]] = {"natAddress": gateway.address, "networkId": network.network.id}
+        front = None
+        if has_ingress:
+            ingress = IngressBalancer(f"{name}-ingress", placement, network, certificate, inside)
+            front = IngressFront(network.ingress_address, "http" if settings.domain else "proxy-protocol")
+            outputs["ingressAddress"] = ingress.address
+            if zone and settings.domain:
+                DnsRecords(f"{name}-dns", zone, settings.domain, ingress.address, inside)
+
+        endpoint = Endpoint(network.api_address, 6443, gateway.address, [api.ready, gateway.ready])
+        secret = {"token": Output.secret(account.token), "network": network.network.id}
+        self.site = Site(servers.machines, endpoint, front, gateway.reboot, secret, outputs)
+        self.register_outputs({})

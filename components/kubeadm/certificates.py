@@ -1,0 +1,78 @@
+"""Keys and X.509 certificates, as PEM text."""
+
+import datetime as dt
+import ipaddress
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+_AUTHORITY_LIFE = dt.timedelta(days=20 * 365)
+_CLOCK_SLACK = dt.timedelta(hours=24)
+
+
+class Pair(NamedTuple):
+    certificate: str
+    key: str
+
+
+def _key_text(key: ec.EllipticCurvePrivateKey) -> str:
+    form = serialization.PrivateFormat.TraditionalOpenSSL
+    return key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
+
+
+def _issue(
+    signer: Pair | None, name: str, group: str | None, extensions: list[x509.ExtensionType], life: dt.timedelta | None
+) -> Pair:
+    """With no signer it makes a CA. With no life it lasts as long as its CA."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), dt.datetime.now(dt.UTC)
+    parts = [(NameOID.ORGANIZATION_NAME, group), (NameOID.COMMON_NAME, name)]
+    subject = x509.Name([x509.NameAttribute(oid, value) for oid, value in parts if value])
+    issuer = x509.load_pem_x509_certificate(signer.certificate.encode()) if signer else None
+    signing = serialization.load_pem_private_key(signer.key.encode(), None) if signer else key
+    assert isinstance(signing, ec.EllipticCurvePrivateKey)
+    end = issuer.not_valid_after_utc if issuer and not life else now + (life or _AUTHORITY_LIFE)
+    builder = x509.CertificateBuilder(
+        issuer.subject if issuer else subject,
+        subject,
+        key.public_key(),
+        x509.random_serial_number(),
+        now - _CLOCK_SLACK,
+        end,
+    )
+    is_authority = signer is None
+    for critical in (
+        x509.BasicConstraints(ca=is_authority, path_length=None),
+        x509.KeyUsage(True, False, False, False, False, is_authority, False, False, False),
+    ):
+        builder = builder.add_extension(critical, critical=True)
+    for extension in (
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(signing.public_key()),
+        *extensions,
+    ):
+        builder = builder.add_extension(extension, critical=False)
+    certificate = builder.sign(signing, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    return Pair(certificate.decode(), _key_text(key))
+
+
+def authority(name: str) -> Pair:
+    return _issue(None, name, None, [], None)
+
+
+def client(signer: Pair, user: str, group: str | None = None, life: dt.timedelta | None = None) -> Pair:
+    return _issue(signer, user, group, [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])], life)
+
+
+def server(signer: Pair, name: str, address: str) -> Pair:
+    names = x509.SubjectAlternativeName([x509.DNSName(name), x509.IPAddress(ipaddress.ip_address(address))])
+    return _issue(signer, name, None, [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), names], None)
+
+
+def signing_key() -> Pair:
+    """A public key stands where the certificate would."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    public = key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return Pair(public.decode(), _key_text(key))

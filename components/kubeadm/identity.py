@@ -1,0 +1,87 @@
+"""The cluster's CAs and credentials. They belong to the stack, so nothing depends on any one node."""
+
+import base64
+import hashlib
+import json
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from pulumi import Output, Resource
+
+from ..ssh.keys import derive
+from ..stash import keep_secret
+from . import certificates
+from .certificates import Pair
+
+_AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
+
+
+@dataclass(frozen=True)
+class Identity:
+    kept: dict[str, Any]  # as it is stored; releases may add keys, but never change one
+
+    @classmethod
+    def generate(cls) -> "Identity":
+        authorities = {name: certificates.authority(subject) for name, subject in _AUTHORITIES.items()}
+        operator = certificates.client(authorities["ca"], "keelyard", "kubeadm:cluster-admins")
+        return cls(
+            {
+                **{name: pair._asdict() for name, pair in authorities.items()},
+                "operator": operator._asdict(),
+                "serviceAccounts": certificates.signing_key()._asdict(),
+                "seed": secrets.token_hex(32),
+            }
+        )
+
+    def pair(self, name: str) -> Pair:
+        return Pair(**self.kept[name])
+
+    @property
+    def cluster_id(self) -> str:
+        return hashlib.sha256(self.pair("ca").certificate.encode()).hexdigest()[:16]
+
+    def secret(self, purpose: str) -> str:
+        return base64.b64encode(derive(self.kept["seed"], purpose)).decode()
+
+    def control_plane_files(self) -> dict[str, str]:
+        pairs = {name: self.pair(name) for name in _AUTHORITIES}
+        files = {f"{name}.crt": pair.certificate for name, pair in pairs.items()}
+        files |= {f"{name}.key": pair.key for name, pair in pairs.items()}
+        files["sa.pub"], files["sa.key"] = self.pair("serviceAccounts")
+        return {f"/etc/kubernetes/pki/{name}": text for name, text in files.items()}
+
+    def kubeconfig(self, cluster: str, url: str, user: str, credential: Pair) -> str:
+        def encoded(text: str) -> str:
+            return base64.b64encode(text.encode()).decode()
+
+        server = {"server": url, "certificate-authority-data": encoded(self.pair("ca").certificate)}
+        proof = {"client-certificate-data": encoded(credential.certificate), "client-key-data": encoded(credential.key)}
+        document = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": cluster, "cluster": server}],
+            "users": [{"name": user, "user": proof}],
+            "contexts": [{"name": cluster, "context": {"cluster": cluster, "user": user}}],
+            "current-context": cluster,
+        }
+        return json.dumps(document, indent=2) + "\n"
+
+    def operator_kubeconfig(self, cluster: str, url: str) -> str:
+        """Keelyard's own credential. It is never an output, so rotating the admin's can't lock the stack out."""
+        return self.kubeconfig(cluster, url, "keelyard", self.pair("operator"))
+
+
+def keep_identity(name: str, parent: Resource, *, protect: bool) -> tuple[Output[Identity], Resource]:
+    stash = keep_secret(f"{name}-identity", Identity.generate().kept, parent, protect=protect)
+    return stash.output.apply(Identity), stash
+
+
+def keep_admin(name: str, rotation: int, identity: Output[Identity], parent: Resource) -> Output[dict[str, str]]:
+    """A user in no group, with a name that is never used twice: moving its binding is what revokes it."""
+
+    def issue(identity: Identity) -> dict[str, str]:
+        user = f"admin-{secrets.token_hex(4)}"
+        return {"user": user, **certificates.client(identity.pair("ca"), user)._asdict()}
+
+    return keep_secret(f"{name}-admin-{rotation}", identity.apply(issue), parent).output

@@ -1,0 +1,48 @@
+"""The steps that make a node a member, and keep it as the stack file says."""
+
+from pulumi import CustomResource, Resource
+
+from ..machine import Machine
+from ..ssh.step import Step
+from . import node_data, runtime, settings
+from .context import Context, scripts
+
+
+def init(context: Context, machine: Machine, *after: Resource) -> CustomResource:
+    """Named after the cluster and without triggers, so that no edit and no new machine runs it again."""
+    data = {**node_data.founding(context, machine), "FOUNDED": context.history.founded}
+    step = Step("init", scripts("lib/api", "lib/node", "init"), data, "once", seconds=900)
+    return context.run(machine, step, *after, subject=context.config.name)
+
+
+def join(context: Context, machine: Machine, *after: Resource) -> CustomResource:
+    triggers = [machine.id, context.history.restores, context.history.departures.get(machine.name, 0)]
+    files = scripts("lib/api", "lib/etcd", "lib/node", "join")
+    return context.run(machine, Step("join", files, node_data.joining(context, machine), "once", triggers, 900), *after)
+
+
+def roll(context: Context, machine: Machine, *after: Resource) -> Resource:
+    data = {
+        **node_data.wanted(context, machine),
+        **runtime.system(machine.node, context.kubernetes),
+        **context.draining(),
+        "IGNORED_CHECKS": ",".join(settings.ignored_checks(context.kubernetes)),
+    }
+    control_plane = ["lib/etcd", "lib/control-plane"] if machine.node.is_control_plane else []
+    files = scripts(
+        "ssh/scripts/apt", "lib/api", "lib/drain", "lib/packages", "lib/system", "lib/node", *control_plane, "roll"
+    )
+    seconds = 1800 + context.config.maintenance.drain_timeout
+    return context.run(machine, Step("roll", files, data, "on-edit", [machine.id], seconds), *after)
+
+
+def reboot(context: Context, machine: Machine, *after: Resource) -> Resource:
+    token = context.config.maintenance.reboot
+    assert token
+    data = {**context.membership(machine), **context.draining(), "REBOOT": token}
+    libraries = ("ssh/scripts/reboot", "lib/api", "lib/etcd", "lib/drain")
+    seconds = 600 + context.config.maintenance.drain_timeout
+    started = context.run(
+        machine, Step("reboot", scripts(*libraries, "reboot"), data, "once", [token], seconds), *after
+    )
+    return context.run(machine, Step("resume", scripts(*libraries, "resume"), data, "once", [token]), started)

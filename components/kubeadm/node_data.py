@@ -1,0 +1,106 @@
+"""The data that the scripts need to set one node up."""
+
+import datetime as dt
+from typing import Any
+
+from pulumi import Output
+
+from ..machine import Machine
+from . import certificates, settings
+from .context import Context
+from .identity import Identity
+
+_JOIN_CREDENTIAL_LIFE = dt.timedelta(hours=12)
+
+
+def machine_label(machine: Machine) -> Output[str]:
+    """Tells a Node from an earlier machine's of the same name."""
+    return machine.id.apply(settings.digest)
+
+
+def _registration(context: Context, machine: Machine) -> Output[settings.Document]:
+    def render(address: str, label: str) -> settings.Document:
+        labels = {"keelyard/stack": context.config.name, "keelyard/machine": label}
+        flags = {"cloud-provider": "external"} if context.config.addons.cloud_controller else {}
+        return settings.registration(machine.node, context.kubernetes, address, labels, flags)
+
+    return Output.all(machine.address, machine_label(machine)).apply(lambda values: render(*values))
+
+
+def wanted(context: Context, machine: Machine) -> dict[str, Any]:
+    """What the node should have, which `roll` compares with what it has. A worker's holds nothing of control planes."""
+    kubelet = Output.from_input(machine.provider_id).apply(
+        lambda provider_id: settings.text(settings.kubelet(machine.node, context.kubernetes, provider_id))
+    )
+    data = {**context.membership(machine), "VERSION": str(context.kubernetes.version), "KUBELET_SETTINGS": kubelet}
+    if not machine.node.is_control_plane:
+        return {
+            **data,
+            "FILES": [],
+            "KUBEADM_CONFIG": "",
+            "CONTROL_PLANE_DIGEST": "",
+            "ETCD_DIGEST": "",
+            "NAMES_DIGEST": "",
+        }
+
+    def components(cluster: settings.Document) -> list[object]:
+        return [{**cluster["apiServer"], "certSANs": None}, cluster["controllerManager"], cluster["scheduler"]]
+
+    def kubeadm_config(cluster: settings.Document, address: str) -> str:
+        socket = data["CRI_SOCKET"]
+        return settings.text(settings.init(address, {"name": machine.name, "criSocket": socket}), cluster)
+
+    cluster = context.cluster_settings
+    return {
+        **data,
+        "FILES": settings.flattened(settings.api_files(context.kubernetes.api_server)),
+        "KUBEADM_CONFIG": Output.all(cluster, machine.address).apply(lambda values: kubeadm_config(*values)),
+        "CONTROL_PLANE_DIGEST": cluster.apply(components).apply(settings.digest),
+        "ETCD_DIGEST": cluster["etcd"].apply(settings.digest),
+        "NAMES_DIGEST": cluster["apiServer"]["certSANs"].apply(settings.digest),
+    }
+
+
+def _secret_files(machine: Machine, identity: Identity, address: str) -> list[str]:
+    serving = certificates.server(identity.pair("ca"), machine.name, address)
+    files = {"/var/lib/kubelet/pki/kubelet.crt": serving.certificate, "/var/lib/kubelet/pki/kubelet.key": serving.key}
+    if machine.node.is_control_plane:
+        files |= identity.control_plane_files()
+        files[settings.ENCRYPTION_FILE] = settings.encryption(identity.secret("encryption at rest"))
+    return list(settings.flattened(files))
+
+
+def _entering(context: Context, machine: Machine) -> dict[str, Any]:
+    """New certificates are issued on every run, so this suits only steps that run once."""
+    return {
+        **wanted(context, machine),
+        "SECRET_FILES": Output.all(context.identity, machine.address).apply(lambda both: _secret_files(machine, *both)),
+        "REBOOT": context.config.maintenance.reboot,
+        "RESTORES": context.history.restores,
+    }
+
+
+def founding(context: Context, machine: Machine) -> dict[str, Any]:
+    def render(cluster: settings.Document, address: str, registration: settings.Document) -> str:
+        return settings.text(settings.init(address, registration), cluster)
+
+    parts = Output.all(context.cluster_settings, machine.address, _registration(context, machine))
+    return {**_entering(context, machine), "INIT_CONFIG": parts.apply(lambda values: render(*values))}
+
+
+def joining(context: Context, machine: Machine) -> dict[str, Any]:
+    """In place of a token, the node gets a short-lived certificate that can be this one node and no other."""
+
+    def discovery(identity: Identity) -> str:
+        user = f"system:node:{machine.name}"
+        credential = certificates.client(identity.pair("ca"), user, "system:nodes", _JOIN_CREDENTIAL_LIFE)
+        return identity.kubeconfig(context.cluster_name, context.endpoint.url, user, credential)
+
+    def render(address: str, registration: settings.Document) -> str:
+        return settings.text(settings.join(machine.node, address, registration, "@DISCOVERY@"))
+
+    return {
+        **_entering(context, machine),
+        "DISCOVERY": context.identity.apply(discovery),
+        "JOIN_CONFIG": Output.all(machine.address, _registration(context, machine)).apply(lambda both: render(*both)),
+    }

@@ -1,0 +1,133 @@
+"""The order of the steps."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pulumi import ComponentResource, CustomResource, Output, Resource, ResourceOptions
+
+from ..config import StackConfig
+from ..history import History
+from ..machine import Machine, Site
+from . import members, roster
+from .certificates import Pair
+from .context import Context
+from .identity import Identity, keep_admin, keep_identity
+from .parent import Parent
+from .prepare import prepare, upkeep
+from .restore import restore
+
+
+def _in_turn(
+    step: Callable[..., Resource], machines: Sequence[Machine], after: Sequence[Resource], at_once: int = 1
+) -> list[Resource]:
+    """Returns the last ones, which end after all the others."""
+    done: list[Resource] = []
+    for machine in machines:
+        done.append(step(machine, *([done[-at_once]] if len(done) >= at_once else after)))
+    return done[-at_once:] or list(after)
+
+
+class Kubeadm(ComponentResource):
+    """Founds a cluster on a site's machines, or joins them to a parent's, and keeps it as the stack file says.
+
+    :param site: The machines, and the endpoint that leads to their API.
+    :param history: What earlier runs of the stack left.
+    :param parent_cluster: The cluster to join, if this stack founds none.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        config: StackConfig,
+        site: Site,
+        history: History,
+        parent_cluster: Parent | None = None,
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("keelyard:kubeadm:Kubeadm", name, None, opts)
+        self.lifetime: Resource | None = None  # the cluster ends when this is deleted
+        if parent_cluster:
+            identity = parent_cluster.identity
+        else:
+            identity, self.lifetime = keep_identity(name, self, protect=config.protect)
+        self.context = Context.of(config, history, site, identity, parent_cluster, self)
+        self._admin = None if parent_cluster else keep_admin(name, config.admin.rotation, identity, self)
+        self._prepared = {machine.name: prepare(self.context, machine) for machine in site.machines}
+        self._kept: dict[str, Resource] = {}
+        self._rolled: dict[str, Resource] = {}
+        self.joined: dict[str, CustomResource] = {}
+        self._bring_up()
+        self.register_outputs({})
+
+    def _bring_up(self) -> None:
+        context, control_planes, workers = self.context, self.context.control_planes, self.context.workers
+        _in_turn(self._keep, control_planes, [])  # the first one makes the backups' repository
+        for machine in workers:
+            self._keep(machine)
+
+        if context.history.founded:
+            # Dead members go first, or an upgrade would wait for them for ever.
+            self._admit([])
+            rolled = _in_turn(self._roll, control_planes, [self.admitted])
+        else:
+            # `roll` must exist before `init` has run, or an edit after a failed first run would miss that node.
+            rolled = _in_turn(self._roll, control_planes, [])
+            self._admit([self._rolled[machine.name] for machine in control_planes[:1]])
+
+        old = [machine for machine in workers if machine.name in context.history.nodes]
+        _in_turn(self._roll, old, rolled, context.config.maintenance.max_unavailable)
+        for machine in workers:
+            if machine.name not in context.history.nodes:
+                self._roll(machine, *rolled)
+            self._join(machine, self.admitted)
+        _in_turn(self._join, control_planes, [self.admitted, *rolled, *context.endpoint.ready])
+
+    def _admit(self, after: list[Resource]) -> None:
+        context = self.context
+        prepared = [self._prepared[machine.name] for machine in context.control_planes]
+        if context.config.join:
+            self.founded: CustomResource = roster.leave(context)
+        else:
+            self.founded = members.init(
+                context, context.control_planes[0], prepared[0], *context.endpoint.ready, *after
+            )
+            after = [*after, *prepared, *context.endpoint.ready]
+        if request := context.config.restore:
+            after.append(restore(context, request.snapshot, self.founded, self._kept[context.control_planes[-1].name]))
+        self.admitted = roster.admit(context, "" if self._admin is None else self._admin["user"], self.founded, *after)
+
+    def _keep(self, machine: Machine, *after: Resource) -> Resource:
+        self._kept[machine.name] = upkeep(self.context, machine, self._prepared[machine.name], *after)
+        return self._kept[machine.name]
+
+    def _roll(self, machine: Machine, *after: Resource) -> Resource:
+        needs = self._kept if machine.name in self.context.history.nodes else self._prepared
+        self._rolled[machine.name] = members.roll(self.context, machine, needs[machine.name], *after)
+        return self._rolled[machine.name]
+
+    def _join(self, machine: Machine, *after: Resource) -> Resource:
+        self.joined[machine.name] = members.join(self.context, machine, self._rolled[machine.name], *after)
+        return self.joined[machine.name]
+
+    def settle(self, addons: str, *after: Resource) -> CustomResource:
+        """Waits for the new nodes and removes the old. `addons` is any text that changes when they do."""
+        return roster.settle(self.context, self.admitted, addons, *self.joined.values(), *self._kept.values(), *after)
+
+    def reboot(self, *after: Resource) -> list[Resource]:
+        step, at_once = partial(members.reboot, self.context), self.context.config.maintenance.max_unavailable
+        return _in_turn(step, self.context.workers, _in_turn(step, self.context.control_planes, after), at_once)
+
+    def provider_kubeconfig(self) -> Output[str]:
+        """Unknown until the cluster exists, so that a first preview calls no API."""
+        parts = Output.all(self.context.identity, self.context.endpoint.public_url, self.founded.id)
+        return parts.apply(lambda known: known[0].operator_kubeconfig(self.context.cluster_name, known[1]))
+
+    def admin_kubeconfig(self) -> Output[str] | None:
+        def render(identity: Identity, url: str, admin: dict[str, str]) -> str:
+            name = self.context.cluster_name
+            return identity.kubeconfig(name, url, f"{name}-admin", Pair(admin["certificate"], admin["key"]))
+
+        if self._admin is None:
+            return None
+        parts = Output.all(self.context.identity, self.context.endpoint.public_url, self._admin)
+        return parts.apply(lambda known: render(*known))

@@ -1,0 +1,114 @@
+"""What a stack shares with the stacks that join its cluster, and how they read it."""
+
+from collections.abc import Container, Iterator, Sequence
+from ipaddress import IPv4Address, IPv4Network
+from typing import Any
+
+from pulumi import Output, Resource, ResourceOptions, StackReference, log
+
+from ..config import ConfigError, Node, Problem, StackConfig
+from ..config.checks.cluster import is_address
+from ..config.errors import refuse
+from ..config.kubernetes import Kubernetes
+from ..config.version import Version
+from ..machine import Endpoint, Site
+from ..ssh.login import Login
+from ..stash import wait_for
+from .identity import Identity
+
+OUTPUT = "join"
+_FORMAT = 1
+_SHARED_SETTINGS = {"runtime", "pod_cidr", "service_cidr", "api_server", "controller_manager", "scheduler", "etcd"}
+
+
+def _written(login: Login) -> dict[str, Any]:
+    return {**vars(login), "jump": login.jump and _written(login.jump)}
+
+
+def _read(login: dict[str, Any]) -> Login:
+    return Login(**{**login, "port": int(login["port"]), "jump": login.get("jump") and _read(login["jump"])})
+
+
+def _network(config: StackConfig, nodes: Sequence[Node]) -> str | None:
+    if config.hetzner:
+        return str(config.hetzner.network_cidr)
+    return next((str(node.pool.first_address.network) for node in nodes if node.pool.first_address), None)
+
+
+def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[str, Any]:
+    control_planes = [machine for machine in site.machines if machine.node.is_control_plane]
+    return {
+        "format": _FORMAT,
+        "name": config.name,
+        "version": str(config.kubernetes.version),
+        "kubernetes": config.kubernetes.model_dump_json(include=_SHARED_SETTINGS, exclude_none=True),
+        "identity": identity.apply(lambda identity: identity.kept),
+        "endpoint": {"host": site.endpoint.host, "port": site.endpoint.port, "publicHost": site.endpoint.public_host},
+        "virtualIp": bool(config.api_endpoint.virtual_ip),
+        "network": _network(config, [machine.node for machine in control_planes]),
+        "isPrivate": bool(config.hetzner),
+        "logins": [_written(machine.login) for machine in control_planes],
+        "taken": [text for m in site.machines for text in (m.name, m.node.address) if text] + [site.endpoint.host],
+    }
+
+
+class Parent:
+    """The cluster that this stack joins."""
+
+    def __init__(
+        self, name: str, config: StackConfig, nodes: Sequence[Node], known: Container[str], parent: Resource
+    ) -> None:
+        """`known` names the nodes that have joined already."""
+        assert config.join
+        stack = config.join.stack
+        reference = StackReference(f"{name}-parent", stack, ResourceOptions(parent=parent))
+        self.stack, self._shared = stack, wait_for(reference.get_output(OUTPUT))
+        if not self._shared:
+            remedy = "Set `keelyard:allowJoin: true` in it, and run `pulumi up` there"
+            raise ConfigError([Problem("join.stack", f"{stack} offers no cluster to join. {remedy}")])
+        if self._shared["format"] > _FORMAT:
+            raise ConfigError([Problem("join.stack", f"{stack} was made by a newer Keelyard. Update this project")])
+        self.name: str = self._shared["name"]
+        self.identity = Output.secret(Identity(self._shared["identity"]))
+        self.logins = [_read(login) for login in self._shared["logins"]]
+        endpoint = self._shared["endpoint"]
+        self.endpoint = Endpoint(endpoint["host"], int(endpoint["port"]), endpoint["publicHost"])
+        self.virtual_ip: str | None = endpoint["host"] if self._shared["virtualIp"] else None
+        refuse(self._problems(config, nodes, known))
+        members = len(self.logins) + sum(node.is_control_plane for node in nodes)
+        if members % 2 == 0:
+            log.warn(
+                f"etcd will have {members} members. An even number survives no more failures than {members - 1} would."
+            )
+
+    def settings_for(self, config: StackConfig) -> Kubernetes:
+        shared = Kubernetes.model_validate_json(
+            f'{{"version": "{self._shared["version"]}", {self._shared["kubernetes"][1:]}'
+        )
+        return config.kubernetes.model_copy(update={field: getattr(shared, field) for field in _SHARED_SETTINGS})
+
+    def _problems(self, config: StackConfig, nodes: Sequence[Node], known: Container[str]) -> Iterator[Problem]:
+        ours, theirs = config.kubernetes.version, Version.parse(self._shared["version"])
+        if ours > theirs:
+            yield Problem(
+                "kubernetes.version", f"{ours} is newer than the {theirs} of {self.stack}. Upgrade that first"
+            )
+        elif ours != theirs and any(node.name not in known for node in nodes):
+            yield Problem(
+                "kubernetes.version", f"new nodes must match {self.stack}, which runs {theirs}. Use that version"
+            )
+        if config.name == self.name:
+            yield Problem("name", f"{self.name} is the name of {self.stack} too. Give this stack another")
+        network = self._shared.get("network")
+        for node in nodes:
+            if taken := {node.name, node.address} & set(self._shared["taken"]):
+                yield Problem(node.path, f"{taken.pop()} is in use in {self.stack}. Choose another")
+            must_be_inside = self._shared["isPrivate"] or (node.is_control_plane and self.virtual_ip)
+            if (
+                network
+                and must_be_inside
+                and is_address(node.address)
+                and IPv4Address(node.address) not in IPv4Network(network)
+            ):
+                found = f"{node.address} is outside {network}, the network of {self.stack}"
+                yield Problem(node.path, f"{found}. Both stacks must share a network")

@@ -1,0 +1,72 @@
+"""The steps that run on all machines at once, because they disturb nothing."""
+
+from typing import Any
+
+from pulumi import Output, Resource
+
+from ..config.nodes import slot
+from ..machine import Machine
+from ..ssh import script
+from ..ssh.step import Step
+from . import runtime, settings
+from .context import Context, scripts
+from .identity import Identity
+
+
+def prepare(context: Context, machine: Machine) -> Resource:
+    kubernetes = context.kubernetes
+    data = {
+        **context.basics(machine),
+        **runtime.system(machine.node, kubernetes),
+        "VERSION": str(kubernetes.version),
+        "NEEDS_CGROUP_V2": kubernetes.version.minor >= 35 and not kubernetes.allow_cgroup_v1,
+    }
+    files = scripts("ssh/scripts/apt", "lib/packages", "lib/system", "lib/prepared", "prepare")
+    return context.run(machine, Step("prepare", files, data, triggers=[machine.id], seconds=1500), machine.ready)
+
+
+def _program(name: str, values: dict[str, script.Value]) -> str:
+    return script.assignments(values) + script.source(f"kubeadm/scripts/programs/{name}.sh")
+
+
+def _backups(context: Context, machine: Machine) -> dict[str, Any]:
+    backup, s3 = context.config.backup, context.config.backup.s3
+
+    def repository(identity: Identity) -> str:
+        """A cluster made anew under the same name has another password, so it needs another folder."""
+        return f"s3:{s3.endpoint}/{s3.bucket}/{context.cluster_name}-{identity.cluster_id[:8]}" if s3 else ""
+
+    def program(identity: Identity) -> str:
+        values = {
+            **context.basics(machine),
+            "KEEP": backup.keep,
+            "RESTIC_PASSWORD": identity.secret("backups"),
+            "S3_REPOSITORY": repository(identity),
+            "S3_CA_FILE": "/var/lib/keelyard/s3-ca.crt" if s3 and s3.ca_certificate else "",
+            "AWS_ACCESS_KEY_ID": s3 and s3.access_key.get_secret_value(),
+            "AWS_SECRET_ACCESS_KEY": s3 and s3.secret_key.get_secret_value(),
+            "AWS_DEFAULT_REGION": s3 and s3.region,
+        }
+        return _program("backup", values)
+
+    backup_program: Output[str] = context.identity.apply(program)
+    return {
+        "BACKUPS": backup.enabled,
+        "BACKUP_SECONDS": backup.every,
+        "BACKUP_PROGRAM": backup_program,
+        "BACKUP_PLACES": backup_program.apply(settings.digest),
+        "S3_CA": s3 and s3.ca_certificate,
+    }
+
+
+def upkeep(context: Context, machine: Machine, *after: Resource) -> Resource:
+    data = {
+        **context.basics(machine),
+        "ADMIN_KEYS": context.config.ssh.authorized_keys,
+        "SECURITY_UPDATES": context.config.maintenance.security_updates,
+    }
+    if machine.node.is_control_plane:
+        renewal = {**context.basics(machine), "DAYS": 90 + slot(machine.name, 60)}  # each on a day of its own
+        data |= {**_backups(context, machine), "RENEW_PROGRAM": _program("renew", renewal)}
+    files = scripts("ssh/scripts/apt", "ssh/scripts/units", "ssh/scripts/care", "upkeep")
+    return context.run(machine, Step("upkeep", files, data, triggers=[machine.id], seconds=900), *after)

@@ -1,0 +1,31 @@
+"""Takes the cluster back to a snapshot. Its steps are triggered by the request alone, so they never run twice."""
+
+import re
+
+from pulumi import Resource
+
+from ..config.operations import SNAPSHOT_NAME
+from ..ssh.step import Step
+from . import node_data
+from .context import Context, scripts
+
+
+def restore(context: Context, snapshot: str, *after: Resource) -> Resource:
+    taken_on = re.fullmatch(SNAPSHOT_NAME, snapshot)
+    assert taken_on
+    chosen = next((m for m in context.control_planes if m.name == taken_on["node"]), context.control_planes[0])
+    request, name = [context.history.restores], context.config.name
+
+    step = Step(
+        "fetch-snapshot", scripts("fetch-snapshot"), {"NODE": chosen.name, "SNAPSHOT": snapshot}, "once", request, 1800
+    )
+    fetched = context.run(chosen, step, *after, subject=name)
+
+    halted = []
+    for machine in context.control_planes:
+        data = {**context.basics(machine), "RESTORES": context.history.restores}
+        halted.append(context.run(machine, Step("halt", scripts("lib/node", "halt"), data, "once", request), fetched))
+
+    data = {**node_data.founding(context, chosen), "SNAPSHOT": snapshot, "MACHINE": node_data.machine_label(chosen)}
+    step = Step("restore", scripts("lib/api", "lib/node", "restore"), data, "once", request, 1800)
+    return context.run(chosen, step, *halted, subject=name)

@@ -1,0 +1,78 @@
+"""Renders the kernel's and the container runtime's settings."""
+
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from ..config import Node
+from ..config.kubernetes import Kubernetes
+from ..ssh.script import Value
+
+CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}
+
+# The script puts kubeadm's own pause image in place of @PAUSE@. The whole file is written, because Debian's
+# looks for CNI plugins in the wrong place and Docker's switches CRI off.
+CONTAINERD_1 = """version = 2
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "@PAUSE@"
+cni.bin_dir = "/opt/cni/bin"
+registry.config_path = "/etc/containerd/certs.d"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options.SystemdCgroup = true
+"""
+CONTAINERD_2 = """version = 3
+
+[plugins."io.containerd.cri.v1.images"]
+pinned_images.sandbox = "@PAUSE@"
+registry.config_path = "/etc/containerd/certs.d"
+
+[plugins."io.containerd.cri.v1.runtime"]
+cni.bin_dirs = ["/opt/cni/bin"]
+
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options.SystemdCgroup = true
+"""
+_CRIO = """[crio.image]
+pause_image = "@PAUSE@"
+"""
+
+
+def containerd_hosts(mirror: str) -> str:
+    """The registry itself is tried last. A path that holds /v2 is the API's root, as Harbor's proxy projects have it."""
+    path = urlsplit(mirror).path
+    root = mirror if not path or f"{path}/".startswith("/v2/") else f"{mirror.removesuffix(path)}/v2{path}"
+    return f'[host."{root}"]\ncapabilities = ["pull", "resolve"]\n' + ("override_path = true\n" if path else "")
+
+
+def crio_registries(mirrors: Mapping[str, str]) -> str:
+    entries = ['unqualified-search-registries = ["docker.io"]\n']
+    for registry, mirror in mirrors.items():
+        parts = urlsplit(mirror)
+        location, insecure = parts.netloc + parts.path.removeprefix("/v2"), str(parts.scheme == "http").lower()
+        entries.append(f'[[registry]]\nlocation = "{registry}"\n')
+        entries.append(f'[[registry.mirror]]\nlocation = "{location}"\ninsecure = {insecure}\n')
+    return "\n".join(entries)
+
+
+def system(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:
+    """What `prepare` sets on a new machine, and `roll` on a member."""
+    packages, mirrors, is_crio = kubernetes.packages, kubernetes.registry_mirrors, kubernetes.runtime == "cri-o"
+    sysctls = {**node.pool.sysctls, "net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
+    return {
+        "MODULES": list(dict.fromkeys(["overlay", "br_netfilter", *node.pool.kernel_modules])),
+        "SYSCTLS": [f"{key}={value}" for key, value in sorted(sysctls.items())],
+        "RUNTIME": kubernetes.runtime,
+        "MIRRORS": [part for registry, mirror in mirrors.items() for part in (registry, containerd_hosts(mirror))],
+        "CONTAINERD_1_CONFIG": CONTAINERD_1,
+        "CONTAINERD_2_CONFIG": CONTAINERD_2,
+        "CONTAINERD_SOURCE": packages.containerd or ("docker" if kubernetes.version.minor >= 38 else "distribution"),
+        "CRIO_CONFIG": _CRIO if is_crio else "",
+        "CRIO_MIRRORS": crio_registries(mirrors) if is_crio else "",
+        "REPOSITORY": packages.repository,
+        "KEY_FINGERPRINT": packages.key_fingerprint,
+        "DOCKER_FINGERPRINT": packages.docker_key_fingerprint,
+        "CRIO_FINGERPRINT": packages.crio_key_fingerprint,
+    }

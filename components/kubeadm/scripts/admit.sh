@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Clears the way for new nodes: takes out what is left of machines that are gone, or dead and leaving.
+
+bind_admin() {
+  doing "giving the admin its rights"
+  kube create clusterrolebinding keelyard:admin --clusterrole cluster-admin --user "$ADMIN" \
+    --dry-run=client -o yaml >"$WORK/binding.yaml"
+  kube apply --server-side --force-conflicts -f "$WORK/binding.yaml"
+}
+
+check_skew() {
+  doing "checking the versions of other stacks' nodes"
+  local name version role minor=${VERSION#*.} theirs allowed
+  kube get nodes -l "keelyard/stack!=$STACK" -o 'jsonpath={range .items[*]}{.metadata.name} {.status.nodeInfo.kubeletVersion} {.metadata.labels}{"\n"}{end}' >"$WORK/others"
+  while read -r name version role; do
+    theirs=${version#*.} allowed=3
+    [[ $role != *'"node-role.kubernetes.io/control-plane"'* ]] || allowed=1
+    ((${minor%.*} - ${theirs%%.*} <= allowed)) || fail "$name, which another stack brought, runs $version. That is too" \
+      "far behind $VERSION, so nothing was upgraded. Put kubernetes.version back, and upgrade that stack first."
+  done <"$WORK/others"
+}
+
+take_out_dead_members() {
+  # Just after init there is one member, and its pod is not listed yet.
+  [ "$(kube get nodes -o name | wc -l)" != 1 ] || [ -n "$(kube get pods -n kube-system -l component=etcd -o name)" ] || return 0
+  local member name kind health
+  read_members
+  for member in "${MEMBERS[@]}"; do
+    read -r _ name _ kind health <<<"$member"
+    if [ "$kind" = learner ]; then
+      [ "$name" = - ] || is_own_member "$name" || continue
+    elif [ "$health" = healthy ] || ! is_own_member "$name"; then
+      continue
+    elif is_wanted "$name" && [ "$(node_field "$name" '{.metadata.labels.keelyard/machine}')" = "${WANTED_MACHINE[$name]}" ]; then
+      continue # only switched off
+    fi
+    remove_member "$member"
+    # kubeadm would wait for it during an upgrade.
+    is_wanted "$name" || kube_once label node "$name" node-role.kubernetes.io/control-plane- || true
+  done
+}
+
+forget_replaced_machines() {
+  doing "removing the Nodes of replaced machines"
+  local name machine
+  own_nodes '{.metadata.labels.keelyard/machine}' >"$WORK/nodes"
+  while read -r name machine; do
+    if is_wanted "$name" && [ "$machine" != "${WANTED_MACHINE[$name]}" ]; then kube delete node "$name" --ignore-not-found; fi
+  done <"$WORK/nodes"
+}
+
+take_turn roster
+require_api
+if $OWNS_CLUSTER; then
+  bind_admin
+  check_skew
+fi
+doing "looking for dead members of etcd"
+take_out_dead_members
+forget_replaced_machines
+# A new value each time, so that `settle` runs whenever this did.
+cat /proc/sys/kernel/random/uuid >&3

@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# The second step of a restore, on every control plane: stops the old cluster, and sets its data aside.
+
+take_turn node
+[ -e "$STATE/tried" ] && ! holds "$STATE/restores" "$RESTORES" || exit 0
+doing "stopping the control plane"
+rm -f "$STATE/member"
+systemctl stop kubelet
+crictl --runtime-endpoint "$CRI_SOCKET" ps -q --name '^(etcd|kube-apiserver)$' |
+  xargs -r crictl --runtime-endpoint "$CRI_SOCKET" stop --timeout 1
+if [ -d /var/lib/etcd/member ]; then
+  rm -rf "$STATE/etcd-before-restore"
+  mv /var/lib/etcd/member "$STATE/etcd-before-restore"
+fi
+wipe

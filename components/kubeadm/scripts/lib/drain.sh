@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Evicts a node's pods. `kubectl drain` would need rights that a kubelet lacks.
+
+# Lines of: namespace, name, and "going" once it has been evicted.
+movable_pods() { # NODE
+  kube get pods --all-namespaces --field-selector "spec.nodeName=$1,status.phase!=Succeeded,status.phase!=Failed" \
+    -o 'jsonpath={range .items[*]}{.metadata.ownerReferences[0].kind}:{.metadata.namespace} {.metadata.name} {.metadata.deletionTimestamp}{"\n"}{end}' |
+    sed -E '/^(DaemonSet|Node):/d; s/^[^:]*://; s/ [0-9T:-]+Z$/ going/'
+}
+
+evict_remaining() { # NODE
+  local namespace pod going
+  movable_pods "$1" >"$WORK/pods" || return 1
+  # A dead node never confirms that a pod has ended.
+  if grep -q going "$WORK/pods" && ! is_ready "$1"; then sed -i '/ going$/d' "$WORK/pods"; fi
+  while read -r namespace pod going; do
+    [ -z "$going" ] || continue
+    printf '{"apiVersion":"policy/v1","kind":"Eviction","metadata":{"namespace":"%s","name":"%s"}}' "$namespace" "$pod" |
+      timeout 3 kubectl create --raw "/api/v1/namespaces/$namespace/pods/$pod/eviction" -f - >/dev/null || true
+  done <"$WORK/pods"
+  [ ! -s "$WORK/pods" ]
+}
+
+drain() { # NODE
+  doing "draining $1"
+  ! retry "$DRAIN_SECONDS" evict_remaining "$1" || return 0
+  local namespace pod
+  $FORCE_DRAIN || fail "After $DRAIN_SECONDS s these pods are still on $1: $(cut -d' ' -f1,2 "$WORK/pods" | tr ' ' / |
+    head -n 10 | xargs). Usually a PodDisruptionBudget holds them. Give them somewhere to go, or set" \
+    "maintenance.forceDrain. No machine was deleted."
+  while read -r namespace pod _; do
+    kube delete pod -n "$namespace" "$pod" --ignore-not-found --wait=false
+  done <"$WORK/pods"
+  retry 45 evict_remaining "$1" || true
+}
+
+ingress_has_left() { # NODE
+  local pods
+  pods=$(kube get pods --all-namespaces --field-selector "spec.nodeName=$1" -l keelyard/role=ingress -o name) && [ -z "$pods" ]
+}
+
+# The controller fails its health check first and stops serving later, so no request is sent to a machine that is gone.
+pause_ingress() { # NODE
+  [ "$(node_field "$1" '{.metadata.labels.keelyard/ingress}')" = true ] || return 0
+  doing "moving ingress traffic away from $1"
+  kube label node "$1" --overwrite keelyard/ingress=paused
+  ! is_ready "$1" || retry 60 ingress_has_left "$1" || true
+}
+
+# A cordon that an admin set is left as it is.
+cordon() { # NODE
+  [ "$(node_field "$1" '{.spec.unschedulable}')" = true ] ||
+    kube patch node "$1" -p '{"metadata":{"annotations":{"keelyard/cordoned":"true"}},"spec":{"unschedulable":true}}'
+}
+
+resume() { # NODE
+  local marks
+  marks=$(node_field "$1" '{.metadata.annotations.keelyard/cordoned}:{.metadata.labels.keelyard/ingress}')
+  [[ $marks != *:paused ]] || kube label node "$1" --overwrite keelyard/ingress=true
+  [[ $marks != true:* ]] ||
+    kube patch node "$1" -p '{"metadata":{"annotations":{"keelyard/cordoned":null}},"spec":{"unschedulable":null}}'
+}
+
+resume_self() { resume "$NODE"; }
+
+# The only node of a cluster has nowhere to send its pods.
+drain_self() {
+  if $CONTROL_PLANE && [ "$(kube get nodes -o name | wc -l)" = 1 ]; then return; fi
+  cordon "$NODE"
+  ON_FAILURE=(resume_self)
+  drain "$NODE"
+  ON_FAILURE=()
+}

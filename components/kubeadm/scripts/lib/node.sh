@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# The files that kubeadm and the kubelet read.
+
+put_files() { # PATH TEXT PATH TEXT ...
+  while (($#)); do
+    put "$1" "$2" 600
+    shift 2
+  done
+}
+
+# kubeadm would copy the first node's choice of resolver file to all.
+kubelet_settings() {
+  local resolver=/etc/resolv.conf
+  ! systemctl -q is-active systemd-resolved || resolver=/run/systemd/resolve/resolv.conf
+  printf '{"resolvConf": "%s",%s' "$resolver" "${KUBELET_SETTINGS#\{}"
+}
+
+write_kubelet_settings() { put "$CONFIG/kubelet.d/50-keelyard.conf" "$(kubelet_settings)" 600; }
+
+# Not `kubeadm reset` on its own: it would also try to leave etcd, and only warn if it can't.
+wipe() {
+  doing "clearing what an earlier try left"
+  rm -f "$STATE/member"
+  kubeadm reset --force --cri-socket "$CRI_SOCKET" --skip-phases preflight,remove-etcd-member
+  rm -rf /var/lib/etcd/member /run/flannel /var/lib/cni/networks/cbr0
+  ip link delete cni0 || true
+  ip link delete flannel.1 || true
+}
+
+start_afresh() {
+  [ ! -e "$STATE/tried" ] || wipe
+  put "$STATE/tried" "$CLUSTER_ID"
+  put_files "${SECRET_FILES[@]}" "${FILES[@]}"
+  write_kubelet_settings
+  put "$CONFIG/kubeadm.yaml" "$KUBEADM_CONFIG" 600
+}
+
+record_membership() {
+  put "$STATE/version" "$VERSION"
+  put "$STATE/rebooted" "$REBOOT"
+  put "$STATE/restores" "$RESTORES"
+  put "$STATE/applied/kubelet" "$KUBELET_SETTINGS"
+  put "$STATE/applied/control-plane" "$CONTROL_PLANE_DIGEST"
+  put "$STATE/applied/etcd" "$ETCD_DIGEST"
+  put "$STATE/applied/names" "$NAMES_DIGEST"
+  put "$STATE/member" "$CLUSTER_ID"
+}
+
+# kubeadm makes a token whether it is wanted or not. Nodes join with certificates instead.
+found_cluster() { # [KUBEADM FLAG...]
+  doing "running kubeadm init" "See journalctl -u kubelet and crictl ps -a, and check that the node reaches $ENDPOINT."
+  put "$WORK/init.yaml" "$INIT_CONFIG"
+  kubeadm init --config "$WORK/init.yaml" --skip-token-print --skip-phases show-join-command "$@"
+  kube delete secrets -n kube-system --field-selector type=bootstrap.kubernetes.io/token
+}
+
+# Joining control planes and upgrades read the settings from the cluster.
+upload_settings() {
+  $OWNS_CLUSTER || return 0
+  doing "saving kubeadm's settings in the cluster"
+  put "$WORK/cluster.yaml" "$KUBEADM_CONFIG"
+  retry 60 kubeadm init phase upload-config kubeadm --config "$WORK/cluster.yaml" --kubeconfig "$KUBECONFIG"
+}

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Kubernetes' packages, at exact versions and held.
+
+# The key is fetched on every run, as its expiry date moves. Only the pinned fingerprint is kept from the file.
+add_repository() { # NAME KEY_URL FINGERPRINT SETTING SOURCE
+  local keyring=/etc/apt/keyrings/keelyard-$1.asc list=/etc/apt/sources.list.d/keelyard-$1.list key
+  local gpg=(gpg --batch --quiet --no-autostart --homedir "$WORK")
+  doing "fetching the key of $1's packages from $2" "Check that this machine reaches it, and that the version exists."
+  retry 120 curl -fsSL --max-time 20 -o "$WORK/key" "$2"
+  "${gpg[@]}" --import "$WORK/key"
+  key=$("${gpg[@]}" --armor --export "$3")
+  [ -n "$key" ] || fail "$2 does not hold the key $3. If its owners have announced a new key, set $4."
+  put "$keyring" "$key"
+  put "$list" "deb [signed-by=$keyring] $5"
+  doing "reading $1's package list" "Check that this machine reaches $5"
+  retry 120 read_list "$list"
+}
+
+read_list() {
+  local said
+  said=$(apt_get update --error-on=any --no-list-cleanup -o Dir::Etc::SourceList="$1" -o Dir::Etc::SourceParts=- 2>&1) && return
+  echo "$said"
+  case $said in
+  *"Signature Packet v3"* | *"not considered secure"*)
+    fail "This system's apt rejects the old signature format of $(cut -d' ' -f3 "$1"). Debian 13 does so for" \
+      "old minors. Use a newer Kubernetes version, or Ubuntu."
+    ;;
+  *EXPKEYSIG* | *[Ee]xpired*)
+    fail "$(cut -d' ' -f3 "$1") is signed by a key that has expired, and its owners have not published the" \
+      "renewal there. Check this machine's clock; then use a newer Kubernetes version, or try again later."
+    ;;
+  esac
+  return 1
+}
+
+add_kubernetes_repository() {
+  local address=$REPOSITORY/core:/stable:/v${VERSION%.*}/deb offered
+  add_repository kubernetes "$address/Release.key" "$KEY_FINGERPRINT" kubernetes.packages.keyFingerprint "$address/ /"
+  offered=$(apt-cache madison kubeadm | cut -d'|' -f2 | cut -d- -f1 | xargs)
+  [[ " $offered " == *" $VERSION "* ]] || fail "$address has no kubeadm $VERSION. Set kubernetes.version to one of: $offered."
+  KUBERNETES_PACKAGES=("kubeadm=$VERSION-*" "kubelet=$VERSION-*" "kubectl=$VERSION-*" cri-tools kubernetes-cni)
+}
+
+# Sets RUNTIME_PACKAGES. A node keeps the containerd that it has, as long as that is new enough.
+add_runtime_repository() {
+  local address system
+  if [ "$RUNTIME" = cri-o ]; then
+    address=https://download.opensuse.org/repositories/isv:/cri-o:/stable:/v${VERSION%.*}/deb
+    add_repository cri-o "$address/Release.key" "$CRIO_FINGERPRINT" kubernetes.packages.crioKeyFingerprint "$address/ /"
+    RUNTIME_PACKAGES=(cri-o)
+  elif [ -n "$(installed_version containerd.io)" ] || { [ "$CONTAINERD_SOURCE" = docker ] && wants_docker; }; then
+    # shellcheck source=/dev/null
+    system=$(. /etc/os-release && echo "$ID $VERSION_CODENAME")
+    address=https://download.docker.com/linux/${system% *}
+    add_repository docker "$address/gpg" "$DOCKER_FINGERPRINT" kubernetes.packages.dockerKeyFingerprint "$address ${system#* } stable"
+    RUNTIME_PACKAGES=(containerd.io)
+  else
+    RUNTIME_PACKAGES=(containerd runc)
+  fi
+}
+
+wants_docker() { [[ $(installed_version containerd) != [2-9].* ]]; }
+
+hold() { retry 120 flock /run/keelyard-apt.lock apt-mark hold "${@%%=*}"; }
+
+has_version() { [[ $(installed_version "$1") == "$VERSION"-* ]]; } # PACKAGE

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Takes the nodes that have left the stack file out of the cluster, one at a time, while their machines still run.
+
+refuse_local_volumes() { # NODE...
+  ! $FORCE_DRAIN || return 0
+  doing "looking for local volumes"
+  local node claims terms=.spec.nodeAffinity.required.nodeSelectorTerms
+  kube get persistentvolumes -o "jsonpath={range .items[?(@.status.phase=='Bound')]}{.spec.claimRef.namespace}/{.spec.claimRef.name} {${terms}[*].matchExpressions[*].values[*]} {${terms}[*].matchFields[*].values[*]} {'\n'}{end}" >"$WORK/volumes"
+  for node; do
+    claims=$({ grep -F " $node " "$WORK/volumes" || true; } | cut -d' ' -f1 | head -n 10 | xargs)
+    [ -z "$claims" ] || fail "$node holds the local volumes of $claims. Move their data and delete the claims, or set" \
+      "maintenance.forceDrain to lose it. No machine was deleted."
+  done
+}
+
+remove_node() { # NODE
+  local member
+  member=$(member_lines | grep -F " $1 " || true)
+  [ -z "$member" ] || require_healthy_etcd "$1"
+  if [ -n "$(node_field "$1" '{.metadata.name}')" ]; then
+    drain "$1"
+    pause_ingress "$1"
+  fi
+  if [ -n "$member" ]; then
+    require_healthy_etcd "$1"
+    remove_member "$(member_lines | grep -F " $1 ")"
+  fi
+  doing "deleting the Node $1"
+  kube delete node "$1" --ignore-not-found
+}
+
+remove_leavers() {
+  doing "finding the nodes that have left"
+  local name member leavers=() dead=()
+  own_nodes '' >"$WORK/nodes"
+  read_members
+  for member in "${MEMBERS[@]}"; do
+    read -r _ name _ <<<"$member"
+    is_wanted "$name" || ! is_own_member "$name" || echo "$name" >>"$WORK/nodes"
+    is_wanted "$name" || [[ $member != *unhealthy ]] || ! is_own_member "$name" || dead+=("$member")
+  done
+  for member in "${dead[@]}"; do remove_member "$member"; done
+  ((${#dead[@]} == 0)) || read_members
+  while read -r name; do is_wanted "$name" || leavers+=("$name"); done < <(cut -d' ' -f1 "$WORK/nodes" | sort -u)
+  ((${#leavers[@]})) || return 0
+  refuse_local_volumes "${leavers[@]}"
+  # All first, so that no pod moves twice.
+  for name in "${leavers[@]}"; do [ -z "$(node_field "$name" '{.metadata.name}')" ] || cordon "$name"; done
+  for name in "${leavers[@]}"; do remove_node "$name"; done
+}

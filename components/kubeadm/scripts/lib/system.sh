@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# The kernel's and the runtime's settings. None of it disturbs a running pod.
+
+configure_kernel() {
+  local file=/etc/sysctl.d/99-keelyard.conf before=$STATE/sysctls-before module line key
+  for module in "${MODULES[@]}"; do
+    doing "loading the kernel module $module" "Correct it in the pool's kernelModules, or install its package."
+    modprobe "$module"
+  done
+  for module in $(grep -sv '^$' /etc/modules-load.d/keelyard.conf || true); do
+    [[ " ${MODULES[*]} " == *" $module "* ]] || modprobe -r "$module" || true # one that is in use goes at the next boot
+  done
+  put /etc/modules-load.d/keelyard.conf "$(printf '%s\n' "${MODULES[@]}")"
+  mkdir -p "$before"
+  for line in "${SYSCTLS[@]}"; do
+    key=${line%%=*}
+    doing "setting the sysctl $key" "Correct it in the pool's sysctls."
+    [ -e "/proc/sys/${key//.//}" ] || fail "This kernel has no sysctl $key. Correct it in the pool's sysctls."
+    [ -e "$before/$key" ] || put "$before/$key" "$(<"/proc/sys/${key//.//}")"
+    printf '%s\n' "${line#*=}" >"/proc/sys/${key//.//}"
+  done
+  for line in "$before"/*; do
+    key=${line##*/}
+    [[ " ${SYSCTLS[*]} " != *" $key="* ]] || continue
+    cat "$line" >"/proc/sys/${key//.//}" || true
+    rm "$line"
+  done
+  put "$file" "$(printf '%s\n' "${SYSCTLS[@]}")"
+}
+
+# containerd reads these at each pull. Only files that Keelyard wrote are removed.
+configure_mirrors() {
+  local folder index wanted=()
+  for ((index = 0; index < ${#MIRRORS[@]}; index += 2)); do
+    folder=/etc/containerd/certs.d/${MIRRORS[index]}
+    put "$folder/hosts.toml" "${MIRRORS[index + 1]}"
+    touch "$folder/.keelyard"
+    wanted+=("$folder/.keelyard")
+  done
+  for folder in /etc/containerd/certs.d/*/.keelyard; do
+    [[ ! -e $folder || " ${wanted[*]} " == *" $folder "* ]] || rm "$folder" "${folder%/*}/hosts.toml"
+  done
+}
+
+runtime_answers() { crictl --runtime-endpoint "$CRI_SOCKET" info >/dev/null; }
+
+configure_runtime() {
+  doing "configuring $RUNTIME" "See journalctl -u ${RUNTIME//-/}."
+  local pause file=/etc/containerd/config.toml text
+  pause=$(kubeadm config images list --kubernetes-version "$VERSION" | grep /pause:)
+  put /etc/crictl.yaml "runtime-endpoint: $CRI_SOCKET"
+  if [ "$RUNTIME" = cri-o ]; then
+    file=/etc/crio/crio.conf.d/50-keelyard.conf text=$CRIO_CONFIG
+    put /etc/containers/registries.conf.d/50-keelyard.conf "$CRIO_MIRRORS"
+  else
+    configure_mirrors
+    text=$CONTAINERD_2_CONFIG
+    [[ ! $(containerd --version) =~ \ v?1\.[0-9] ]] || text=$CONTAINERD_1_CONFIG
+  fi
+  put "$file" "${text//@PAUSE@/$pause}"
+  systemctl -q enable --no-reload "${RUNTIME//-/}"
+  local wanted
+  wanted=$(printf %s "$text$pause$CRIO_MIRRORS" | sha256sum)
+  holds "$STATE/applied/runtime" "$wanted" || systemctl restart "${RUNTIME//-/}"
+  systemctl start "${RUNTIME//-/}"
+  retry 60 runtime_answers
+  put "$STATE/applied/runtime" "$wanted"
+}

@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Installed on each control plane. `backup` takes a snapshot, `backup list` names them, `backup fetch NAME FILE` gets one.
+
+export RESTIC_PASSWORD AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_DEFAULT_REGION RESTIC_CACHE_DIR=/var/lib/keelyard/restic-cache
+repositories=(/var/lib/keelyard/backups)
+[ -z "$S3_REPOSITORY" ] || repositories+=("$S3_REPOSITORY")
+
+vault() { # REPOSITORY ARGUMENT...
+  timeout "${PATIENCE:-900}" restic --quiet --repo "$1" ${S3_CA_FILE:+--cacert "$S3_CA_FILE"} "${@:2}"
+}
+
+create_repositories() {
+  local repository
+  for repository in "${repositories[@]}"; do
+    PATIENCE=30 vault "$repository" cat config --no-lock >/dev/null 2>&1 || PATIENCE=30 vault "$repository" init
+  done
+}
+
+list() {
+  local repository
+  for repository in "${repositories[@]}"; do
+    PATIENCE=60 vault "$repository" snapshots --no-lock --json | grep -oE '"tags":\["[^"]+' | cut -d'"' -f4 || true
+  done | sort -u | sed -E 's/.*-([0-9]{8}-[0-9]{6})$/\1 &/' | sort | cut -d' ' -f2
+}
+
+fetch() { # NAME FILE
+  local repository
+  for repository in "${repositories[@]}"; do
+    if vault "$repository" dump --no-lock --tag "$1" latest /etcd.db >"$2"; then return; fi
+  done
+  return 1
+}
+
+# `kubectl get nodes -L keelyard/backup` shows the outcome, and `kubectl describe node` the detail.
+publish() { # OUTCOME ANNOTATION...
+  timeout 20 kubectl --kubeconfig /etc/kubernetes/kubelet.conf label node "$NODE" --overwrite "keelyard/backup=$1" || return 0
+  timeout 20 kubectl --kubeconfig /etc/kubernetes/kubelet.conf annotate node "$NODE" --overwrite "${@:2}" || true
+}
+
+store() { # REPOSITORY NAME FILE KIND
+  vault "$1" unlock && vault "$1" backup --host "$NODE" --tag "$2" --tag "$4" --stdin --stdin-filename etcd.db <"$3" || return 1
+  # Pruning needs the repository to itself. If another control plane is using it, the next run catches up.
+  vault "$1" forget --host "$NODE" --tag "$4" --group-by host --keep-last "$KEEP" --prune || true
+}
+
+take() { # NAME KIND
+  local pki=/etc/kubernetes/pki/etcd etcd repository failed=0
+  etcd=$(crictl --runtime-endpoint "$CRI_SOCKET" ps -q --state running --name '^etcd$')
+  [ -n "$etcd" ] || { echo "etcd is not running" && return 1; }
+  crictl --runtime-endpoint "$CRI_SOCKET" exec "$etcd" etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt \
+    --key $pki/healthcheck-client.key --command-timeout 10m snapshot save "$plain" >/dev/null 2>&1 ||
+    { echo "etcd gave no snapshot" && return 1; }
+  for repository in "${repositories[@]}"; do
+    store "$repository" "$1" "$plain" "$2" || { sleep 5 && store "$repository" "$1" "$plain" "$2"; } || failed=1
+  done
+  return $failed
+}
+
+back_up() { # KIND
+  [ -e /var/lib/keelyard/member ] || return 0
+  exec 9>/run/keelyard-backup.lock
+  flock 9
+  local name said
+  name=$NODE-$(date -u +%Y%m%d-%H%M%S) plain=/var/lib/etcd/keelyard-snapshot.db
+  trap 'rm -f "$plain" "$plain.part"' EXIT
+  if said=$(take "$name" "$1" 2>&1); then
+    publish ok "keelyard/last-backup=$name" keelyard/backup-error- >/dev/null
+    echo "$name"
+  else
+    publish failing "keelyard/backup-error=$(tail -n 1 <<<"$said" | cut -c -500)" >/dev/null
+    tail -n 5 <<<"$said" >&2
+    return 1
+  fi
+}
+
+case ${1:-by-hand} in
+list) list ;;
+fetch) fetch "$2" "$3" ;;
+create-repositories) create_repositories ;;
+by-hand | scheduled | before-upgrade) back_up "${1:-by-hand}" ;;
+*) echo "usage: backup [list | fetch NAME FILE]" >&2 && exit 2 ;;
+esac

@@ -1,0 +1,61 @@
+"""What every site hands over."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pulumi import Input, Output, Resource
+
+from .config import Node
+from .ssh.login import Login
+
+
+@dataclass(frozen=True)
+class Machine:
+    node: Node
+    id: Output[str]  # changes when the machine is made anew
+    address: Output[str]  # where the other nodes reach it
+    login: Login
+    resource: Resource  # the machine goes when this is deleted
+    ready: Resource  # the last step before it can be logged in to
+    provider_id: Input[str] = ""
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The API, as nodes reach it (`host`) and as admins do (`public_host`)."""
+
+    host: str
+    port: int
+    public_host: Input[str]
+    ready: Sequence[Resource] = ()
+
+    @property
+    def url(self) -> str:
+        return f"https://{self.host}:{self.port}"
+
+    @property
+    def public_url(self) -> Output[str]:
+        return Output.concat("https://", self.public_host, f":{self.port}")
+
+
+@dataclass(frozen=True)
+class IngressFront:
+    """A balancer before the ingress controller, and how it passes on the client's address."""
+
+    address: str
+    speaks: Literal["http", "proxy-protocol"]
+
+
+@dataclass(frozen=True)
+class Site:
+    machines: Sequence[Machine]
+    endpoint: Endpoint
+    front: IngressFront | None = None
+    reboot: Callable[[str, Sequence[Resource]], None] | None = None  # of its machines that are no nodes
+    cloud_secret: Mapping[str, Input[str]] = field(default_factory=dict)  # for add-ons that call the cloud
+    outputs: Mapping[str, Input[str]] = field(default_factory=dict)

@@ -1,0 +1,63 @@
+"""How to reach a machine, for Pulumi and for OpenSSH."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pulumi import Input, Output
+from pulumi_command import remote
+
+_DIAL_TRIES = 40  # three minutes against a closed port
+_SECONDS_PER_DIAL = 5
+
+
+@dataclass(frozen=True)
+class Login:
+    alias: str  # the name in `ssh ALIAS`
+    host: Input[str]
+    private_key: Input[str]
+    host_key: Input[str] | None  # None only for a first login, which sends no secret
+    user: str = "root"
+    port: int = 22
+    jump: "Login | None" = None
+
+    def connection(self) -> remote.ConnectionArgs:
+        proxy = remote.ProxyConnectionArgs(**self.jump._arguments()) if self.jump else None
+        return remote.ConnectionArgs(**self._arguments(), proxy=proxy)
+
+    def _arguments(self) -> dict[str, Any]:
+        assert self.host_key is not None
+        return {
+            "host": self.host,
+            "port": self.port,
+            "user": self.user,
+            "private_key": Output.secret(self.private_key),
+            "host_key": self.host_key,
+            "dial_error_limit": _DIAL_TRIES,
+            "per_dial_timeout": _SECONDS_PER_DIAL,
+        }
+
+
+def with_jumps(logins: Iterable[Login]) -> list[Login]:
+    hops = {hop.alias: hop for login in logins for hop in (login.jump, login) if hop}
+    return list(hops.values())
+
+
+def ssh_config(logins: Iterable[Login], *options: str) -> Output[str]:
+    """Keys are looked up by alias, so a new machine on an old address is no conflict."""
+
+    def block(login: Login) -> Output[str]:
+        lines = [f"User {login.user}", f"Port {login.port}", f"HostKeyAlias {login.alias}", *options]
+        lines.append(f"StrictHostKeyChecking {'accept-new' if login.host_key is None else 'yes'}")
+        if login.jump:
+            lines.append(f"ProxyJump {login.jump.alias}")
+        return Output.concat(f"Host {login.alias}\n  HostName ", login.host, *(f"\n  {line}" for line in lines), "\n")
+
+    return Output.all(*map(block, with_jumps(logins))).apply("".join)
+
+
+def known_hosts(logins: Iterable[Login]) -> Output[str]:
+    lines = [
+        Output.concat(hop.alias, " ", hop.host_key, "\n") for hop in with_jumps(logins) if hop.host_key is not None
+    ]
+    return Output.all(*lines).apply("".join) if lines else Output.from_input("")

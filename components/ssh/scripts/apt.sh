@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Packages on Debian and Ubuntu. Steps on one machine take turns, and wait for the system's own apt.
+
+apt_get() {
+  flock /run/keelyard-apt.lock apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=0 \
+    -o Acquire::http::Timeout=15 -o Acquire::Languages=none -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold "$@"
+}
+
+installed_version() { dpkg-query -W -f '${db:Status-Status} ${Version}\n' "$1" 2>/dev/null | sed -n 's/^installed //p' || true; }
+
+refresh_packages() {
+  [ -z "$(find /run/keelyard-apt.fresh -mmin -10 2>/dev/null)" ] || return 0
+  doing "reading the distribution's package lists" "Check that this machine can resolve names and reach the internet."
+  # Keelyard's own lists are read apart, with a fresh key: an expired one must not stop the rest.
+  local other
+  mkdir -p "$WORK/sources"
+  for other in /etc/apt/sources.list.d/*; do
+    case $other in */keelyard-* | *'*') ;; *) ln -sf "$other" "$WORK/sources" ;; esac
+  done
+  retry 120 apt_get update --error-on=any --no-list-cleanup -o Dir::Etc::SourceParts="$WORK/sources"
+  touch /run/keelyard-apt.fresh
+}
+
+# NEEDRESTART_SUSPEND: Ubuntu would restart the runtime and the kubelet behind the step's back.
+install_packages() {
+  doing "installing $*" "Check the repositories from this machine, and that nothing else holds apt's lock."
+  export NEEDRESTART_SUSPEND=1
+  [ -z "$(ls /var/lib/dpkg/updates)" ] || retry 120 flock /run/keelyard-apt.lock dpkg --configure -a --force-confold
+  retry 120 apt_get install -y --no-install-recommends --allow-change-held-packages "$@"
+}
+
+need_packages() {
+  local package missing=()
+  for package; do [ -n "$(installed_version "$package")" ] || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+  refresh_packages
+  install_packages "${missing[@]}"
+}
+
+need_program() { # PROGRAM PACKAGE
+  ! has "$1" || return 0
+  ! ${PREPARED:-false} || fail "$1 is missing. Add it to the template: nothing is installed on a prepared pool."
+  need_packages "$2"
+}

@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Starts every step. All output goes to a log on the machine, so a cut connection doesn't stop the work.
+# Descriptor 3 carries the step's result, and 4 its error.
+set -euo pipefail
+umask 022
+export LC_ALL=C HOME=/root DEBIAN_FRONTEND=noninteractive
+PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin:/run/current-system/sw/bin
+STATE=/var/lib/keelyard
+LOG=/var/log/keelyard/$STEP.log
+WORK=$(mktemp -d /run/keelyard.XXXXXX)
+DOING="starting" NEXT="" FINDING="" LOG_MARK=0
+ON_FAILURE=()
+
+doing() { # WHAT [WHAT TO TRY IF IT FAILS]
+  DOING=$1 NEXT=${2:-}
+  echo "== $(date -u +%FT%T) $1"
+  LOG_MARK=$(wc -l <"$LOG" || echo 0)
+}
+
+fail() { # WHAT WAS FOUND, AND WHAT TO DO
+  FINDING=$*
+  exit 1
+}
+
+report() {
+  echo "${NODE:-$HOSTNAME}: $STEP failed while $DOING."
+  local free
+  free=$(df -Pm /var/lib | { read -r _ && read -r _ _ _ free _ && echo "$free"; })
+  if [ -n "$FINDING" ]; then
+    echo "$FINDING"
+    return
+  fi
+  tail -n "+$((LOG_MARK + 1))" "$LOG" | tr -d '\r' | grep -vE '^(\s|$|k8s\.io/|github\.com/|runtime\.|main\.)' |
+    uniq | tail -n 12 | cut -c -300 | sed 's/^/  | /'
+  if ((free < 200)) || tail -n 50 "$LOG" | grep -qi 'no space left'; then
+    NEXT="The disk is full ($free MiB are left under /var/lib). Free some space."
+  fi
+  echo "${NEXT:+$NEXT }Run pulumi up again to carry on. The whole log is $LOG on $HOSTNAME."
+}
+
+finish() {
+  local status=$? undo
+  set +e
+  trap - EXIT
+  if ((status)); then
+    local said
+    said=$(report)
+    for undo in "${ON_FAILURE[@]}"; do "$undo"; done
+  fi
+  rm -rf "$WORK"
+  ((!status)) || echo "$said" >&4
+  exit "$status"
+}
+
+# The command runs without `set -e`, so a function given here must chain its parts with &&.
+retry() { # SECONDS COMMAND...
+  local deadline=$((SECONDS + $1)) pause=2
+  shift
+  until "$@"; do
+    ((SECONDS < deadline)) || return 1
+    sleep "$((pause / 10)).$((pause % 10))"
+    ((pause >= 20)) || pause=$((pause + 1))
+  done
+}
+
+holds() { [ -e "$1" ] && [ "$(<"$1")" = "$(printf %s "$2")" ]; } # FILE TEXT
+
+put() { # FILE TEXT [MODE]
+  ! holds "$1" "$2" || return 0
+  mkdir -p "${1%/*}"
+  (umask 077 && printf '%s\n' "${2%$'\n'}" >"$1.keelyard~")
+  chmod "${3:-644}" "$1.keelyard~"
+  sync "$1.keelyard~"
+  mv "$1.keelyard~" "$1"
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# An earlier run whose connection was cut may still be at work.
+take_turn() { # LOCK
+  doing "waiting for an earlier run on this machine to end"
+  exec 9>"/run/keelyard-$1.lock"
+  flock 9
+}
+
+exec 3>&1 4>&2
+trap finish EXIT
+trap 'NEXT="It ran out of time. $NEXT"; exit 124' TERM
+mkdir -p "${LOG%/*}" "$STATE"
+chmod 700 "${LOG%/*}" "$STATE"
+exec >>"$LOG" 2>&1

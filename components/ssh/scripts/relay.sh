@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Runs on the computer that runs Pulumi, so it keeps to bash 3.2. Sends PAYLOAD to the first machine that answers.
+set -eu
+command -v ssh >/dev/null || { echo "ssh is not installed here. Install OpenSSH's client." >&2 && exit 1; }
+work=$(mktemp -d /tmp/keelyard.XXXXXX)
+agent=
+trap '[ -z "$agent" ] || kill "$agent"; rm -rf "$work"' EXIT
+
+# An agent of its own keeps the keys off the disk. It forgets them even if this script is killed.
+eval "$(ssh-agent -s -t 7200 -a "$work/agent")" >/dev/null
+agent=$SSH_AGENT_PID
+for key in "${KEYS[@]}"; do printf '%s\n' "$key" | ssh-add -q -; done
+printf %s "$KNOWN_HOSTS" >"$work/known_hosts"
+{
+  printf '%s\nHost *\n' "$SSH_CONFIG"
+  printf '  %s\n' "UserKnownHostsFile $work/known_hosts" "GlobalKnownHostsFile /dev/null" "IdentityFile none" \
+    "BatchMode yes" "ConnectTimeout 5" "ServerAliveInterval 5" "ServerAliveCountMax 6" "LogLevel ERROR" \
+    "UpdateHostKeys no" "HashKnownHosts no"
+} >"$work/config"
+
+explain() { # ALIAS USER ERROR
+  case $3 in
+  *"Host key verification failed"*) echo "$1: its host key is not the pinned one, so nothing was sent." ;;
+  *"Permission denied"*) echo "$1: SSH answered, but refused the login as $2." ;;
+  *) echo "$1: SSH never answered, trying as $2 (${3##*$'\n'})." ;;
+  esac
+}
+
+while :; do
+  findings='' pause=1
+  for index in "${!ALIASES[@]}"; do
+    status=0
+    printf %s "$PAYLOAD" | ssh -F "$work/config" "${ALIASES[index]}" "${SHELLS[index]}" \
+      >"$work/out" 2>"$work/error" || status=$?
+    said=$(tr -d '\r' <"$work/error")
+    if [ "$status" != 255 ]; then
+      case $said in sudo:* | *"sudo: "*"not found") said="${ALIASES[index]}: ${USERS[index]} needs sudo without a password ($said)." ;; esac
+      [ -z "$said" ] || echo "$said" >&2
+      cat "$work/out"
+      exit "$status"
+    fi
+    # sshd shuts out an address that fails to log in too often.
+    case $said in *"Permission denied"* | *"verification failed"*) pause=6 ;; esac
+    findings="$findings$(explain "${ALIASES[index]}" "${USERS[index]}" "$said")"$'\n'
+  done
+  [ "$SECONDS" -lt "$PATIENCE" ] || break
+  sleep "$pause"
+done
+printf '%s%s\n' "$findings" "$ADVICE" >&2
+$MAY_BE_GONE

@@ -1,0 +1,128 @@
+"""What each of the sandbox's commands does."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from . import access, api, cache, demo, overlay, provision
+from .home import Home
+from .nodes.machine import Machine
+from .product import config
+from .stackfile import StackFile
+from .tools import host
+from .workspace import Workspace
+from .world import lifecycle
+
+
+def stack_name(workspace: Workspace, path: Path, file: StackFile) -> str:
+    """`Pulumi.NAME.yaml` names its stack. Any other file is an edit of the last one, unless it joins that."""
+    if named := re.fullmatch(r"Pulumi\.(.+)\.ya?ml", path.name):
+        return named[1]
+    with workspace.home.edit("workspace") as known:
+        kind = "joined" if file.has("join") else "founded"
+        return str(known.get(kind, "joined" if file.has("join") else "dev"))
+
+
+def _lay_over(workspace: Workspace, file: StackFile, stack: str) -> config.StackConfig:
+    if changed := overlay.apply(workspace.home, file):
+        cache.say(f"setting {', '.join(changed)}")
+    settings = config.parse(file.settings(), default_name=stack)
+    provision.records(workspace.home, settings)
+    return settings
+
+
+def configure(workspace: Workspace, project: Path, path: Path, stack: str | None = None) -> config.StackConfig:
+    """Makes the file the one that `pulumi` uses, and sets up all that it needs."""
+    file = StackFile(path)
+    stack = stack or stack_name(workspace, path, file)
+    settings = _lay_over(workspace, file, stack)
+    if workspace.home.has_nodes:
+        provision.require_supported(settings)
+        provision.world(workspace, settings)
+    workspace.set_up(project)
+    workspace.stack_file(stack).write_text(workspace.with_salt(stack, file.text()))
+    with workspace.home.edit("workspace") as known:
+        known.update({"stack": stack, "joined" if settings.join else "founded": stack})
+    return settings
+
+
+def start(home: Home) -> Workspace:
+    host.require_root()
+    host.install_missing()
+    lifecycle.start(home)
+    return Workspace(home)
+
+
+def up(home: Home, project: Path, path: Path, stack: str | None, flags: Sequence[str]) -> int:
+    with without_nodes() as trial:  # a mistake in the file should cost no build, and leave nothing running
+        file = StackFile(path)
+        overlay.apply(trial.home, file)
+        provision.require_supported(config.parse(file.settings(), default_name=stack or stack_name(trial, path, file)))
+    workspace = start(home)
+    settings = configure(workspace, project, path, stack)
+    if status := workspace.call("pulumi", "up", "--yes", "--skip-preview", *flags):
+        return status
+    access.refresh(workspace)
+    return 0 if settings.join else demo.show(workspace, settings.hetzner and settings.hetzner.domain)
+
+
+@contextmanager
+def without_nodes() -> Iterator[Workspace]:
+    """A sandbox that only keeps records. It needs no root, and lasts as long as the block."""
+    with tempfile.TemporaryDirectory(prefix="keelyard-") as folder:
+        home = Home(Path(folder))
+        servers = api.serve(home)
+        try:
+            yield Workspace(home)
+        finally:
+            for server in servers:
+                server.shutdown()
+                server.server_close()
+
+
+def preview_in(workspace: Workspace, project: Path, path: Path, stack: str | None) -> list[str]:
+    """The command that previews a file. The stack keeps the one that it was last given."""
+    file = StackFile(path)
+    stack = stack or stack_name(workspace, path, file)
+    with suppress(config.ConfigError):  # Pulumi will show it, as it would to a user
+        _lay_over(workspace, file, stack)
+    workspace.set_up(project)
+    draft = workspace.home.path / "preview.yaml"
+    draft.write_text(workspace.with_salt(stack, file.text()))
+    return ["pulumi", "preview", "--stack", stack, "--config-file", str(draft)]
+
+
+def preview(home: Home, project: Path, path: Path, stack: str | None, flags: Sequence[str]) -> int:
+    if lifecycle.is_up(home):
+        host.require_root()
+        workspace = Workspace(home)
+        return workspace.call(*preview_in(workspace, project, path, stack), *flags)
+    with without_nodes() as workspace:
+        return workspace.call(*preview_in(workspace, project, path, stack), *flags)
+
+
+def _running(home: Home) -> Workspace:
+    lifecycle.enter(home)
+    host.require_root()
+    return Workspace(home)
+
+
+def execute(home: Home, stack: str | None, command: Sequence[str]) -> int:
+    workspace = _running(home)
+    access.refresh(workspace)
+    return workspace.call(*command, stack=stack)
+
+
+def switch(home: Home, action: str, name: str) -> int:
+    _running(home)
+    provision.inside(home, action, Machine.existing(home, name).name)
+    return 0
+
+
+def down(home: Home) -> int:
+    if home.has_nodes:
+        host.require_root()
+        lifecycle.remove(home)
+    return 0

@@ -1,0 +1,106 @@
+"""Stands in for pulumi-hcloud."""
+
+import base64
+import hashlib
+import os
+import secrets
+
+from ..home import Record
+from ..plugins.plugin import UNKNOWN, Plugin, Refused, Resource
+from . import fabric, refusals, servers
+from .project import Project
+from .rules import RULES
+
+_COMPUTED = {"PrimaryIp": "ipAddress", "LoadBalancer": "ipv4", "Server": "ipv4Address"}
+
+
+def _state(item: Record) -> Record:
+    state = {key: value for key, value in item.items() if key not in ("kind", "id")}
+    if "userData" in state:
+        state["userData"] = base64.b64encode(hashlib.sha1(state["userData"].encode()).digest()).decode()
+    return state
+
+
+def _public_address(project: Project, item: Record) -> str:
+    public = item.get("publicNets", [{}])[0]
+    if not public.get("ipv4Enabled", True):
+        return ""
+    return project.get("PrimaryIp", public["ipv4"])["ipAddress"] if "ipv4" in public else project.free_public_address()
+
+
+class HetznerPlugin(Plugin):
+    def configure(self, settings: Record) -> None:
+        token = settings.get("token") or os.environ.get("HCLOUD_TOKEN", "")
+        if len(token) != 64:
+            raise Refused("entered token is invalid (must be exactly 64 characters long)")
+
+    def check(self, resource: Resource, old: Record, new: Record) -> Record:
+        if resource.kind not in RULES:
+            raise Refused(f"the sandbox has no stand-in for {resource.type}")
+        if missing := [field for field in RULES[resource.kind].required.split() if field not in new]:
+            raise Refused(f"Missing required argument: {', '.join(missing)}")
+        if "datacenter" in new:
+            raise Refused("the datacenter attribute has been removed; use location")
+        if "name" not in new and any("name" in fields.split() for fields in RULES[resource.kind].unique):
+            automatic = old["name"] if old.get("__defaults") else f"{resource.name}-{secrets.token_hex(4)[:7]}"
+            return {**new, "name": automatic, "__defaults": ["name"]}
+        return new
+
+    def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
+        return [field for field in RULES[resource.kind].replaces.split() if old.get(field) != new.get(field)]
+
+    def deletes_first(self, resource: Resource, new: Record) -> bool:
+        return RULES[resource.kind].named_deletes_first and "__defaults" not in new
+
+    def preview(self, resource: Resource, state: Record, new: Record) -> Record:
+        computed = _COMPUTED.get(resource.kind)
+        return {**new, computed: state.get(computed, UNKNOWN)} if computed else new
+
+    def create(self, resource: Resource, inputs: Record) -> tuple[str, Record]:
+        with self.home.edit("hetzner") as record:
+            project = Project(record)
+            identifier = RULES[resource.kind].identifier.format(**inputs) or project.new_id()
+            item = {**inputs, "kind": resource.kind, "id": identifier}
+            if computed := _COMPUTED.get(resource.kind):
+                item[computed] = _public_address(project, item)
+            self._save(project, item, new=True)
+            if resource.kind == "ManagedCertificate":
+                record.setdefault("issued", []).append(item["domainNames"])
+        if resource.kind == "Server" and self.home.has_nodes:
+            servers.boot(self.home, project, item)
+        return identifier, _state(item)
+
+    def read(self, resource: Resource, state: Record) -> Record | None:
+        item = Project(self.home.read("hetzner")).items.get(resource.id)
+        return item and _state(item)
+
+    def update(self, resource: Resource, state: Record, inputs: Record) -> Record:
+        with self.home.edit("hetzner") as record:
+            project = Project(record)
+            old = project.get(resource.kind, resource.id)
+            item = {**{key: old[key] for key in ("kind", "id", *_COMPUTED.values()) if key in old}, **inputs}
+            self._save(project, item, new=False)
+        disruptive = any(old.get(field) != item.get(field) for field in ("serverType", "publicNets", "networks"))
+        if disruptive and self.home.has_nodes:
+            servers.power_cycle(self.home, item)
+        return _state(item)
+
+    def delete(self, resource: Resource, state: Record) -> None:
+        with self.home.edit("hetzner") as record:
+            project = Project(record)
+            if not (item := project.items.get(resource.id)):
+                return
+            if reason := next(refusals.against_deleting(project, item), None):
+                raise Refused(reason)
+            del project.items[resource.id]
+            if self.home.has_nodes:
+                fabric.converge(self.home, project, item)
+        if resource.kind == "Server" and self.home.has_nodes:
+            servers.delete(self.home, item)
+
+    def _save(self, project: Project, item: Record, *, new: bool) -> None:
+        if reason := next(refusals.against_saving(project, item, new=new), None):
+            raise Refused(reason)
+        project.items[item["id"]] = item
+        if self.home.has_nodes:
+            fabric.converge(self.home, project, item)

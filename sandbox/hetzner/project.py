@@ -1,0 +1,66 @@
+"""The records of one Hetzner project."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+
+from ..home import Home, Record
+from ..plugins.plugin import Refused
+from ..world import network
+
+
+class Project:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.items: dict[str, Record] = record.setdefault("items", {})
+
+    def all(self, kind: str, **fields: object) -> list[Record]:
+        matching = (item for item in self.items.values() if item["kind"] == kind)
+        return [item for item in matching if all(str(item.get(key)) == str(value) for key, value in fields.items())]
+
+    def get(self, kind: str, identifier: object) -> Record:
+        item = self.items.get(str(identifier), {})
+        if item.get("kind") != kind:
+            raise Refused(f"{kind} {identifier} not found (not_found)")
+        return item
+
+    def new_id(self) -> str:
+        self.record["lastId"] = self.record.get("lastId", 1000) + 1
+        return str(self.record["lastId"])
+
+    def free_public_address(self) -> str:
+        taken = {item.get(field) for item in self.items.values() for field in ("ipAddress", "ipv4", "ipv4Address")}
+        free = [str(host) for host in IPv4Network(network.PUBLIC_RANGE).hosts() if str(host) not in taken]
+        if not free:
+            raise Refused("Primary IP limit exceeded (resource_limit_exceeded)")
+        return free[self.record.get("lastId", 0) % len(free)]
+
+    def attachments(self) -> Iterator[tuple[Record, Record]]:
+        """Each server and balancer on a private network, with its `subnetId` and `ip`."""
+        for item in self.items.values():
+            for attachment in [item] if item["kind"] == "LoadBalancerNetwork" else item.get("networks", []):
+                yield item, attachment
+
+    def targets(self, balancer: Record) -> list[Record]:
+        selectors = [
+            target["labelSelector"] for target in self.all("LoadBalancerTarget", loadBalancerId=balancer["id"])
+        ]
+        return [
+            server for server in self.all("Server") if any(_selects(s, server.get("labels", {})) for s in selectors)
+        ]
+
+
+def _selects(selector: str, labels: Record) -> bool:
+    return all(labels.get(key) == value for key, _, value in (term.partition("=") for term in selector.split(",")))
+
+
+def network_id(attachment: Record) -> str:
+    return str(attachment["subnetId"].partition("-")[0])
+
+
+def provide(home: Home, kind: str, name: str, **fields: object) -> None:
+    """Adds what a stack file expects the project to hold already, such as a zone."""
+    with home.edit("hetzner") as record:
+        project = Project(record)
+        if not project.all(kind, name=name):
+            identifier = project.new_id()
+            project.items[identifier] = {"kind": kind, "id": identifier, "name": name, "provided": True, **fields}

@@ -1,0 +1,48 @@
+"""Boots a server's record as a machine."""
+
+import json
+
+from ..home import Home, Record
+from ..nodes import image
+from ..nodes.machine import Machine, Port
+from ..world import dns, network
+from . import catalogue
+from .fabric import PRIVATE_BRIDGE, namespace
+from .project import Project, network_id
+
+
+def _public_interface(address: str) -> Record:
+    return {
+        "addresses": [f"{address}/32"],
+        "routes": [{"to": "0.0.0.0/0", "via": network.PUBLIC_ROUTER, "on-link": True}],
+        "nameservers": {"addresses": [network.SERVICES]},
+    }
+
+
+def boot(home: Home, project: Project, server: Record) -> None:
+    faults, public = home.read("faults"), server["ipv4Address"]
+    ports = [Port("eth0", network.mac("96:00", public), None, network.PUBLIC_BRIDGE)] if public else []
+    for attachment in server.get("networks", []):
+        mac, space = network.mac("86:00", attachment["ip"]), namespace(network_id(attachment))
+        dns.reserve(home, space, mac, attachment["ip"])
+        # A server with a public address boots first, and is attached afterwards.
+        delay = faults.get("attachDelay", 2 if public else 0)
+        ports.append(Port(faults.get("interface", "enp7s0"), mac, space, PRIVATE_BRIDGE, isolated=True, delay=delay))
+    keys = [project.get("SshKey", key)["publicKey"] for key in server.get("sshKeys", [])]
+    interfaces = {"version": 2, "ethernets": {"eth0": _public_interface(public)}} if public else {"config": "disabled"}
+    seed = {
+        "meta-data": json.dumps({"instance-id": server["id"], "local-hostname": server["name"], "public-keys": keys}),
+        "user-data": server.get("userData", ""),
+        "network-config": json.dumps(interfaces),
+    }
+    memory = min(catalogue.SERVER_TYPES[server["serverType"]].gigabytes, 4) * 1024
+    Machine(home, server["name"]).create(image.hetzner(), seed, ports, memory)
+
+
+def power_cycle(home: Home, server: Record) -> None:
+    Machine(home, server["name"]).power_off()
+    Machine(home, server["name"]).start()
+
+
+def delete(home: Home, server: Record) -> None:
+    Machine(home, server["name"]).delete()

@@ -1,0 +1,49 @@
+#!/capable/sh
+# shellcheck shell=dash
+# Stands in for ingress-nginx: Traefik, set up from the same flags and ConfigMap, on the same ports.
+set -eu
+grace=0 class='' configmap='' certificate=''
+for argument; do
+  case $argument in
+  --configmap=*) configmap=${argument#*=} ;;
+  --controller-class=*) class=${argument#*=} ;;
+  --shutdown-grace-period=*) grace=${argument#*=} ;;
+  --default-ssl-certificate=*) certificate=${argument#*=} ;;
+  --election-id=* | --ingress-class=* | --report-node-internal-ip-address) ;;
+  *) echo "unknown flag: $argument" >&2 && exit 2 ;;
+  esac
+done
+
+account=/var/run/secrets/kubernetes.io/serviceaccount
+fetch() { # KIND NAMESPACE/NAME
+  curl -fsS --retry 30 --retry-delay 1 --retry-all-errors --connect-timeout 2 --cacert $account/ca.crt \
+    -H "Authorization: Bearer $(cat $account/token)" \
+    "https://$KUBERNETES_SERVICE_HOST/api/v1/namespaces/${2%/*}/$1/${2#*/}?pretty=true"
+}
+field() { sed -n "s/^ *\"$1\": \"\(.*\)\",\?$/\1/p"; }
+
+settings=$(fetch configmaps "$configmap")
+trusted=$(echo "$settings" | field proxy-real-ip-cidr)
+set --
+for port in http:80 https:443; do
+  entry=--entrypoints.${port%:*}
+  set -- "$@" "$entry.address=:${port#*:}" "$entry.transport.lifecycle.requestacceptgracetimeout=${grace}s"
+  # Like the real one, it believes forwarded headers from any peer.
+  [ "$(echo "$settings" | field use-forwarded-headers)" != true ] || set -- "$@" "$entry.forwardedheaders.insecure"
+  [ "$(echo "$settings" | field use-proxy-protocol)" != true ] || set -- "$@" "$entry.proxyprotocol.trustedips=$trusted"
+done
+
+cat >/tmp/dynamic.yml <<'YAML'
+http:
+  routers:
+    health: {entryPoints: [health], rule: "Path(`/healthz`)", service: ping@internal}
+YAML
+if [ -n "$certificate" ]; then
+  for part in crt key; do fetch secrets "$certificate" | field "tls.$part" | base64 -d >"/tmp/tls.$part"; done
+  echo 'tls: {stores: {default: {defaultCertificate: {certFile: /tmp/tls.crt, keyFile: /tmp/tls.key}}}}' >>/tmp/dynamic.yml
+fi
+exec /capable/traefik "$@" --global.checknewversion=false --entrypoints.health.address=:10254 \
+  "--entrypoints.health.transport.lifecycle.requestacceptgracetimeout=${grace}s" --ping.manualrouting \
+  --providers.file.filename=/tmp/dynamic.yml --providers.providersthrottleduration=100ms \
+  "--providers.kubernetesingressnginx.controllerclass=$class" \
+  --providers.kubernetesingressnginx.httpentrypoint=http --providers.kubernetesingressnginx.httpsentrypoint=https

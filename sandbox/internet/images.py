@@ -1,0 +1,97 @@
+"""The images that clusters pull, under their real names, assembled from real binaries."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from .. import cache
+from ..shell import run
+from ..tools import conda, debian, go, go_programs, kubernetes
+from .oci import Layer, Registry
+
+_FILES = Path(__file__).parent / "files"
+_ETCD_PATCHES = {"3.5": "3.5.37", "3.6": "3.6.17", "3.7": "3.7.4"}
+
+
+def _registry(name: str, fill: Callable[[Registry], None]) -> Path:
+    sources = [Path(__file__), Path(__file__).with_name("oci.py"), *sorted(_FILES.glob("*.sh"))]
+    key = f"images/{name}-{cache.digest(debian.system().name, *(path.read_bytes() for path in sources))}"
+    return cache.folder(key, f"assembling the images of {name}", lambda folder: fill(Registry(folder)))
+
+
+def _base() -> Layer:
+    busybox = debian.unpacked("usr/bin/busybox")
+    rootfs = debian.system() / "rootfs"
+    libc = {f"{debian.LIBRARIES}/{name}": rootfs / debian.LIBRARIES / name for name in ("libc.so.6", "libresolv.so.2")}
+    return Layer(
+        {"bin/busybox": busybox, f"lib64/{debian.LOADER}": rootfs / debian.LIBRARIES / debian.LOADER, **libc},
+        {f"bin/{applet}": "busybox" for applet in run(busybox, "--list").split() if applet != "busybox"},
+        ["tmp", "etc", "run", "var"],
+    )
+
+
+def _with_libraries(files: dict[str, Path]) -> Layer:
+    return Layer({**files, **debian.libraries(*files.values())})
+
+
+def _packet_filter() -> Layer:
+    files = {f"usr/sbin/{name}": debian.unpacked(f"usr/sbin/{name}") for name in ("xtables-nft-multi", "nft")}
+    modules = f"{debian.LIBRARIES}/xtables"
+    files |= {f"{modules}/{path.name}": path for path in debian.unpacked(modules).iterdir()}
+    commands = [f"ip{family}tables{verb}" for family in ("", "6") for verb in ("", "-save", "-restore")]
+    protocols = {"etc/protocols": debian.system() / "rootfs/etc/protocols"}
+    return Layer(
+        {**_with_libraries(files).files, **protocols}, {f"usr/sbin/{c}": "xtables-nft-multi" for c in commands}
+    )
+
+
+def kubernetes_images(version: str) -> Path:
+    def fill(registry: Registry) -> None:
+        listed = run(kubernetes.binary(version, "kubeadm"), "config", "images", "list", "--kubernetes-version", version)
+        for image in listed.split():
+            name, _, tag = image.rpartition("/")[2].partition(":")
+            if name == "pause":
+                registry.add(image, [_base(), Layer({"pause": _FILES / "pause.sh"})], ["/pause"])
+            elif name == "coredns":
+                registry.add(image, [Layer({"coredns": go.build(go_programs.COREDNS) / "coredns"})], ["/coredns"])
+            elif name == "etcd":
+                built = go.build(go_programs.etcd(_ETCD_PATCHES[tag[:3]]))
+                registry.add(image, [Layer({f"usr/local/bin/{path.name}": path for path in built.iterdir()})])
+            elif name == "kube-proxy":
+                files = {
+                    f"real/{name}": kubernetes.binary(version, name),
+                    f"usr/local/bin/{name}": _FILES / f"{name}.sh",
+                }
+                registry.add(image, [_base(), _packet_filter(), Layer(files)])
+            else:
+                registry.add(image, [_base(), Layer({f"usr/local/bin/{name}": kubernetes.binary(version, name)})])
+
+    return _registry(f"kubernetes-{version}", fill)
+
+
+def _traefik() -> Path:
+    def strip(folder: Path) -> None:
+        shutil.copy(conda.install("traefik", "3.7.1", dependencies=False) / "bin/traefik", folder)
+        run("strip", folder / "traefik")
+
+    return cache.folder("stripped/traefik-3.7.1", "stripping Traefik", strip) / "traefik"
+
+
+def addon_images() -> Path:
+    def fill(registry: Registry) -> None:
+        flannel = _with_libraries({f"opt/bin/{path.name}": path for path in go.build(go_programs.FLANNEL).iterdir()})
+        registry.add("ghcr.io/flannel-io/flannel:v0.28.10", [_base(), _packet_filter(), flannel])
+        shim = Layer({"flannel": _FILES / "flannel-cni.sh"})
+        registry.add("ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3", [_base(), shim])
+        registry.add("registry-1.docker.io/library/busybox:1.37", [_base()])
+        traefik = Layer({"capable/traefik": _traefik()}, {"usr/local/bin/traefik": "/capable/traefik"})
+        registry.add("registry-1.docker.io/library/traefik:v3.7.1", [_base(), traefik], ["traefik"])
+        controller = {
+            "capable/sh": debian.unpacked("usr/bin/busybox"),
+            "nginx-ingress-controller": _FILES / "ingress-nginx.sh",
+            "wait-shutdown": _FILES / "wait-shutdown.sh",
+        }
+        curl = _with_libraries({"usr/bin/curl": debian.system() / "rootfs/usr/bin/curl"})
+        registry.add("registry.k8s.io/ingress-nginx/controller:v1.15.1", [_base(), traefik, curl, Layer(controller)])
+
+    return _registry("add-ons", fill)

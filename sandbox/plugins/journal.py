@@ -1,0 +1,42 @@
+"""Writes down every step that a stand-in takes, and fails the ones that a test asks for."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+
+from ..home import Home, Record
+from .plugin import Refused, Resource
+
+
+def _note(home: Home, entry: Record) -> None:
+    with (home.path / "journal.jsonl").open("ab", buffering=0) as journal:
+        journal.write(json.dumps(entry).encode() + b"\n")
+
+
+def _take_fault(home: Home, label: str) -> str | None:
+    """`faults.steps` maps a pattern such as `create *-join` to `before` or `after`. Each fires once."""
+    if not home.read("faults").get("steps"):
+        return None
+    with home.edit("faults") as faults:
+        pattern = next((pattern for pattern in faults["steps"] if fnmatch(label, pattern)), None)
+        return None if pattern is None else str(faults["steps"].pop(pattern))
+
+
+@contextmanager
+def step(home: Home, operation: str, resource: Resource, inputs: Record) -> Iterator[None]:
+    entry = {"operation": operation, "type": resource.type, "name": resource.name}
+    fault = _take_fault(home, f"{operation} {resource.name}")
+    if fault == "before":
+        raise Refused("injected failure")
+    _note(home, {**entry, "event": "start"})
+    yield
+    # A sandbox with nodes keeps inputs out, as they hold its cluster's keys.
+    _note(home, {**entry, "event": "done", "inputs": {} if home.has_nodes else inputs})
+    if fault == "after" and resource.type.startswith("command:"):
+        raise Refused("injected failure: the step ran, but its reply was lost")
+
+
+def read(home: Home) -> list[Record]:
+    journal = home.path / "journal.jsonl"
+    return [json.loads(line) for line in journal.read_text().splitlines()] if journal.exists() else []

@@ -1,0 +1,66 @@
+"""What a stand-in provider must answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..home import Home, Record
+
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"  # how the engine spells a value that only `up` will know
+
+
+class Refused(Exception):
+    """The real provider, or its API, would fail here."""
+
+
+@dataclass(frozen=True)
+class Resource:
+    type: str  # as in `command:remote:Command`
+    name: str
+    id: str = ""
+
+    @property
+    def kind(self) -> str:
+        return self.type.rpartition(":")[2]
+
+
+def is_known(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(is_known, value.values()))
+    return all(map(is_known, value)) if isinstance(value, list) else bool(value != UNKNOWN)
+
+
+class Plugin:
+    """The defaults accept anything and remember nothing."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+
+    def configure(self, settings: Record) -> None:
+        pass
+
+    def replaces_provider(self, old: Record, new: Record) -> list[str]:
+        return []
+
+    def check(self, resource: Resource, old: Record, new: Record) -> Record:
+        return new
+
+    def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
+        return []
+
+    def deletes_first(self, resource: Resource, new: Record) -> bool:
+        return False
+
+    def preview(self, resource: Resource, state: Record, new: Record) -> Record:
+        return new
+
+    def create(self, resource: Resource, inputs: Record) -> tuple[str, Record]:
+        return resource.name, inputs
+
+    def read(self, resource: Resource, state: Record) -> Record | None:
+        return state
+
+    def update(self, resource: Resource, state: Record, inputs: Record) -> Record:
+        return inputs
+
+    def delete(self, resource: Resource, state: Record) -> None:
+        pass

@@ -1,0 +1,139 @@
+"""Speaks Pulumi's provider protocol on behalf of a Plugin."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.json_format import MessageToDict
+from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc
+from pulumi.runtime.proto import provider_pb2 as messages
+
+from ..errors import SandboxError
+from ..home import Record
+from . import journal
+from .plugin import Plugin, Refused, Resource
+
+_Method = Callable[[Any, Any], Any]
+
+
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _record(struct: Any) -> Record:
+    return dict(_whole_numbers(MessageToDict(struct)))
+
+
+def _resource(request: Any) -> Resource:
+    _, _, types, name = request.urn.split("::", 3)
+    return Resource(types.rpartition("$")[2], name, getattr(request, "id", ""))
+
+
+def _answers(method: _Method) -> Any:
+    @wraps(method)
+    def call(self: Any, request: Any, context: Any) -> Any:
+        try:
+            return method(self, request)
+        except (Refused, SandboxError) as refusal:
+            context.abort(grpc.StatusCode.UNKNOWN, str(refusal))
+
+    return call
+
+
+def _difference(old: Record, new: Record, replaces: list[str], *, delete_first: bool = False) -> Any:
+    changed = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key) and key[:2] != "__")
+    changes = messages.DiffResponse.DIFF_SOME if changed else messages.DiffResponse.DIFF_NONE
+    return messages.DiffResponse(changes=changes, diffs=changed, replaces=replaces, deleteBeforeReplace=delete_first)
+
+
+def _with(message: Any, **structs: Record) -> Any:
+    for field, value in structs.items():
+        getattr(message, field).SetInParent()
+        getattr(message, field).update(value)
+    return message
+
+
+class _Servicer(provider_pb2_grpc.ResourceProviderServicer):
+    def __init__(self, plugin: Plugin, version: str) -> None:
+        self.plugin, self.version = plugin, version
+
+    @_answers
+    def GetPluginInfo(self, request: Any) -> Any:
+        return plugin_pb2.PluginInfo(version=self.version)
+
+    @_answers
+    def CheckConfig(self, request: Any) -> Any:
+        return messages.CheckResponse(inputs=request.news)
+
+    @_answers
+    def DiffConfig(self, request: Any) -> Any:
+        old, new = _record(request.old_inputs), _record(request.news)
+        return _difference(old, new, self.plugin.replaces_provider(old, new))
+
+    @_answers
+    def Configure(self, request: Any) -> Any:
+        self.plugin.configure(_record(request.args))
+        return messages.ConfigureResponse(supportsPreview=True)
+
+    @_answers
+    def Check(self, request: Any) -> Any:
+        inputs = self.plugin.check(_resource(request), _record(request.olds), _record(request.news))
+        return _with(messages.CheckResponse(), inputs=inputs)
+
+    @_answers
+    def Diff(self, request: Any) -> Any:
+        resource, old, new = _resource(request), _record(request.old_inputs), _record(request.news)
+        replaces = self.plugin.replaces(resource, old, new)
+        return _difference(old, new, replaces, delete_first=bool(replaces) and self.plugin.deletes_first(resource, new))
+
+    @_answers
+    def Create(self, request: Any) -> Any:
+        resource, inputs = _resource(request), _record(request.properties)
+        if request.preview:
+            return _with(messages.CreateResponse(), properties=self.plugin.preview(resource, {}, inputs))
+        with journal.step(self.plugin.home, "create", resource, inputs):
+            identifier, state = self.plugin.create(resource, inputs)
+        return _with(messages.CreateResponse(id=identifier), properties=state)
+
+    @_answers
+    def Read(self, request: Any) -> Any:
+        state = self.plugin.read(_resource(request), _record(request.properties))
+        if state is None:
+            return messages.ReadResponse()
+        return _with(messages.ReadResponse(id=request.id, inputs=request.inputs), properties=state)
+
+    @_answers
+    def Update(self, request: Any) -> Any:
+        resource, state, inputs = _resource(request), _record(request.olds), _record(request.news)
+        if request.preview:
+            return _with(messages.UpdateResponse(), properties=self.plugin.preview(resource, state, inputs))
+        with journal.step(self.plugin.home, "update", resource, inputs):
+            state = self.plugin.update(resource, state, inputs)
+        return _with(messages.UpdateResponse(), properties=state)
+
+    @_answers
+    def Delete(self, request: Any) -> Any:
+        resource, state = _resource(request), _record(request.properties)
+        with journal.step(self.plugin.home, "delete", resource, state):
+            self.plugin.delete(resource, state)
+        return Empty()
+
+    @_answers
+    def Cancel(self, request: Any) -> Any:
+        return Empty()
+
+
+def serve(plugin: Plugin, version: str) -> None:
+    server = grpc.server(ThreadPoolExecutor(128))
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Servicer(plugin, version), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    print(port, flush=True)
+    server.wait_for_termination()

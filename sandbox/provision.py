@@ -1,0 +1,55 @@
+"""Gives the sandbox what a stack file expects to find: packages, a zone, a LAN, hosts."""
+
+import json
+from ipaddress import IPv4Address, ip_network
+
+from .errors import SandboxError
+from .hetzner import project
+from .home import Home
+from .internet import sites
+from .nodes import image
+from .product import config
+from .shell import run
+from .tools import kubernetes
+from .workspace import Workspace, write_program
+from .world import lifecycle, network
+
+_USUAL_ADMIN = IPv4Address("203.0.113.7")
+
+
+def require_supported(stack: config.StackConfig) -> None:
+    kubernetes.require_known(str(stack.kubernetes.version))
+    if stack.kubernetes.runtime != "containerd":
+        raise SandboxError("kubernetes.runtime: the sandbox has no CRI-O packages. Use containerd, or only preview.")
+
+
+def records(home: Home, stack: config.StackConfig) -> None:
+    if (hetzner := stack.hetzner) and hetzner.domain:
+        project.provide(home, "Zone", hetzner.zone or ".".join(hetzner.domain.split(".")[-2:]))
+        if hetzner.certificate:
+            names = [hetzner.domain, f"*.{hetzner.domain}"]
+            project.provide(home, "ManagedCertificate", hetzner.certificate, domainNames=names)
+
+
+def _admin_address(ranges: tuple[str, ...]) -> str:
+    """The sandbox's shell takes an address that the stack file lets in."""
+    allowed = [cidr for cidr in map(ip_network, ranges) if cidr.version == 4]
+    if not allowed or any(_USUAL_ADMIN in cidr for cidr in allowed):
+        return str(_USUAL_ADMIN)
+    return str(next(iter(allowed[0].hosts())))
+
+
+def world(workspace: Workspace, stack: config.StackConfig) -> None:
+    home, version = workspace.home, str(stack.kubernetes.version)
+    sites.publish(home, version, containerd_2=stack.kubernetes.packages.containerd == "docker")
+    write_program(workspace.programs / "kubectl", [kubernetes.binary(version, "kubectl")])
+    if stack.hetzner:
+        image.hetzner()
+        admin = _admin_address(stack.hetzner.admin_cidrs)
+        route = f"route replace {network.PUBLIC_RANGE} dev {network.PUBLIC_BRIDGE} src {admin}"
+        run(*lifecycle.enter(home), "ip", "-batch", "-", stdin=f"address replace {admin}/32 dev lo\n{route}\n")
+
+
+def inside(home: Home, action: str, *arguments: object) -> None:
+    """Calls one of the functions of `world.actions`."""
+    run(*lifecycle.enter(home), *lifecycle.python("world.actions"), home.path, action, json.dumps(arguments))

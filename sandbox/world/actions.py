@@ -1,0 +1,34 @@
+"""What the sandbox's commands need done from inside its namespaces: `HOME ACTION ARGUMENTS_AS_JSON`."""
+
+import json
+import sys
+from pathlib import Path
+
+from ..errors import SandboxError
+from ..hetzner.plugin import HetznerPlugin
+from ..hetzner.project import Project
+from ..home import Home
+from ..nodes.machine import Machine
+from ..plugins.plugin import Resource
+
+
+def kill(home: Home, name: str) -> None:
+    Machine.existing(home, name).power_off()
+
+
+def start(home: Home, name: str) -> None:
+    Machine.existing(home, name).start()
+
+
+def delete_at_hetzner(home: Home, kind: str, fields: dict[str, str]) -> None:
+    """As someone would in the console, behind Pulumi's back."""
+    (item,) = Project(home.read("hetzner")).all(kind, **fields)
+    HetznerPlugin(home).delete(Resource(kind, "", item["id"]), item)
+
+
+if __name__ == "__main__":
+    actions = {action.__name__: action for action in (kill, start, delete_at_hetzner)}
+    try:
+        actions[sys.argv[2]](Home(Path(sys.argv[1])), *json.loads(sys.argv[3]))  # type: ignore[operator]
+    except SandboxError as error:
+        sys.exit(str(error))
