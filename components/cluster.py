@@ -68,4 +68,6 @@ def _build_site(
         return HetznerSite(name, config, nodes, keys, ResourceOptions(parent=owner)).site
     from .lan import LanSite
 
-    return LanSite(name, config, nodes, keys, joined, ResourceOptions(parent=owner)).site
+    return LanSite(
+        name, config, nodes, keys, history.nodes, joined and joined.endpoint, ResourceOptions(parent=owner)
+    ).site

@@ -33,6 +33,7 @@ class Endpoint:
     port: int
     public_host: Input[str]
     ready: Sequence[Resource] = ()
+    is_virtual: bool = False  # the control planes hold the address themselves
 
     @property
     def url(self) -> str:

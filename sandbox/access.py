@@ -3,6 +3,7 @@
 import re
 import shutil
 
+from .lan import hosts
 from .workspace import Workspace, write_program
 
 _FILES = ("kubeconfig", "sshConfig", "sshPrivateKey", "knownHosts")
@@ -20,5 +21,7 @@ def refresh(workspace: Workspace) -> None:
         for name in _FILES:
             (folder / name).touch(0o600)
             (folder / name).write_text(re.sub(r"~/\.ssh/keelyard/[^/]+", str(folder), str(outputs.get(name, ""))))
-    (root / "ssh_config").write_text(f"Include {root}/*/sshConfig\nHost *\nIdentityFile {root}/hosts-key\n")
+    (root / "ssh_config").write_text(
+        f"Include {root}/*/sshConfig\nHost *\nIdentityFile {hosts.key(workspace.home, 'login')}\n"
+    )
     write_program(workspace.programs / "ssh", [shutil.which("ssh") or "ssh", "-F", root / "ssh_config"])

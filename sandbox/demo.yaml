@@ -6,7 +6,7 @@ data:
   index.cgi: |
     #!/bin/sh
     printf 'Content-Type: text/plain\r\n\r\n'
-    echo "Hello from $(hostname), to $HTTP_X_REAL_IP (via $HTTP_X_FORWARDED_FOR) over $HTTP_X_FORWARDED_PROTO"
+    echo "Hello from $(hostname) to ${HTTP_X_FORWARDED_FOR%%,*} over $HTTP_X_FORWARDED_PROTO"
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -1,12 +1,15 @@
 """The few settings that the sandbox lays over a stack file. Each is one that a user might need too."""
 
+import glob
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from .api import proxmox
 from .errors import SandboxError
 from .home import Home
 from .internet import authority
+from .lan import hosts
 from .stackfile import StackFile
 
 _Setting = tuple[tuple[str, ...], object]
@@ -26,12 +29,43 @@ def _kubernetes(home: Home, file: StackFile) -> Iterator[_Setting]:
         yield ("kubernetes", "kubelet", "failSwapOn"), False
 
 
+def _proxmox(home: Home, file: StackFile) -> Iterator[_Setting]:
+    if not file.has("proxmox"):
+        return
+    yield ("proxmox", "endpoint"), f"https://127.0.0.1:{home.read('api')['proxmox']}"
+    yield ("proxmox", "apiToken"), proxmox.TOKEN
+    if file.scalar("proxmox", "insecure").lower() not in ("true", "yes", "on", "1"):
+        yield ("proxmox", "caCertificate"), authority.certificate().read_text()
+
+
+def _hosts(home: Home, file: StackFile) -> Iterator[_Setting]:
+    listed = [("pools", pool, "hosts", key) for pool in file.keys("pools") for key in file.keys("pools", pool, "hosts")]
+    if listed:
+        yield ("ssh", "privateKey"), hosts.key(home, "login").read_text()
+    for path in (*listed, *((*host, "jump") for host in listed)):
+        if file.has(*path, "hostKey"):
+            yield (
+                (*path, "hostKey"),
+                hosts.key(home, file.scalar(*path, "address").lower()).with_suffix(".pub").read_text().strip(),
+            )
+
+
+def _parent(home: Home, file: StackFile) -> Iterator[_Setting]:
+    if named := file.scalar("join", "stack"):
+        name = named.rpartition("/")[2]
+        exists = any(home.path.glob(f"backend/.pulumi/stacks/*/{glob.escape(name)}.json"))
+        yield (
+            ("join", "stack"),
+            f"organization/keelyard/{name if exists else home.read('workspace').get('founded', name)}",
+        )
+
+
 def apply(home: Home, file: StackFile) -> list[str]:
     """Returns the paths that it set."""
     file.remove("hcloud:token")
     file.remove("hcloud:endpoint")
     changed = ["HCLOUD_TOKEN", "HCLOUD_ENDPOINT"] if file.has("hetzner") else []
-    for source in (_kubernetes,):
+    for source in (_kubernetes, _proxmox, _hosts, _parent):
         for path, value in list(source(home, file)):
             file.set(*path, to=value)
             changed.append(".".join(path))

@@ -7,8 +7,10 @@ from .errors import SandboxError
 from .hetzner import project
 from .home import Home
 from .internet import sites
-from .nodes import image
+from .lan import plan
+from .nodes import image, prepared
 from .product import config
+from .proxmox import datacenter
 from .shell import run
 from .tools import kubernetes
 from .workspace import Workspace, write_program
@@ -24,6 +26,14 @@ def require_supported(stack: config.StackConfig) -> None:
 
 
 def records(home: Home, stack: config.StackConfig) -> None:
+    if site := stack.proxmox:
+        pools = [pool for pool in stack.pools.values() if pool.hosts is None]
+        datacenter.provide(home, [site.node, *(node for pool in pools for node in pool.proxmox_nodes)])
+        for pool in pools:
+            if template := pool.template or site.template:
+                datacenter.provide_template(
+                    home, template, site.node, str(stack.kubernetes.version) if pool.prepared else ""
+                )
     if (hetzner := stack.hetzner) and hetzner.domain:
         project.provide(home, "Zone", hetzner.zone or ".".join(hetzner.domain.split(".")[-2:]))
         if hetzner.certificate:
@@ -48,6 +58,11 @@ def world(workspace: Workspace, stack: config.StackConfig) -> None:
         admin = _admin_address(stack.hetzner.admin_cidrs)
         route = f"route replace {network.PUBLIC_RANGE} dev {network.PUBLIC_BRIDGE} src {admin}"
         run(*lifecycle.enter(home), "ip", "-batch", "-", stdin=f"address replace {admin}/32 dev lo\n{route}\n")
+    else:
+        image.plain()
+        if any(pool.prepared for pool in stack.pools.values()):
+            prepared.image(version)
+        inside(home, "lay_out_lan", plan.of(stack))
 
 
 def inside(home: Home, action: str, *arguments: object) -> None:

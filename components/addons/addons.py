@@ -16,7 +16,7 @@ from .manifests import Manifest
 
 _WORKLOADS = ("DaemonSet", "Deployment")
 _TYPED_NAMES = {"stringData": "string_data", "roleRef": "role_ref", "reclaimPolicy": "reclaim_policy"}
-_RETIRED = "ingress-nginx is retired upstream and gets no security fixes; `ingress.controller: traefik` serves the same Ingresses."
+_RETIRED = "ingress-nginx is retired upstream and gets no security fixes. Consider `ingress.controller: traefik`."
 
 
 class Addons(ComponentResource):

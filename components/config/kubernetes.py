@@ -14,6 +14,8 @@ from .keys import Certificates, Fingerprint
 from .values import LONGEST_DOCUMENT, Many, Map, Switch, Text, document, matching, one_of, text
 from .version import SupportedVersion
 
+CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}
+
 # One value for all nodes would be wrong, or would break how Keelyard reaches the cluster.
 _OWN_ARGUMENTS = """
     advertise-address secure-port etcd-servers client-ca-file encryption-provider-config service-cluster-ip-range

@@ -25,7 +25,7 @@ class Account:
 
     @property
     def token_for_provider(self) -> str | None:
-        """One that the provider can read from the environment stays out of the state, so each admin may use their own."""
+        """One that the provider can read from the environment stays out of the state."""
         return None if self.token == os.environ.get("HCLOUD_TOKEN") else self.token
 
     def ask(self, path: str, **query: str | int) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def contact(login: Login, keys: KeyRing, server: hcloud.Server, parent: Resource
         step = Step("await", ["hetzner/scripts/await.sh"], data, "once", [server.id])
         after = (run_on(login.jump, step, parent=parent, after=after, subject=login.alias),)
     data = {"NODE": login.alias, "PRIVATE_KEY": lasting.private, "PUBLIC_KEY": lasting.public}
-    step = Step("contact", ["hetzner/scripts/contact.sh"], data, "once", [server.id])
+    step = Step("contact", ["ssh/scripts/first-login.sh", "hetzner/scripts/contact.sh"], data, "once", [server.id])
     return run_on(replace(login, host_key=first.public), step, parent=parent, after=after)
 
 

@@ -9,7 +9,7 @@ from pulumi import Output, Resource
 from pulumi_command import local, remote
 
 from ..config import StackConfig
-from ..config.kubernetes import Kubernetes
+from ..config.kubernetes import CRI_SOCKETS, Kubernetes
 from ..history import History
 from ..machine import Endpoint, Machine, Site
 from ..ssh.login import Login
@@ -17,7 +17,6 @@ from ..ssh.step import Step, run_on, run_on_any
 from . import settings
 from .identity import Identity
 from .parent import Parent
-from .runtime import CRI_SOCKETS
 
 
 def scripts(*names: str) -> list[str]:

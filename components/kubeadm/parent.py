@@ -44,7 +44,7 @@ def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[s
         "kubernetes": config.kubernetes.model_dump_json(include=_SHARED_SETTINGS, exclude_none=True),
         "identity": identity.apply(lambda identity: identity.kept),
         "endpoint": {"host": site.endpoint.host, "port": site.endpoint.port, "publicHost": site.endpoint.public_host},
-        "virtualIp": bool(config.api_endpoint.virtual_ip),
+        "virtualIp": site.endpoint.is_virtual,
         "network": _network(config, [machine.node for machine in control_planes]),
         "isPrivate": bool(config.hetzner),
         "logins": [_written(machine.login) for machine in control_planes],
@@ -72,8 +72,9 @@ class Parent:
         self.identity = Output.secret(Identity(self._shared["identity"]))
         self.logins = [_read(login) for login in self._shared["logins"]]
         endpoint = self._shared["endpoint"]
-        self.endpoint = Endpoint(endpoint["host"], int(endpoint["port"]), endpoint["publicHost"])
-        self.virtual_ip: str | None = endpoint["host"] if self._shared["virtualIp"] else None
+        self.endpoint = Endpoint(
+            endpoint["host"], int(endpoint["port"]), endpoint["publicHost"], (), self._shared["virtualIp"]
+        )
         refuse(self._problems(config, nodes, known))
         members = len(self.logins) + sum(node.is_control_plane for node in nodes)
         if members % 2 == 0:
@@ -103,7 +104,7 @@ class Parent:
         for node in nodes:
             if taken := {node.name, node.address} & set(self._shared["taken"]):
                 yield Problem(node.path, f"{taken.pop()} is in use in {self.stack}. Choose another")
-            must_be_inside = self._shared["isPrivate"] or (node.is_control_plane and self.virtual_ip)
+            must_be_inside = self._shared["isPrivate"] or (node.is_control_plane and self.endpoint.is_virtual)
             if (
                 network
                 and must_be_inside

@@ -7,8 +7,6 @@ from ..config import Node
 from ..config.kubernetes import Kubernetes
 from ..ssh.script import Value
 
-CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}
-
 # The script puts kubeadm's own pause image in place of @PAUSE@. The whole file is written, because Debian's
 # looks for CNI plugins in the wrong place and Docker's switches CRI off.
 CONTAINERD_1 = """version = 2
@@ -41,7 +39,7 @@ pause_image = "@PAUSE@"
 
 
 def containerd_hosts(mirror: str) -> str:
-    """The registry itself is tried last. A path that holds /v2 is the API's root, as Harbor's proxy projects have it."""
+    """The registry itself is tried last. A mirror's path goes after /v2, as in Harbor's proxy projects."""
     path = urlsplit(mirror).path
     root = mirror if not path or f"{path}/".startswith("/v2/") else f"{mirror.removesuffix(path)}/v2{path}"
     return f'[host."{root}"]\ncapabilities = ["pull", "resolve"]\n' + ("override_path = true\n" if path else "")

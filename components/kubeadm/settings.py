@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..config import Node
-from ..config.kubernetes import ApiServer, Kubernetes
-from .runtime import CRI_SOCKETS
+from ..config.kubernetes import CRI_SOCKETS, ApiServer, Kubernetes
 
 Document = dict[str, Any]
 

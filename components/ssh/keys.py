@@ -1,5 +1,6 @@
 """The stack's SSH key, and the host keys that it gives to its machines."""
 
+import hashlib
 import hmac
 import secrets
 
@@ -7,7 +8,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from pulumi import Output, Resource
 
-from ..stash import keep_secret
+from ..stash import keep_secret, wait_for
 
 _Key = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 
@@ -41,6 +42,10 @@ class KeyRing:
         self.private_key: Output[str] = kept["private"]
         self.public_key: Output[str] = Output.unsecret(kept["public"])
         self._seed: Output[str] = kept["seed"]
+
+    def stack_mark(self) -> str:
+        """Tells this stack's machines from those of any other, even one with the same name."""
+        return hashlib.sha256(str(wait_for(self.public_key)).encode()).hexdigest()[:10]
 
     def host_key(self, machine: str) -> KeyPair:
         secret = self._seed.apply(lambda seed: derive(seed, f"host key of {machine}"))

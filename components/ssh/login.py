@@ -17,7 +17,7 @@ class Login:
     host: Input[str]
     private_key: Input[str]
     host_key: Input[str] | None  # None only for a first login, which sends no secret
-    user: str = "root"
+    user: Input[str] = "root"
     port: int = 22
     jump: "Login | None" = None
 
@@ -47,11 +47,18 @@ def ssh_config(logins: Iterable[Login], *options: str) -> Output[str]:
     """Keys are looked up by alias, so a new machine on an old address is no conflict."""
 
     def block(login: Login) -> Output[str]:
-        lines = [f"User {login.user}", f"Port {login.port}", f"HostKeyAlias {login.alias}", *options]
+        lines = [f"Port {login.port}", f"HostKeyAlias {login.alias}", *options]
         lines.append(f"StrictHostKeyChecking {'accept-new' if login.host_key is None else 'yes'}")
         if login.jump:
             lines.append(f"ProxyJump {login.jump.alias}")
-        return Output.concat(f"Host {login.alias}\n  HostName ", login.host, *(f"\n  {line}" for line in lines), "\n")
+        return Output.concat(
+            f"Host {login.alias}\n  HostName ",
+            login.host,
+            "\n  User ",
+            login.user,
+            *(f"\n  {line}" for line in lines),
+            "\n",
+        )
 
     return Output.all(*map(block, with_jumps(logins))).apply("".join)
 

@@ -24,23 +24,27 @@ class Step:
     when: When = "always"
     triggers: Sequence[Input[str | int]] = ()
     seconds: int = 600
+    as_root: bool = True
 
     def text(self) -> Output[str]:
-        files = ["ssh/scripts/prelude.sh", *self.scripts]
+        files = ["ssh/scripts/prelude.sh", *self.scripts] if self.as_root else self.scripts
         values = Output.from_input({**self.data, "STEP": self.name})
         return Output.secret(values.apply(lambda data: script.render(files, data)))
 
-    def shell(self, user: str) -> str:
-        return f"{'' if user == 'root' else 'sudo -n '}timeout -k 10 {self.seconds} bash -s"
+    def shell(self, user: Input[str]) -> Output[str]:
+        if not self.as_root:
+            return Output.from_input("sh -s")
+        bash = f"timeout -k 10 {self.seconds} bash -s"
+        return Output.from_input(user).apply(lambda name: bash if name == "root" else f"sudo -n {bash}")
 
-    def arguments(self, command: str) -> dict[str, Any]:
+    def arguments(self, command: Input[str]) -> dict[str, Any]:
         verb = {"on-edit": "update", "on-delete": "delete"}.get(self.when, "create")
         return {verb: command, "triggers": list(self.triggers), "add_previous_output_in_env": False}
 
-    def options(self, parent: Resource, after: Sequence[Resource]) -> ResourceOptions:
+    def options(self, parent: Resource, after: Sequence[Resource] | Output[Sequence[Resource]]) -> ResourceOptions:
         return ResourceOptions(
             parent=parent,
-            depends_on=list(after),
+            depends_on=after if isinstance(after, Output) else list(after),
             delete_before_replace=True,
             additional_secret_outputs=["stdout", "stderr"],
             ignore_changes=["connection", "create", "stdin"] if self.when == "once" else None,
@@ -67,7 +71,7 @@ def run_on_any(
     *,
     subject: str,
     parent: Resource,
-    after: Sequence[Resource] = (),
+    after: Sequence[Resource] | Output[Sequence[Resource]] = (),
     patience: int = 60,
     advice: str = "",
 ) -> local.Command:

@@ -1,12 +1,11 @@
 """The read-only corner of Hetzner's API: zones, certificates, types and prices."""
 
-import json
 from urllib.parse import parse_qs, urlsplit
 
 from ..hetzner import catalogue
 from ..hetzner.project import Project
 from ..home import Record
-from ..internet.server import Handler
+from ..internet.server import JsonHandler
 
 TOKEN = "sandbox".ljust(64, "0")
 
@@ -49,17 +48,8 @@ def _pricing(faults: Record) -> Record:
     }
 
 
-class HetznerApi(Handler):
-    def do_GET(self) -> None:
-        status, body = self._answer()
-        content = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
-
-    def _answer(self) -> tuple[int, Record]:
+class HetznerApi(JsonHandler):
+    def answer(self) -> tuple[int, Record]:
         url, home = urlsplit(self.path), self.server.home
         project, faults, name = Project(home.read("hetzner")), home.read("faults"), url.path.removeprefix("/v1/")
         if faults.get("apiDown"):

@@ -42,7 +42,7 @@ def _add_network(home: Home, record: Record) -> None:
         "classless-static-route": f",{cidr[1]}/32,0.0.0.0,{cidr},{cidr[1]}",
     }
     offered = [f"--dhcp-option=option:{name}{value}" for name, value in options.items()]
-    dns.serve_leases(home, space, f"--dhcp-range={cidr[0]},static,{cidr.netmask},1h", *offered)
+    dns.serve_leases(home, space, space, f"--dhcp-range={cidr[0]},static,{cidr.netmask},1h", *offered)
 
 
 def _remove_network(home: Home, record: Record) -> None:

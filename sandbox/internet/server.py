@@ -1,6 +1,7 @@
 """Serves the package repositories and registries."""
 
 import hashlib
+import json
 import shutil
 import ssl
 import threading
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from ..home import Home
+from ..home import Home, Record
 from . import authority, oci
 
 
@@ -49,6 +50,20 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         with (self.server.home.path / "requests.log").open("a") as log:
             print(self.client_address[0], self.headers.get("Host"), format % args, file=log)
+
+
+class JsonHandler(Handler):
+    def answer(self) -> tuple[int, Record]:
+        raise NotImplementedError
+
+    def do_GET(self) -> None:
+        status, body = self.answer()
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
 
 
 class Files(Handler):

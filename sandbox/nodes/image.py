@@ -22,7 +22,7 @@ _MODULES = "br_netfilter overlay vxlan nf_conntrack iscsi_tcp dm_crypt nfs ip_vs
 
 _TEXTS = {
     "etc/hosts": "127.0.0.1 localhost\n::1 localhost\n",
-    "etc/apt/sources.list": "deb [signed-by=/usr/share/keyrings/sandbox.asc] http://deb.debian.org/debian trixie main\n",
+    "etc/apt/sources.list": "deb [signed-by=/etc/apt/sandbox.asc] http://deb.debian.org/debian trixie main\n",
     "etc/cloud/cloud.cfg.d/99-sandbox.cfg": (
         "datasource_list: [ NoCloud ]\nntp: {enabled: false}\nresize_rootfs: false\ngrowpart: {mode: 'off'}\n"
         "locale: false\napt: {preserve_sources_list: true}\nssh_genkeytypes: [ed25519, ecdsa]\n"
@@ -64,7 +64,7 @@ def _make(layer: Path) -> None:
         {
             "usr/local/sbin/sandbox-boot": FILES / "sandbox-boot.sh",
             "usr/local/sbin/runc": FILES / "runc.sh",
-            "usr/share/keyrings/sandbox.asc": authority.package_key(),
+            "etc/apt/sandbox.asc": authority.package_key(),
             "usr/local/share/ca-certificates/sandbox.crt": trusted,
             "etc/ssl/certs/ca-certificates.crt": trusted,
             f"{modules}/modules.builtin": "".join(f"kernel/{name}.ko\n" for name in _MODULES.split()),

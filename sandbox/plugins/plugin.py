@@ -59,6 +59,9 @@ class Plugin:
     def read(self, resource: Resource, state: Record) -> Record | None:
         return state
 
+    def inputs_after_read(self, resource: Resource, inputs: Record) -> Record:
+        return inputs
+
     def update(self, resource: Resource, state: Record, inputs: Record) -> Record:
         return inputs
 

@@ -107,7 +107,8 @@ class _Servicer(provider_pb2_grpc.ResourceProviderServicer):
         state = self.plugin.read(_resource(request), _record(request.properties))
         if state is None:
             return messages.ReadResponse()
-        return _with(messages.ReadResponse(id=request.id, inputs=request.inputs), properties=state)
+        inputs = self.plugin.inputs_after_read(_resource(request), _record(request.inputs))
+        return _with(messages.ReadResponse(id=request.id), properties=state, inputs=inputs)
 
     @_answers
     def Update(self, request: Any) -> Any:

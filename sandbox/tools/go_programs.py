@@ -56,10 +56,10 @@ CONTAINERD = GoProgram(
 )
 
 # Only the plugins that kubeadm's Corefile names: the full set brings three clouds' SDKs.
-_COREDNS_PLUGINS = ["cache", "errors", "forward", "health", "kubernetes", "loadbalance", "loop", "metrics", "ready", "reload"]
+_COREDNS_PLUGINS = "cache errors forward health kubernetes loadbalance loop metrics ready reload"
 _COREDNS_MAIN = (
     'package main\n\nimport (\n"github.com/coredns/coredns/coremain"\n'
-    + "".join(f'_ "github.com/coredns/coredns/plugin/{plugin}"\n' for plugin in _COREDNS_PLUGINS)
+    + "".join(f'_ "github.com/coredns/coredns/plugin/{plugin}"\n' for plugin in _COREDNS_PLUGINS.split())
     + ")\n\nfunc main() { coremain.Run() }\n"
 )
 COREDNS = GoProgram(
@@ -127,7 +127,7 @@ def etcd(version: str) -> GoProgram:
     return GoProgram("etcd", modules[0], f"v{version}", packages, 1, files={"main.go": _ETCD_MAIN}, replacements=pins)
 
 
-KUBERNETES_BINARIES = ["kubeadm", "kubelet", "kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"]
+_KUBERNETES_BINARIES = "kubeadm kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler kube-proxy"
 
 
 def kubernetes(version: str) -> GoProgram:
@@ -137,7 +137,7 @@ def kubernetes(version: str) -> GoProgram:
         "kubernetes",
         "k8s.io/kubernetes",
         f"v{version}",
-        {name: f"k8s.io/kubernetes/cmd/{name}" for name in KUBERNETES_BINARIES},
+        {name: f"k8s.io/kubernetes/cmd/{name}" for name in _KUBERNETES_BINARIES.split()},
         minutes=9,
         variables={f"k8s.io/component-base/version.{key}": value for key, value in stamp.items()},
         staging_version=f"v0.{version.split('.', 1)[1]}",

@@ -29,12 +29,12 @@ def serve_names(home: Home, owner: str, records: Mapping[str, str]) -> None:
         daemons.keep(home, "dns", _dnsmasq(None, *listen, *options))
 
 
-def serve_leases(home: Home, namespace: str, *options: str) -> None:
+def serve_leases(home: Home, name: str, namespace: str | None, *options: str) -> None:
     common = ["--port=0", "--no-ping", "--leasefile-ro", "--dhcp-authoritative", "--dhcp-ignore-clid"]
-    hosts = home.path / f"leases-{namespace}"
+    hosts = home.path / f"leases-{name}"
     hosts.mkdir(exist_ok=True)
-    daemons.keep(home, f"dhcp-{namespace}", _dnsmasq(namespace, *common, f"--dhcp-hostsdir={hosts}", *options))
+    daemons.keep(home, f"dhcp-{name}", _dnsmasq(namespace, *common, f"--dhcp-hostsdir={hosts}", *options))
 
 
-def reserve(home: Home, namespace: str, mac: str, address: str) -> None:
-    (home.path / f"leases-{namespace}" / address).write_text(f"{mac},{address}\n")
+def reserve(home: Home, name: str, mac: str, address: str) -> None:
+    (home.path / f"leases-{name}" / address).write_text(f"{mac},{address}\n")

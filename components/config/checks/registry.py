@@ -1,4 +1,4 @@
-"""Checks that look at several fields. Each names the fields it reads, and is left out when one of them is unreadable."""
+"""Checks that look at several fields. Each names those it reads, and is left out when one is unreadable."""
 
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase

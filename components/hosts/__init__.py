@@ -1,0 +1,5 @@
+"""Machines that already exist."""
+
+from .hosts import ExistingHosts
+
+__all__ = ["ExistingHosts"]

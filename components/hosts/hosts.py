@@ -1,0 +1,97 @@
+"""Checks, claims and, when they leave, resets existing hosts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pulumi import ComponentResource, Output, Resource, ResourceOptions
+from pulumi_command import local
+
+from ..config import ConfigError, Node, Problem, StackConfig
+from ..config.checks.cluster import is_address
+from ..config.kubernetes import CRI_SOCKETS
+from ..config.pools import Jump
+from ..machine import Machine
+from ..ssh.keys import KeyRing
+from ..ssh.login import Login
+from ..ssh.step import Step, run_on, run_on_any
+
+_NO_LOGIN = "Check its address, port and user, and that it accepts ssh.privateKey."
+_GONE = "It was not reset. If it comes back, run `kubeadm reset` on it and delete /var/lib/keelyard."
+_CONTROL_PLANE_PORTS = ("6443", "2379", "2380", "10257", "10259")
+
+
+def _refuse_twins(nodes: Sequence[Node], reports: Sequence[str]) -> Sequence[Resource]:
+    seen: dict[str, Node] = {}
+    for node, report in zip(nodes, reports, strict=True):
+        for mark in report.splitlines()[1:]:
+            if (other := seen.setdefault(mark, node)) is not node:
+                found = f"has the same address, machine id, product UUID or MAC ({mark}) as {other.path}"
+                raise ConfigError(
+                    [Problem(node.path, f"{found}. List each host once, and give a clone its own identity")]
+                )
+    return []
+
+
+class ExistingHosts(ComponentResource):
+    """Machines that exist. All are checked before any is changed, and each is reset when it leaves.
+
+    :param config: A stack file with `ssh.privateKey`.
+    :param nodes: The nodes of its pools that list `hosts`.
+    :param keys: Tells this stack's hosts from another's.
+    """
+
+    def __init__(
+        self, name: str, config: StackConfig, nodes: Sequence[Node], keys: KeyRing, opts: ResourceOptions | None = None
+    ) -> None:
+        super().__init__("keelyard:hosts:ExistingHosts", name, None, opts)
+        assert config.ssh.private_key
+        self._config, self._mark = config, keys.stack_mark()
+        self._key = Output.secret(config.ssh.private_key.get_secret_value())
+        self._jumps: dict[str, Login] = {}
+        contacts = [self._contact(node) for node in nodes]
+        checked = Output.all(*(contact.stdout for _, contact in contacts)).apply(lambda all: _refuse_twins(nodes, all))
+        self.machines = [self._claim(node, *contact, checked) for node, contact in zip(nodes, contacts, strict=True)]
+        self.register_outputs({})
+
+    def _jump(self, jump: Jump) -> Login:
+        alias = f"{self._config.name}-jump-{jump.user}-{jump.address}-{jump.port}"
+        if alias not in self._jumps:
+            login = Login(alias, jump.address, self._key, jump.host_key, jump.user, jump.port)
+            if not jump.host_key:
+                step = Step("contact", ["hosts/scripts/jump.sh"], when="once", as_root=False)
+                contact = run_on_any([login], step, subject=alias, parent=self, patience=15, advice=_NO_LOGIN)
+                login = replace(login, host_key=Output.unsecret(contact.stdout))
+            self._jumps[alias] = login
+        return self._jumps[alias]
+
+    def _basics(self, node: Node) -> dict[str, object]:
+        return {"NODE": node.name, "OWNER": f"{node.name} {self._mark}", "PREPARED": node.pool.prepared}
+
+    def _contact(self, node: Node) -> tuple[Login, local.Command]:
+        host, kubelet = node.host, {**self._config.kubernetes.kubelet, **node.pool.kubelet}
+        assert host
+        login = Login(
+            node.name, host.address, self._key, host.host_key, host.user, host.port, host.jump and self._jump(host.jump)
+        )
+        data = {
+            **self._basics(node),
+            "ADDRESS": host.address,
+            "LEAST_MEMORY": 1700 if node.is_control_plane else 700,
+            "LEAST_CORES": 2 if node.is_control_plane else 1,
+            "SWAP_ALLOWED": kubelet.get("failSwapOn") is False,
+            "PORTS": ["10250", *_CONTROL_PLANE_PORTS * node.is_control_plane, *("80", "443") * node.serves_ingress],
+        }
+        step = Step("contact", ["ssh/scripts/first-login.sh", "hosts/scripts/contact.sh"], data, "once", [host.address])
+        return login, run_on_any([login], step, subject=node.name, parent=self, patience=15, advice=_NO_LOGIN)
+
+    def _claim(self, node: Node, first: Login, contact: local.Command, checked: Output[Sequence[Resource]]) -> Machine:
+        report = Output.unsecret(contact.stdout).apply(str.splitlines)
+        login = first if first.host_key else replace(first, host_key=report[0])
+        files = ["ssh/scripts/units.sh", "ssh/scripts/care.sh", "hosts/scripts/release.sh"]
+        data = {**self._basics(node), "CRI_SOCKET": CRI_SOCKETS[self._config.kubernetes.runtime], "ADMIN_KEYS": []}
+        step = Step("release", files, data, "on-delete", [contact.id])
+        release = run_on_any([login], step, subject=node.name, parent=self, after=checked, patience=10, advice=_GONE)
+        step = Step("claim", ["hosts/scripts/claim.sh"], self._basics(node), "once", [contact.id])
+        claim = run_on(login, step, parent=self, after=[release])
+        address = Output.from_input(str(node.address)) if is_address(node.address) else report[1]
+        return Machine(node, contact.id, address, login, release, claim)

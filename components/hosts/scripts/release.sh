@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Resets a host that leaves, so that it can join any cluster. Its packages stay installed, but no longer held.
+
+stop_kubernetes() {
+  has kubeadm || return 0
+  doing "resetting the host"
+  kubeadm reset --force --cri-socket "$CRI_SOCKET" --skip-phases preflight,remove-etcd-member
+  rm -rf /var/lib/etcd/member /etc/kubernetes/{keelyard,tmp} /etc/cni/net.d/10-flannel.conflist /run/flannel /var/lib/cni/networks/cbr0
+  ip link delete cni0 || true
+  ip link delete flannel.1 || true
+  local family
+  for family in iptables ip6tables; do
+    ! has "$family-save" || { "$family-save" | grep -vE 'KUBE-|FLANNEL-|CNI-' || true; } | "$family-restore"
+  done
+}
+
+undo_settings() {
+  $PREPARED && return
+  apt-mark showhold | { grep -xE 'kube(adm|let|ctl)|cri-tools|kubernetes-cni|containerd(\.io)?|runc|cri-o' || true; } | xargs -r apt-mark unhold
+  systemctl disable --now kubelet || true
+  rm -f /etc/apt/sources.list.d/keelyard-*.list /etc/apt/keyrings/keelyard-*.asc /etc/apt/apt.conf.d/52keelyard \
+    /etc/sysctl.d/99-keelyard.conf /etc/modules-load.d/keelyard.conf /etc/ssh/sshd_config.d/00-keelyard-*.conf
+  systemctl try-reload-or-restart ssh
+}
+
+take_turn node
+if ! holds "$STATE/owner" "$OWNER"; then
+  [ ! -e "$STATE/owner" ] || echo "$NODE: the host now belongs to another node, so it was left alone." >&4
+  exit 0
+fi
+for unit in "$UNITS"/keelyard-*; do remove_unit "${unit##*/}"; done
+stop_kubernetes
+undo_settings
+authorize_admins
+rm -rf "$STATE"

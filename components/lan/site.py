@@ -1,0 +1,78 @@
+"""Puts the machines and their virtual addresses together."""
+
+import hashlib
+from collections.abc import Container, Sequence
+from dataclasses import replace
+
+from pulumi import ComponentResource, Resource, ResourceOptions
+
+from ..config import Node, StackConfig
+from ..hosts import ExistingHosts
+from ..machine import Endpoint, Machine, Site
+from ..ssh.keys import KeyRing
+from ..ssh.step import Step, run_on
+
+
+def _password(address: object) -> str:
+    """No secret, as VRRP sends it in clear. It makes two clusters with the same router id ignore each other."""
+    return hashlib.sha256(str(address).encode()).hexdigest()[:8]
+
+
+class LanSite(ComponentResource):
+    """VMs and existing hosts on one network. `site` is what it hands to kubeadm.
+
+    :param keys: The stack's SSH key.
+    :param known: The nodes that exist already.
+    :param endpoint: The API of the cluster that they join, if it is another stack's.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        config: StackConfig,
+        nodes: Sequence[Node],
+        keys: KeyRing,
+        known: Container[str] = (),
+        endpoint: Endpoint | None = None,
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("keelyard:lan:Site", name, None, opts)
+        made: list[Machine] = []
+        if virtual := [node for node in nodes if not node.host]:
+            from ..proxmox import VirtualMachines  # its SDK is slow to import
+
+            made += VirtualMachines(name, config, virtual, keys, known, ResourceOptions(parent=self)).machines
+        if existing := [node for node in nodes if node.host]:
+            made += ExistingHosts(name, config, existing, keys, ResourceOptions(parent=self)).machines
+        machines = sorted(made, key=lambda machine: nodes.index(machine.node))
+
+        api = config.api_endpoint
+        host = str(api.virtual_ip or api.host)
+        endpoint = endpoint or Endpoint(host, api.port, host, is_virtual=bool(api.virtual_ip))
+        steps = {machine.name: self._addresses(config, endpoint, machine) for machine in machines}
+        ready = [steps[machine.name] for machine in machines if machine.node.is_control_plane]
+        outputs = {"ingressAddress": str(config.ingress.virtual_ip)} if config.ingress.virtual_ip else {}
+        self.site = Site(machines, replace(endpoint, ready=ready), outputs=outputs)
+        self.register_outputs({})
+
+    def _addresses(self, config: StackConfig, endpoint: Endpoint, machine: Machine) -> Resource:
+        """On every node, as one that no longer holds an address must be told so."""
+        api = endpoint.host if endpoint.is_virtual and machine.node.is_control_plane else ""
+        ingress = str(config.ingress.virtual_ip or "") if machine.node.serves_ingress else ""
+        data = {
+            "NODE": machine.name,
+            "PREPARED": machine.node.pool.prepared,
+            "ADDRESS": machine.address,
+            "API_ADDRESS": api,
+            "API_PASSWORD": _password(api),
+            "INGRESS_ADDRESS": ingress,
+            "INGRESS_PASSWORD": _password(ingress),
+        }
+        step = Step(
+            "addresses",
+            ["ssh/scripts/apt.sh", "ssh/scripts/units.sh", "lan/scripts/virtual-ip.sh"],
+            data,
+            triggers=[machine.id],
+            seconds=1200,
+        )
+        return run_on(machine.login, step, parent=self, after=[machine.ready])

@@ -1,0 +1,72 @@
+"""The few questions that a preview asks Proxmox."""
+
+import ssl
+import warnings
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from proxmoxer import ProxmoxAPI, ResourceException
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import InsecureRequestWarning
+
+from ..config import ConfigError, Problem, tokens
+from ..config.proxmox import Proxmox
+
+
+class Unreachable(Exception):
+    """The API gave no answer. In a preview that only warns."""
+
+
+class _Trusting(HTTPAdapter):
+    """Trusts the given CA alone or, as the provider does, the system's. requests would bring a list of its own."""
+
+    def __init__(self, authority: str | None) -> None:
+        self._context = ssl.create_default_context(cadata=authority)
+        self._context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Proxmox's own CA lacks a key usage
+        super().__init__()
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **kwargs, ssl_context=self._context)
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        return super().build_connection_pool_key_attributes(request, True, cert)[0], {"ssl_context": self._context}
+
+    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
+        """The context has decided."""
+
+
+class Api:
+    def __init__(self, settings: Proxmox) -> None:
+        self.token, self._endpoint = tokens.proxmox_token(settings), settings.endpoint
+        user, _, rest = self.token.partition("!")
+        name, _, secret = rest.partition("=")
+        host = urlsplit(settings.endpoint).netloc
+        self._client = ProxmoxAPI(
+            host, user=user, token_name=name, token_value=secret, verify_ssl=not settings.insecure
+        )
+        if not settings.insecure:
+            self._client._store["session"].mount("https://", _Trusting(settings.ca_certificate))
+
+    def get(self, path: str, **query: int | str) -> Any:
+        try:
+            with warnings.catch_warnings(action="ignore", category=InsecureRequestWarning):
+                return self._client(path).get(**query)
+        except requests.exceptions.SSLError:
+            remedy = "Put /etc/pve/pve-root-ca.pem in proxmox.caCertificate, and use a name that is on it"
+            raise ConfigError([Problem("proxmox.endpoint", f"its certificate is not trusted. {remedy}")]) from None
+        except requests.RequestException as error:
+            raise Unreachable(f"{self._endpoint} did not answer ({type(error).__name__})") from None
+        except ResourceException as error:
+            if error.status_code in (401, 403):
+                found = "Proxmox does not accept it" if error.status_code == 401 else f"it may not read /{path}"
+                raise ConfigError(
+                    [Problem("proxmox.apiToken", f"{found}. See docs/proxmox.md for its privileges")]
+                ) from None
+            if error.status_code == 400:
+                return None
+            raise Unreachable(f"{self._endpoint} could not read /{path} ({error.status_code})") from None
+
+    def is_free(self, vm_id: int) -> bool:
+        """This sees the VMs that the token may not list, too."""
+        return self.get("cluster/nextid", vmid=vm_id) is not None

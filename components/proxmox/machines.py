@@ -1,0 +1,157 @@
+"""The VMs, and the image that they are made from."""
+
+import hashlib
+import os
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pulumi
+import pulumi_proxmoxve as proxmox
+from pulumi import ComponentResource, Output, ResourceOptions
+
+from ..config import ConfigError, Node, Problem, StackConfig
+from ..machine import Machine
+from ..ssh.keys import KeyRing
+from ..ssh.login import Login
+from ..ssh.step import Step, run_on_any
+from . import hardware
+from .api import Api
+from .survey import host_of, survey, template_id
+from .template import Template
+
+_NO_LOGIN = (
+    "The usual cause is an old template without cloud-init, which sets up no user, key or address. "
+    "Look at the VM's console in Proxmox; docs/proxmox.md shows how to make a template."
+)
+
+
+class VirtualMachines(ComponentResource):
+    """A VM for each node, cloned from a template or made from a cloud image. An API token is all that it needs.
+
+    :param config: A stack file with a `proxmox` block.
+    :param keys: The stack's SSH key, which cloud-init gives to the login user.
+    :param known: The nodes that exist already.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        config: StackConfig,
+        nodes: Sequence[Node],
+        keys: KeyRing,
+        known: Container[str] = (),
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("keelyard:proxmox:VirtualMachines", name, None, opts)
+        assert config.proxmox
+        self._config, self._settings, self._keys, self._known = config, config.proxmox, keys, known
+        self._mark, api = f"keelyard-{keys.stack_mark()}", Api(config.proxmox)
+        templates = survey(api, config.proxmox, nodes, self._mark, known)
+        self._provider = proxmox.Provider(
+            name,
+            endpoint=config.proxmox.endpoint,
+            api_token=None if api.token == os.environ.get("PROXMOX_VE_API_TOKEN") else api.token,
+            # The provider takes no CA. The survey has just checked the certificate against the given one.
+            insecure=config.proxmox.insecure or bool(config.proxmox.ca_certificate),
+            opts=ResourceOptions(parent=self),
+        )
+        self._images: dict[str, Output[str]] = {}
+        self.machines: list[Machine] = []
+        for node in nodes:
+            template = templates.get(template_id(config.proxmox, node) or 0, Template())
+            self.machines.append(self._contact(node, self._vm(node, template)))
+        self.register_outputs({})
+
+    def _image(self, host: str) -> Output[str]:
+        url, checksum = str(self._settings.image), self._settings.image_checksum
+        if host not in self._images:
+            name = f"{self._config.name}-{host}-{hashlib.sha256(f'{url} {checksum}'.encode()).hexdigest()[:8]}"
+            self._images[host] = proxmox.download.File(
+                name,
+                node_name=host,
+                datastore_id=self._settings.image_datastore,
+                content_type="import",
+                url=url,
+                file_name=f"{name}.{'raw' if url.endswith('.raw') else 'qcow2'}",  # Ubuntu's .img is qcow2
+                checksum=checksum,
+                checksum_algorithm=checksum and f"sha{len(checksum) * 4}",
+                overwrite=False,  # or each new image upstream would replace it
+                overwrite_unmanaged=True,  # what a killed run left; the name is this cluster's own
+                upload_timeout=1800,
+                opts=ResourceOptions(parent=self, provider=self._provider, delete_before_replace=True),
+            ).id
+        return self._images[host]
+
+    def _vm(self, node: Node, template: Template) -> proxmox.VmLegacy:
+        host = host_of(self._settings, node)
+        image = None if template_id(self._settings, node) else self._image(host)
+        vm = proxmox.VmLegacy(
+            node.name,
+            name=node.name,
+            node_name=host,
+            vm_id=node.vm_id,
+            description=f"Made by Keelyard ({self._mark}). Edit the stack file, not this VM.",
+            tags=sorted({"keelyard", self._mark, *node.pool.tags}),
+            protection=self._config.protect,
+            on_boot=True,
+            started=True,
+            stop_on_destroy=True,  # a clean shutdown waits half an hour for an agent that may be missing
+            reboot_after_update=False,
+            **hardware.arguments(self._settings, node, template, image, self._keys.public_key),
+            opts=ResourceOptions(
+                parent=self,
+                provider=self._provider,
+                depends_on=[machine.resource for machine in self.machines[-1:]],  # clones at once time out on locks
+                ignore_changes=hardware.KEPT_AS_MADE.split(),
+                delete_before_replace=True,
+                replacement_trigger=f"{node.vm_id} {node.address}",
+            ),
+        )
+        Output.all(vm.cpu, vm.memory, vm.disks, vm.clone).apply(lambda has: self._compare(node, template, *has))
+        return vm
+
+    def _compare(self, node: Node, template: Template, cpu: Any, memory: Any, disks: Any, clone: Any) -> None:
+        has = (cpu.cores, memory.dedicated, disks[0].size, clone and clone.vm_id)
+        wanted = (*hardware.size(node, template), template_id(self._settings, node))
+        texts = ("{} cores", "{} MiB of memory", "a disk of {} GiB", "template {}")
+        if differing := [
+            text.format(found) for text, found, new in zip(texts, has, wanted, strict=True) if found != new
+        ]:
+            remedy = "New nodes get what the file says: give the pool new keys, as in `nodes: [4, 5, 6]`."
+            pulumi.log.warn(f"{node.name} keeps what it was made with: {', '.join(differing)}. {remedy}")
+
+    def _leased_address(self, node: Node, vm: proxmox.VmLegacy, identity: Output[str]) -> Output[str]:
+        """Kept from the first boot: later the agent lists pods' and virtual addresses too, or nothing if it is off."""
+
+        def pick(macs: list[str], addresses: list[list[str]]) -> str:
+            found = [
+                a
+                for mac, listed in zip(macs, addresses, strict=False)
+                if mac.upper() == hardware.mac_address(node)
+                for a in listed
+            ]
+            found = [address for address in found if not address.startswith("169.254.")]
+            if not found and node.name not in self._known:
+                remedy = "Check that qemu-guest-agent runs in it and that DHCP answers; then run `pulumi up --refresh`"
+                raise ConfigError([Problem(node.path, f"{node.name} reported no address. {remedy}")])
+            return found[0] if found else ""
+
+        address = Output.all(vm.mac_addresses, vm.ipv4_addresses).apply(lambda both: pick(*both))
+        options = ResourceOptions(parent=self, ignore_changes=["input"], replacement_trigger=identity)
+        return pulumi.Stash(f"{node.name}-address", input=address, opts=options).output
+
+    def _contact(self, node: Node, vm: proxmox.VmLegacy) -> Machine:
+        identity: Output[str] = vm.smbios.apply(lambda smbios: smbios.uuid)
+        address = Output.from_input(node.address) if node.address else self._leased_address(node, vm, identity)
+        user: Output[str] = vm.initialization.apply(lambda initialization: initialization.user_account.username)
+        first = Login(node.name, address, self._keys.private_key, None, user)
+        step = Step(
+            "contact",
+            ["ssh/scripts/first-login.sh", "proxmox/scripts/contact.sh"],
+            {"NODE": node.name},
+            "once",
+            [identity],
+        )
+        contact = run_on_any([first], step, subject=node.name, parent=self, patience=240, advice=_NO_LOGIN)
+        return Machine(node, identity, address, replace(first, host_key=Output.unsecret(contact.stdout)), vm, contact)

@@ -1,0 +1,81 @@
+"""Builds a plan's LAN: one bridge, a router for each subnet, DHCP, the existing hosts and the user's own balancer."""
+
+import json
+from collections.abc import Sequence
+from ipaddress import IPv4Interface
+
+from ..home import Home, Record
+from ..nodes import image, prepared
+from ..nodes.machine import Machine, Port
+from ..tools import debian
+from ..world import daemons, dns, network
+from . import hosts
+
+BRIDGE = "lan"
+
+
+def _routers(home: Home) -> list[IPv4Interface]:
+    return [IPv4Interface(router) for router in home.read("lan").get("routers", ["192.168.1.1/24"])]
+
+
+def dhcp_pool(home: Home) -> list[str]:
+    subnet = _routers(home)[0].network
+    return [str(subnet[-offset]) for offset in range(min(55, subnet.num_addresses // 4), 2, -1)]
+
+
+def interface_settings(address: str, gateway: str | None, resolvers: Sequence[str]) -> str:
+    fixed = {
+        "addresses": [address],
+        "routes": [{"to": "0.0.0.0/0", "via": gateway}],
+        "nameservers": {"addresses": resolvers},
+    }
+    return json.dumps({"version": 2, "ethernets": {"eth0": {"dhcp4": True} if address == "dhcp" else fixed}})
+
+
+def lay_out_lan(home: Home, plan: Record) -> None:
+    with home.edit("lan") as lan:
+        for router in plan["routers"]:
+            if "routers" not in lan:
+                network.add_bridge(None, BRIDGE, router)
+            elif not any(IPv4Interface(router).network.overlaps(IPv4Interface(old).network) for old in lan["routers"]):
+                network.ip(None, f"address add {router} dev {BRIDGE}")
+            else:
+                continue
+            lan.setdefault("routers", []).append(router)
+    first = _routers(home)[0]
+    offer = [f"--dhcp-range={first.network[0]},static,{first.netmask},1h", f"--dhcp-option=6,{network.SERVICES}"]
+    dns.serve_leases(home, BRIDGE, None, f"--interface={BRIDGE}", *offer)
+    dns.serve_names(home, f"lan-{plan['stack']}", plan["names"])
+    for address, host in plan["hosts"].items():
+        _boot_host(home, address, host)
+    if plan["balancer"]:
+        _balance(home, plan["stack"], **plan["balancer"])
+
+
+def _boot_host(home: Home, address: str, host: Record) -> None:
+    """A host outlives its place in the stack file, and keeps its first name."""
+    with home.edit("lan") as lan:
+        if address in lan.setdefault("hosts", {}):
+            return
+        lan["hosts"][address] = host["name"]
+    router = next(router for router in _routers(home) if IPv4Interface(address).ip in router.network)
+    seed = {
+        "meta-data": f"instance-id: {host['name']}\nlocal-hostname: some-host\n",
+        "user-data": hosts.user_data(home, host["known_as"], host["user"], host["port"]),
+        "network-config": interface_settings(
+            f"{address}/{router.network.prefixlen}", str(router.ip), [network.SERVICES]
+        ),
+    }
+    layers = prepared.image(host["prepared"]) if host["prepared"] else image.plain()
+    Machine(home, host["name"]).create(layers, seed, [Port("eth0", network.mac("52:54", address), None, BRIDGE)], 4096)
+
+
+def _balance(home: Home, stack: str, address: str, port: int, targets: Sequence[str]) -> None:
+    network.ip(None, f"address replace {address}/32 dev {BRIDGE}")
+    lines = ["listen api", f"bind {address}:{port}", "option httpchk GET /readyz"]
+    lines += [f"timeout {kind}" for kind in ("connect 2s", "client 1h", "server 1h")]
+    lines += [f"server {target} {target}:6443 check check-ssl verify none inter 1s fall 2 rise 1" for target in targets]
+    settings = home.path / f"balancer-{stack}.cfg"
+    settings.write_text("\n".join(lines) + "\n")
+    haproxy = [*debian.command(debian.unpacked("usr/sbin/haproxy")), "-db", "-f", str(settings)]
+    daemons.keep(home, f"balancer-{stack}", haproxy, settings.read_text())

@@ -1,0 +1,79 @@
+"""Two clients that run inside the sandbox until their standard input closes, and then report as JSON.
+
+One writes numbered ConfigMaps through the API; the other fetches a page through ingress.
+"""
+
+import base64
+import json
+import os
+import ssl
+import sys
+import tempfile
+import threading
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from pathlib import Path
+
+from .home import Record
+
+_PAUSE = 0.2
+_PATIENCE = 2
+
+
+def _writer(prefix: str) -> Callable[[int], object]:
+    kubeconfig = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
+    cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
+    context = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+    with tempfile.NamedTemporaryFile() as pair:
+        pair.write(base64.b64decode(user["client-certificate-data"]) + base64.b64decode(user["client-key-data"]))
+        pair.flush()
+        context.load_cert_chain(pair.name)
+
+    def write(number: int) -> None:
+        body = json.dumps({"metadata": {"name": f"{prefix}-{number}", "labels": {"probe": prefix}}}).encode()
+        url = f"{cluster['server']}/api/v1/namespaces/default/configmaps"
+        request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+        urllib.request.urlopen(request, timeout=_PATIENCE, context=context).close()
+
+    return write
+
+
+def _fetcher(url: str) -> Callable[[int], object]:
+    context = ssl.create_default_context()
+    return lambda _: urllib.request.urlopen(url, timeout=_PATIENCE * 2, context=context).close()
+
+
+def _repeat(attempt: Callable[[int], object], stop: threading.Event, report: Record) -> None:
+    report.update(succeeded=[], failures=[], longestGap=0.0)
+    last_success, number = time.monotonic(), 0
+    while not stop.wait(_PAUSE):
+        number += 1
+        try:
+            attempt(number)
+        except OSError as error:
+            report["failures"].append(f"{time.strftime('%T', time.gmtime())} {error}")
+        else:
+            report["succeeded"].append(number)
+            report["longestGap"] = max(report["longestGap"], round(time.monotonic() - last_success, 1))
+            last_success = time.monotonic()
+    report["longestGap"] = max(report["longestGap"], round(time.monotonic() - last_success, 1))
+
+
+def main(prefix: str, url: str = "") -> None:
+    clients = {"api": _writer(prefix), **({"ingress": _fetcher(url)} if url else {})}
+    stop, reports = threading.Event(), {name: Record() for name in clients}
+    threads = [threading.Thread(target=_repeat, args=(client, stop, reports[name])) for name, client in clients.items()]
+    for thread in threads:
+        thread.start()
+    print("started", flush=True)
+    sys.stdin.read()
+    stop.set()
+    for thread in threads:
+        thread.join()
+    print(json.dumps(reports))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

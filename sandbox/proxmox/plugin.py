@@ -1,0 +1,113 @@
+"""Stands in for pulumi-proxmoxve: `VmLegacy` and `download.File`."""
+
+import os
+import threading
+import time
+
+from ..api.proxmox import TOKEN
+from ..home import Record
+from ..nodes.machine import Machine
+from ..plugins.plugin import UNKNOWN, Plugin, Refused, Resource
+from . import guests, making
+
+_REPLACES = {"VmLegacy": "clone nodeName vmId", "File": "nodeName datastoreId contentType url fileName checksum"}
+_REPORTED = ("macAddresses", "ipv4Addresses", "networkInterfaceNames")
+_CLONE_SECONDS = 0.2
+
+
+def _state(vm: Record, *, refreshed: bool = False) -> Record:
+    inputs, agent = vm["inputs"], vm["inputs"].get("agent", {})
+    if not vm["guest"]["agent"] or not agent.get("enabled") or agent.get("waitForIp", {}).get("disabled"):
+        return {**inputs, "macAddresses": [guests.mac(inputs)], "ipv4Addresses": [], "networkInterfaceNames": []}
+    interfaces = [("00:00:00:00:00:00", ["127.0.0.1"], "lo"), (guests.mac(inputs).lower(), [vm["address"]], "eth0")]
+    if refreshed:
+        interfaces.insert(1, ("0a:58:0a:f4:00:01", ["10.244.0.1"], "cni0"))
+    return {**inputs, **dict(zip(_REPORTED, map(list, zip(*interfaces, strict=True)), strict=True))}
+
+
+class ProxmoxPlugin(Plugin):
+    _cloning = threading.Lock()
+
+    def configure(self, settings: Record) -> None:
+        if not settings.get("endpoint", "").startswith("https://"):
+            raise Refused("you must specify a secure endpoint for the Proxmox Virtual Environment API")
+        if (settings.get("apiToken") or os.environ.get("PROXMOX_VE_API_TOKEN")) != TOKEN:
+            raise Refused("401 authentication failure")
+
+    def check(self, resource: Resource, old: Record, new: Record) -> Record:
+        if resource.kind not in _REPLACES:
+            raise Refused(f"the sandbox has no stand-in for {resource.type}")
+        if any("fileId" in disk for disk in new.get("disks", ())) or any(
+            "FileId" in k for k in new.get("initialization", ())
+        ):
+            raise Refused("this needs SSH to the Proxmox node")
+        if resource.kind == "File" and not new["fileName"].endswith((".qcow2", ".raw", ".vmdk")):
+            raise Refused("invalid filename or wrong extension")
+        return new
+
+    def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
+        return [field for field in _REPLACES[resource.kind].split() if old.get(field) != new.get(field)]
+
+    def deletes_first(self, resource: Resource, new: Record) -> bool:
+        return resource.kind == "VmLegacy"
+
+    def preview(self, resource: Resource, state: Record, new: Record) -> Record:
+        return {**new, **{field: state.get(field, UNKNOWN) for field in _REPORTED}}
+
+    def create(self, resource: Resource, inputs: Record) -> tuple[str, Record]:
+        if resource.kind == "File":
+            identifier = f"{inputs['datastoreId']}:import/{inputs['fileName']}"
+            with self.home.edit("proxmox") as record:
+                record["files"].setdefault(inputs["nodeName"], []).append(identifier)
+            return identifier, inputs
+        if not self._cloning.acquire(blocking=False):
+            raise Refused("can't lock file '/var/lock/pve-manager/pve-storage' - got timeout")
+        try:
+            time.sleep(_CLONE_SECONDS)
+            with self.home.edit("proxmox") as record:
+                adopted = str(inputs["vmId"]) in record["vms"]
+                vm = {
+                    "inputs": inputs,
+                    **making.make(record, inputs),
+                    "address": guests.address(self.home, record, inputs),
+                }
+                record["vms"][str(inputs["vmId"])] = vm
+        finally:
+            self._cloning.release()
+        if self.home.has_nodes and not adopted:
+            guests.boot(self.home, vm)
+        return str(inputs["vmId"]), _state(vm)
+
+    def read(self, resource: Resource, state: Record) -> Record | None:
+        if resource.kind == "File":
+            return state
+        vm = self.home.read("proxmox")["vms"].get(resource.id)
+        return vm and _state(vm, refreshed=True)
+
+    def inputs_after_read(self, resource: Resource, inputs: Record) -> Record:
+        """The real one reads back a CD drive and disk speeds that nobody asked for."""
+        if resource.kind == "File":
+            return inputs
+        disks = [{**disk, "speed": {"read": 0}} for disk in inputs["disks"]]
+        return {**inputs, "cdrom": {"fileId": "none", "interface": "ide3"}, "disks": disks}
+
+    def update(self, resource: Resource, state: Record, inputs: Record) -> Record:
+        if resource.kind == "File":
+            return inputs
+        with self.home.edit("proxmox") as record:
+            vm = record["vms"][resource.id]
+            making.describe(vm, inputs)
+        if self.home.has_nodes and state["initialization"] != inputs["initialization"]:
+            guests.reseed(self.home, inputs)
+        return _state(vm)
+
+    def delete(self, resource: Resource, state: Record) -> None:
+        with self.home.edit("proxmox") as record:
+            if resource.kind == "File":
+                record["files"][state["nodeName"]].remove(resource.id)
+                return
+            if record["vms"].get(resource.id, {}).get("config", {}).get("protection"):
+                raise Refused(f"can't remove VM {resource.id} - protection mode enabled")
+            record["vms"].pop(resource.id, None)
+        if self.home.has_nodes:
+            Machine(self.home, state["name"]).delete()

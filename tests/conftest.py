@@ -1,0 +1,16 @@
+import pytest
+from hypothesis import settings
+
+from sandbox import commands
+
+from .support.stack import Stack
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def recorded():
+    """Makes stacks on the real engine, in a sandbox that only records their steps."""
+    with commands.without_nodes() as workspace:
+        yield lambda settings, name="dev", **options: Stack(workspace, settings, name, **options)

@@ -1,0 +1,111 @@
+"""Looks into a stack's real cluster."""
+
+import json
+import secrets
+from contextlib import contextmanager
+
+from components.config import parse, plan_nodes
+from sandbox import demo
+from sandbox.stackfile import StackFile
+from sandbox.world import lifecycle
+
+from .stack import Stack, eventually
+
+_ETCD_FLAGS = [
+    f"--{flag}=/etc/kubernetes/pki/etcd/{file}"
+    for flag, file in (("cacert", "ca.crt"), ("cert", "peer.crt"), ("key", "peer.key"))
+]
+
+
+class Cluster(Stack):
+    def kubectl(self, *words, **options):
+        return self.run("kubectl", "--request-timeout=20s", *words, **options).stdout
+
+    def get(self, *words):
+        return json.loads(self.kubectl("get", *words, "-o", "json"))
+
+    def apply(self, manifest):
+        self.kubectl("apply", "-f", "-", stdin=manifest if isinstance(manifest, str) else json.dumps(manifest))
+
+    def ssh(self, node, command, **options):
+        return self.run("ssh", "-o", "ConnectTimeout=5", "-o", "BatchMode=yes", node, command, **options).stdout
+
+    def works(self, *words):
+        return self.run(*words, succeeds=None).status == 0
+
+    def nodes(self):
+        return {node["metadata"]["name"]: node for node in self.get("nodes")["items"]}
+
+    def ready_nodes(self):
+        if not self.works("kubectl", "--request-timeout=5s", "get", "nodes"):
+            return set()
+        conditions = {name: node["status"]["conditions"] for name, node in self.nodes().items()}
+        return {
+            name
+            for name, listed in conditions.items()
+            if {"type": "Ready", "status": "True"}.items() <= listed[-1].items()
+        }
+
+    def taints(self, node):
+        return {f"{taint['key']}:{taint['effect']}" for taint in self.get("node", node)["spec"].get("taints", [])}
+
+    def etcdctl(self, *words):
+        node = max(name for name in self.ready_nodes() if "-control-" in name)
+        return self.kubectl("exec", "-n", "kube-system", f"etcd-{node}", "--", "etcdctl", *_ETCD_FLAGS, *words)
+
+    def etcd_members(self):
+        members = json.loads(self.etcdctl("member", "list", "-w", "json"))["members"]
+        return {member.get("name", "unstarted") + " (learner)" * member.get("isLearner", False) for member in members}
+
+    def machines(self):
+        return {path.name for path in self.home.path.glob("machines/*")}
+
+    def planned(self):
+        return plan_nodes(parse(StackFile(self.workspace.stack_file(self.name)).settings(), default_name=self.name))
+
+    def assert_matches_file(self):
+        nodes = self.planned()
+        assert self.ready_nodes() == self.nodes().keys() == {node.name for node in nodes}
+        assert self.etcd_members() == {node.name for node in nodes if node.is_control_plane}
+        made = {name for name in self.machines() if name.startswith(f"{self.name}-") and not name.endswith("-gateway")}
+        assert made == {node.name for node in nodes if not node.host}
+        assert not [name for name, node in self.nodes().items() if node["spec"].get("unschedulable")]
+
+    def deploy_page(self, domain="example.com"):
+        self.apply(demo.manifest(domain))
+        self.kubectl("rollout", "status", "deployment/hello", "--timeout=120s", "--request-timeout=0")
+
+    def page(self, *curl):
+        def fetch():
+            result = self.run(
+                "curl", "-fsS", "--max-time", "3", *(curl or ["https://hello.example.com"]), succeeds=None
+            )
+            return result.status == 0 and result.stdout
+
+        return eventually(fetch)
+
+    def flags_of(self, node, program):
+        return self.ssh(node, f"tr '\\0' ' ' </proc/$(pgrep -nf '^{program} ')/cmdline").split()
+
+    def boot_id(self, node):
+        return self.ssh(node, "cat /proc/sys/kernel/random/boot_id; stat -c %y /run/sandbox")
+
+    @contextmanager
+    def under_load(self, url="https://hello.example.com"):
+        """Writes and fetches all through the block. Every write that was acknowledged must be there afterwards."""
+        prefix = f"probe-{secrets.token_hex(3)}"
+        probe = self.start(*lifecycle.python("probe"), prefix, url)
+        assert probe.stdout.readline() == "started\n", probe.stderr.read()
+        try:
+            yield
+        finally:
+            reports = json.loads(probe.communicate("")[0])
+            print({name: {**report, "succeeded": len(report["succeeded"])} for name, report in reports.items()})
+        assert all(report["succeeded"] for report in reports.values())
+        stored = set(self.kubectl("get", "configmaps", "-l", f"probe={prefix}", "-o", "name").split())
+        assert {f"configmap/{prefix}-{number}" for number in reports["api"]["succeeded"]} <= stored
+        self.kubectl("delete", "--raw", f"/api/v1/namespaces/default/configmaps?labelSelector=probe%3D{prefix}")
+
+    def keep_one_replica_up(self):
+        budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "hello"}}}
+        self.apply({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "hello"}, "spec": budget})

@@ -1,0 +1,155 @@
+"""Drives one stack as a user would: edit the file, run Pulumi, look."""
+
+import copy
+import json
+import re
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from sandbox import access, commands, provision
+from sandbox.hetzner.project import Project
+from sandbox.plugins import journal
+
+ROOT = Path(__file__).parents[2]
+GONE = object()
+
+
+def edited(settings, changes):
+    """`changes` maps dotted paths to values, or to GONE."""
+    result = copy.deepcopy(settings)
+    for path, value in changes.items():
+        *blocks, key = path.split(".")
+        block = result
+        for name in blocks:
+            block = block.setdefault(name, {})
+        if value is GONE:
+            del block[key]
+        else:
+            block[key] = copy.deepcopy(value)
+    return result
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(1)
+    return result
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def changes(self):
+        """What Pulumi's display says that it changed, as `verb name`."""
+        done = re.findall(r"^ *[-+~]+ +\S+ (\S+) (created|updated|deleted|replaced) ", self.stdout, re.MULTILINE)
+        return {f"{verb} {name}" for name, verb in done}
+
+
+class Stack:
+    def __init__(self, workspace, settings, name="dev", project=ROOT):
+        self.workspace, self.home, self.name, self.project = workspace, workspace.home, name, project
+        self.settings = copy.deepcopy(settings)
+
+    def write(self):
+        file = self.home.path / f"Pulumi.{self.name}.yaml"
+        file.write_text(
+            yaml.safe_dump({"config": {f"keelyard:{k}": v for k, v in self.settings.items()}}, sort_keys=False)
+        )
+        return file
+
+    def edit(self, changes):
+        self.settings = edited(self.settings, changes)
+        return self
+
+    def start(self, *words, env=None):
+        environment = {**self.workspace.environment(self.name), **(env or {})}
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(self.workspace.command(*words), env=environment, text=True, **pipes)
+
+    def run(self, *words, succeeds=True, stdin="", env=None):
+        """`succeeds` may be None, for either outcome."""
+        process = self.start(*words, env=env)
+        output = process.communicate(stdin, timeout=3000)
+        result = Result(process.returncode, *output)
+        if succeeds is not None:
+            shown = "\n".join(line for line in result.text.splitlines() if not line.startswith("@"))
+            assert (result.status == 0) == succeeds, f"{words} gave {result.status}:\n{shown[-6000:]}"
+        return result
+
+    def configure(self):
+        commands.configure(self.workspace, self.project, self.write(), self.name)
+
+    def up(self, *flags, succeeds=True, env=None):
+        self.configure()
+        self._steps_before = len(journal.read(self.home))
+        started = time.monotonic()
+        result = self.run("pulumi", "up", "--yes", "--skip-preview", *flags, succeeds=succeeds, env=env)
+        print(
+            f"pulumi up: {time.monotonic() - started:.0f} s",
+            *re.findall(r"\S+ \w+ed \(\d\d+s\)", result.stdout),
+            sep="; ",
+        )
+        if self.home.has_nodes:
+            access.refresh(self.workspace)
+        return result
+
+    def preview(self, *flags, succeeds=True, env=None):
+        command = commands.preview_in(self.workspace, self.project, self.write(), self.name)
+        return self.run(*command, *flags, succeeds=succeeds, env=env)
+
+    def refuses(self, changes):
+        """What the preview says against an edit, which is then undone."""
+        before = self.settings
+        try:
+            said = self.edit(changes).preview(succeeds=False).text
+        finally:
+            self.settings = before
+        assert "Traceback" not in said
+        return said
+
+    def assert_settled(self, *flags):
+        assert self.up("--expect-no-changes", *flags).changes == set()
+
+    def destroy(self, succeeds=True):
+        self._steps_before = len(journal.read(self.home))
+        return self.run("pulumi", "destroy", "--yes", "--skip-preview", succeeds=succeeds)
+
+    @property
+    def steps(self):
+        """The stand-ins' journal of the last `up` or `destroy`."""
+        return journal.read(self.home)[self._steps_before :]
+
+    def outputs(self):
+        return self.workspace.outputs(self.name)
+
+    def resources(self):
+        return json.loads(self.workspace.state_file(self.name).read_text())["checkpoint"]["latest"].get("resources", [])
+
+    def urn(self, kind, name):
+        (urn,) = (r["urn"] for r in self.resources() if r["urn"].endswith(f":{kind}::{name}"))
+        return urn
+
+    def at_hetzner(self, kind=None):
+        items = Project(self.home.read("hetzner")).items.values()
+        return [item for item in items if not item.get("provided") and kind in (None, item["kind"])]
+
+    def set_faults(self, **faults):
+        with self.home.edit("faults") as current:
+            current.clear()
+            current.update(faults)
+
+    def inside(self, action, *arguments):
+        provision.inside(self.home, action, *arguments)

@@ -1,0 +1,23 @@
+"""Stack files for tests to start from."""
+
+HETZNER = {
+    "kubernetes": {"version": "1.34.3"},
+    "hetzner": {"location": "fsn1", "adminCidrs": ["203.0.113.7/32"], "domain": "example.com"},
+    "pools": {"control": {"role": "control-plane", "count": 3}, "general": {"count": 2}},
+}
+SMALL = {**HETZNER, "pools": {"control": {"role": "control-plane", "count": 1}, "general": {"count": 1}}}
+
+PROXMOX = {
+    "kubernetes": {"version": "1.34.3"},
+    "proxmox": {
+        "endpoint": "https://pve.lan:8006",
+        "node": "pve1",
+        "template": 9000,
+        "network": {"bridge": "vmbr0", "gateway": "192.168.1.1"},
+    },
+    "apiEndpoint": {"virtualIp": "192.168.1.10"},
+    "pools": {
+        "control": {"role": "control-plane", "count": 3, "firstAddress": "192.168.1.11/24", "firstVmId": 211},
+        "general": {"count": 2, "cores": 4, "memory": "8GiB", "disk": "40GiB"},
+    },
+}
