@@ -40,12 +40,12 @@ class Cluster(ComponentResource):
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
         addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, [kubeadm.admitted], inside)
         settled = kubeadm.settle(addons.digest, *addons.resources, *addons.label(site.machines, kubeadm.joined))
+        history.reached("settled", settled)
         tainted = addons.taint(site.machines, kubeadm.joined, settled)
         if token := config.maintenance.reboot:
             rebooted = kubeadm.reboot(settled, *tainted)
             if site.reboot:
                 site.reboot(token, rebooted)
-        history.save(started=kubeadm.admitted.id, settled=settled.id)
 
         self.provider = addons.provider
         self.outputs = outputs.collect(config, site, kubeadm, keys, settled)
@@ -69,5 +69,5 @@ def _build_site(
     from .lan import LanSite
 
     return LanSite(
-        name, config, nodes, keys, history.nodes, joined and joined.endpoint, ResourceOptions(parent=owner)
+        name, config, nodes, keys, history.nodes, joined.endpoint if joined else None, ResourceOptions(parent=owner)
     ).site

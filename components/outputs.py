@@ -16,7 +16,7 @@ def collect(
 ) -> dict[str, Any]:
     logins = [machine.login for machine in site.machines]
     files = f"~/.ssh/keelyard/{config.name}"
-    outputs = {
+    outputs: dict[str, Any] = {
         "apiEndpoint": site.endpoint.public_url,
         "nodes": {
             machine.name: {"role": machine.node.pool.role, "pool": machine.node.pool_name, "address": machine.address}

@@ -65,7 +65,7 @@ def up(home: Home, project: Path, path: Path, stack: str | None, flags: Sequence
     if status := workspace.call("pulumi", "up", "--yes", "--skip-preview", *flags):
         return status
     access.refresh(workspace)
-    return 0 if settings.join else demo.show(workspace, settings.hetzner and settings.hetzner.domain)
+    return 0 if settings.join else demo.show(workspace, settings.hetzner.domain if settings.hetzner else None)
 
 
 @contextmanager

@@ -5,6 +5,8 @@ import importlib
 import json
 from collections.abc import Mapping, Sequence
 
+from typing import Any
+
 import pulumi
 import pulumi_kubernetes as k8s
 from pulumi import ComponentResource, CustomResource, Input, Output, Resource, ResourceOptions
@@ -79,7 +81,7 @@ class Addons(ComponentResource):
         return resource
 
     def _patch(
-        self, machine: Machine, part: str, joined: CustomResource, after: Sequence[Resource], **fields: object
+        self, machine: Machine, part: str, joined: CustomResource, after: Sequence[Resource], **fields: Any
     ) -> Resource:
         annotations = {
             "pulumi.com/patchForce": "true",

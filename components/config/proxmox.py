@@ -20,7 +20,7 @@ def _endpoint(value: Any) -> str:
     return f"https://{parts.hostname}:{parts.port or (443 if '://' in typed else 8006)}"
 
 
-def api_token(value: Any) -> str:
+def whole_token(value: Any) -> str:
     token = text(value).removeprefix("PVEAPIToken=")
     if not re.fullmatch(r"[^\s!]+@[\w.-]+![\w.-]+=[\w-]+", token, re.ASCII):
         raise ValueError("is not a whole API token. Write it as user@realm!name=secret")
@@ -47,7 +47,7 @@ class ProxmoxNetwork(Block):
 class Proxmox(Block):
     endpoint: Annotated[str, BeforeValidator(_endpoint)]
     """The API's address, such as `https://pve.lan:8006`."""
-    api_token: Annotated[SecretStr, BeforeValidator(api_token)] | None = None
+    api_token: Annotated[SecretStr, BeforeValidator(whole_token)] | None = None
     """`user@realm!name=secret`, as a secret. By default `PROXMOX_VE_API_TOKEN`."""
     ca_certificate: Certificates | None = None
     """The CA of a self-signed API, from `/etc/pve/pve-root-ca.pem`."""

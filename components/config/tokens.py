@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pulumi
 
 from .errors import Problem
-from .proxmox import Proxmox, api_token
+from .proxmox import Proxmox, whole_token
 from .stack import StackConfig
 
 SET_HETZNER_TOKEN = "Run `pulumi config set --secret hcloud:token`, or set HCLOUD_TOKEN"
@@ -19,7 +19,7 @@ def hetzner_token() -> str:
 
 def proxmox_token(settings: Proxmox) -> str:
     return (
-        settings.api_token.get_secret_value() if settings.api_token else api_token(os.environ["PROXMOX_VE_API_TOKEN"])
+        settings.api_token.get_secret_value() if settings.api_token else whole_token(os.environ["PROXMOX_VE_API_TOKEN"])
     )
 
 

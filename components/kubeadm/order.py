@@ -68,7 +68,7 @@ class Kubeadm(ComponentResource):
         if context.history.founded:
             # Dead members go first, or an upgrade would wait for them for ever.
             self._admit([])
-            rolled = _in_turn(self._roll, control_planes, [self.admitted])
+            rolled = _in_turn(self._roll, control_planes, [self._started])
         else:
             # `roll` must exist before `init` has run, or an edit after a failed first run would miss that node.
             rolled = _in_turn(self._roll, control_planes, [])
@@ -79,8 +79,8 @@ class Kubeadm(ComponentResource):
         for machine in workers:
             if machine.name not in context.history.nodes:
                 self._roll(machine, *rolled)
-            self._join(machine, self.admitted)
-        _in_turn(self._join, control_planes, [self.admitted, *rolled, *context.endpoint.ready])
+            self._join(machine, self._started)
+        _in_turn(self._join, control_planes, [self._started, *rolled, *context.endpoint.ready])
 
     def _admit(self, after: list[Resource]) -> None:
         context = self.context
@@ -95,6 +95,7 @@ class Kubeadm(ComponentResource):
         if request := context.config.restore:
             after.append(restore(context, request.snapshot, self.founded, self._kept[context.control_planes[-1].name]))
         self.admitted = roster.admit(context, "" if self._admin is None else self._admin["user"], self.founded, *after)
+        self._started = context.history.reached("started", self.admitted)
 
     def _keep(self, machine: Machine, *after: Resource) -> Resource:
         self._kept[machine.name] = upkeep(self.context, machine, self._prepared[machine.name], *after)

@@ -57,7 +57,7 @@ def settle(context: Context, admitted: local.Command, addons: str, *after: Resou
     return context.run_on_a_control_plane(step, *after)
 
 
-def leave(context: Context) -> Resource:
+def leave(context: Context) -> local.Command:
     """It depends on the machines, so Pulumi deletes it while they still run."""
     data = {**_data(context, []), **context.draining()}
     step = Step("leave", scripts(*_REMOVAL, "leave"), data, "on-delete", seconds=_removal_seconds(context))

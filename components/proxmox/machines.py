@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pulumi
 import pulumi_proxmoxve as proxmox
@@ -108,11 +107,12 @@ class VirtualMachines(ComponentResource):
                 replacement_trigger=f"{node.vm_id} {node.address}",
             ),
         )
-        Output.all(vm.cpu, vm.memory, vm.disks, vm.clone).apply(lambda has: self._compare(node, template, *has))
+        source = vm.clone.apply(lambda clone: clone.vm_id if clone else None)
+        has = Output.all(vm.cpu.cores, vm.memory.dedicated, vm.disks[0].size, source)
+        has.apply(lambda has: self._compare(node, template, has))
         return vm
 
-    def _compare(self, node: Node, template: Template, cpu: Any, memory: Any, disks: Any, clone: Any) -> None:
-        has = (cpu.cores, memory.dedicated, disks[0].size, clone and clone.vm_id)
+    def _compare(self, node: Node, template: Template, has: Sequence[int | None]) -> None:
         wanted = (*hardware.size(node, template), template_id(self._settings, node))
         texts = ("{} cores", "{} MiB of memory", "a disk of {} GiB", "template {}")
         if differing := [
@@ -142,9 +142,9 @@ class VirtualMachines(ComponentResource):
         return pulumi.Stash(f"{node.name}-address", input=address, opts=options).output
 
     def _contact(self, node: Node, vm: proxmox.VmLegacy) -> Machine:
-        identity: Output[str] = vm.smbios.apply(lambda smbios: smbios.uuid)
+        identity: Output[str] = vm.smbios.uuid
         address = Output.from_input(node.address) if node.address else self._leased_address(node, vm, identity)
-        user: Output[str] = vm.initialization.apply(lambda initialization: initialization.user_account.username)
+        user: Output[str] = vm.initialization.user_account.username
         first = Login(node.name, address, self._keys.private_key, None, user)
         step = Step(
             "contact",

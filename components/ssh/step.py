@@ -80,7 +80,7 @@ def run_on_any(
     A remote Command is tied to one machine, can't outlive it, and can't say why a login failed.
     """
     hops = with_jumps(logins)
-    data = {
+    data: dict[str, Any] = {
         "ALIASES": [login.alias for login in logins],
         "USERS": [login.user for login in logins],
         "SHELLS": [step.shell(login.user) for login in logins],
@@ -93,9 +93,10 @@ def run_on_any(
         "STEP": step.name,
         "MAY_BE_GONE": step.when == "on-delete",
     }
+    text: Output[str] = Output.from_input(data).apply(lambda data: script.render(["ssh/scripts/relay.sh"], data))
     return local.Command(
         f"{subject}-{step.name}",
-        stdin=Output.secret(Output.from_input(data).apply(lambda data: script.render(["ssh/scripts/relay.sh"], data))),
+        stdin=Output.secret(text),
         logging=local.Logging.STDERR if step.when == "on-delete" else local.Logging.NONE,
         **step.arguments("exec bash -s"),
         opts=step.options(parent, after),

@@ -32,7 +32,7 @@ class Project:
         free = [str(host) for host in IPv4Network(network.PUBLIC_RANGE).hosts() if str(host) not in taken]
         if not free:
             raise Refused("Primary IP limit exceeded (resource_limit_exceeded)")
-        return free[self.record.get("lastId", 0) % len(free)]
+        return free[int(self.record.get("lastId", 0)) % len(free)]
 
     def attachments(self) -> Iterator[tuple[Record, Record]]:
         """Each server and balancer on a private network, with its `subnetId` and `ip`."""

@@ -85,7 +85,7 @@ class Machine:
         """Starts systemd, with all but the late cables plugged in, and returns its process id."""
         pid_file = self.folder / "pid"
         create = [*self.runc, "create", "--no-new-keyring", "--bundle", self.folder, "--pid-file", pid_file, self.name]
-        subprocess.run(create, stdin=subprocess.DEVNULL, check=True)
+        subprocess.run([*map(str, create)], stdin=subprocess.DEVNULL, check=True)
         pid = int(pid_file.read_text())
         cgroups.delegate(self.folder)
         for port in self.ports:

@@ -17,18 +17,21 @@ from . import journal
 from .plugin import Plugin, Refused, Resource
 
 _Method = Callable[[Any, Any], Any]
+_SPECIAL = "4dabf18193072939515e22adb298388d"  # the key that marks a secret
 
 
-def _whole_numbers(value: Any) -> Any:
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict) and _SPECIAL in value:
+        return _plain(value.get("value"))
     if isinstance(value, dict):
-        return {key: _whole_numbers(item) for key, item in value.items() if item is not None}
+        return {key: _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [_whole_numbers(item) for item in value]
+        return [_plain(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _record(struct: Any) -> Record:
-    return dict(_whole_numbers(MessageToDict(struct)))
+    return dict(_plain(MessageToDict(struct)))
 
 
 def _resource(request: Any) -> Resource:

@@ -30,6 +30,6 @@ def delete_at_hetzner(home: Home, kind: str, fields: dict[str, str]) -> None:
 if __name__ == "__main__":
     actions = {action.__name__: action for action in (kill, start, lay_out_lan, delete_at_hetzner)}
     try:
-        actions[sys.argv[2]](Home(Path(sys.argv[1])), *json.loads(sys.argv[3]))  # type: ignore[operator]
+        actions[sys.argv[2]](Home(Path(sys.argv[1])), *json.loads(sys.argv[3]))
     except SandboxError as error:
         sys.exit(str(error))

@@ -90,7 +90,8 @@ def test_packages_come_through_the_nat(cluster):
     log = (cluster.home.path / "requests.log").read_text().splitlines()
     assert {line.split()[0] for line in log if "kubelet_1.34.3" in line} == {cluster.outputs()["natAddress"]}
     assert "kubelet" in cluster.ssh("dev-general-1", "apt-mark showhold")
-    download = "cd /tmp && timeout 8 apt-get download ethtool"
+    download = "cd $(mktemp -d) && timeout 8 apt-get download conntrack"
+    cluster.ssh("dev-general-1", download)
     cluster.inside("delete_at_hetzner", "NetworkRoute", {})
     cluster.ssh("dev-general-1", download, succeeds=False)
     assert "created cluster-gateway" in cluster.up("--refresh").changes

@@ -1,0 +1,169 @@
+# Each case edits a good stack file (`base`), and lists what the error must say for each path. No other may appear.
+- edit: {kubernetes.podCIRD: 10.1.0.0/16}
+  says: {kubernetes.podCIRD: Did you mean podCidr}
+- edit: {pols: {}}
+  says: {pols: Did you mean pools}
+- edit: {pools.control.rol: control-plane, pools.control.role: GONE}
+  says: {pools.control.rol: Did you mean role}
+- edit: {kubernetes.podCidr: 10.1.0.0/16, kubernetes.pod_cidr: 10.2.0.0/16}
+  says: {kubernetes: are the same key}
+- edit: {kubernetes: GONE}
+  says: {kubernetes: is missing}
+- edit: {kubernetes: 1.34.3}
+  says: {kubernetes: must be a block}
+- edit: {kubernetes.version: 1.30}
+  says: {kubernetes.version: it reads 1.30 as 1.3}
+- edit: {kubernetes.version: "1.37"}
+  says: {kubernetes.version: names no patch}
+- edit: {kubernetes.version: latest}
+  says: {kubernetes.version: Give three numbers}
+- edit: {kubernetes.version: 1.29.1}
+  says: {kubernetes.version: from 1.33 to 1.38}
+- edit: {kubernetes.podCidr: 10.96.0.0/16}
+  says: {kubernetes.podCidr: overlaps kubernetes.serviceCidr}
+- edit: {kubernetes.serviceCidr: 10.0.0.0/16}
+  says: {kubernetes.serviceCidr: overlaps hetzner.networkCidr}
+- edit: {kubernetes.podCidr: 10.244.0.0/22}
+  says: {kubernetes.podCidr: holds 4 nodes}
+- edit: {kubernetes.podCidr: "fd00::/48"}
+  says: {kubernetes.podCidr: is IPv6}
+- edit: {kubernetes.apiServer.extraArgs: {etcd-servers: x}}
+  says: {kubernetes.apiServer.extraArgs.etcd-servers: is set by Keelyard}
+- edit: {kubernetes.apiServer.extraArgs: {v: "1\n2"}}
+  says: {kubernetes.apiServer.extraArgs.v: line break}
+- edit: {kubernetes.apiServer.auditPolicy: "rules: ["}
+  says: {kubernetes.apiServer.auditPolicy: not valid YAML}
+- edit: {kubernetes.kubelet: {cgroupDriver: systemd}}
+  says: {kubernetes.kubelet: is set by Keelyard}
+- edit: {kubernetes.registryMirrors: {docker.io: "https://me:hunter2@mirror.example.com"}}
+  says: {kubernetes.registryMirrors.docker.io: would not stay secret}
+- edit: {pools.control.count: 2}
+  says: {pools.control: an even number}
+- edit: {pools.control.count: 7}
+  says: {pools.control: "Use 1, 3 or 5"}
+- edit: {pools.control.count: 0}
+  says: {pools: there is no control plane}
+- edit: {pools.general.count: 1000000}
+  says: {pools.general.count: from 0 to 250}
+- edit: {pools.general.count: true}
+  says: {pools.general.count: not a whole number}
+- edit: {pools.general.nodes: [1]}
+  says: {pools.general: has count and nodes}
+- edit: {pools.general: null}
+  says: {pools.general: has no size}
+- edit: {pools.General: {count: 1}}
+  says: {pools: differ only in case}
+- edit: {pools.general.count: 95, pools.general.ingress: false}
+  says: {pools: more than the 97}
+- edit: {pools.general.count: 26}
+  says: {hetzner.balancerType: takes 25 targets}
+- edit: {pools.general.taints: [dedicated=batch]}
+  says: {"pools.general.taints[0]": "key=value:Effect"}
+- edit: {pools.general.taints: ["a=1:NoSchedule", "a=2:NoSchedule"]}
+  says: {pools.general.taints: same key and effect}
+- edit: {pools.general.labels: {tier: "$(reboot)"}}
+  says: {pools.general.labels.tier: not a valid value}
+- edit: {pools.general.labels: {release: 1.10}}
+  says: {pools.general.labels.release: Put it in quotes}
+- edit: {pools.general.sysctls: {net.ipv4.ip_forward: 0}}
+  says: {pools.general.sysctls.net.ipv4.ip_forward: can't be 0}
+- edit: {pools.control.serverType: cpx12}
+  says: {pools.control.serverType: too small}
+- edit: {pools.general.serverType: cx21}
+  says: {pools.general.serverType: "retired cx21. Use a current type, such as cpx22"}
+- edit: {pools.general.serverType: cpx31}
+  says: {pools.general.serverType: Use cpx32}
+- edit: {pools.general.image: fedora-44}
+  says: {pools.general.image: Use debian-13}
+- edit: {pools.general.cores: 4}
+  says: {pools.general.cores: does not apply to machines on Hetzner}
+- edit: {pools.general.firstAddress: 10.0.138.2}
+  says: {pools.general: another firstAddress}
+- edit: {pools.general.firstAddress: 10.0.0.9}
+  says: {pools.general.firstAddress: outside their subnet}
+- edit: {name: a-cluster-with-a-rather-long-name-to-it, pools.also-long-winded: {count: 1}}
+  says: {pools.also-long-winded: over 52 characters}
+- edit: {hetzner.adminCidrs: GONE}
+  says: {hetzner.adminCidrs: is missing}
+- edit: {hetzner.adminCidrs: []}
+  says: {hetzner.adminCidrs: nobody could reach}
+- edit: {hetzner.adminCidrs: [203.0.113.7/24]}
+  says: {"hetzner.adminCidrs[0]": is ambiguous}
+- edit: {hetzner.location: fsn}
+  says: {hetzner.location: Try fsn1}
+- edit: {hetzner.domain: "https://example.com"}
+  says: {hetzner.domain: with no scheme}
+- edit: {hetzner.zone: other.org}
+  says: {hetzner.zone: does not hold example.com}
+- edit: {apiEndpoint: {virtualIp: 10.0.0.9}}
+  says: {apiEndpoint: does not apply on Hetzner}
+- edit: {ssh.authorizedKeys: [~/.ssh/id_ed25519.pub]}
+  says: {"ssh.authorizedKeys[0]": not one public key}
+- edit: {restore.snapshot: latest}
+  says: {restore.snapshot: a snapshot's name}
+- name: all at once
+  edit:
+    kubernetes.podCidr: 10.0.0.0/16
+    kubernetes.runtme: containerd
+    pools.control.count: 4
+    pools.control.serverType: cpx12
+    pools.general.serverType: cx21
+    pools.general.taints: oops
+  says:
+    kubernetes.podCidr: overlaps
+    kubernetes.runtme: runtime
+    pools.control: even
+    pools.control.serverType: too small
+    pools.general.serverType: retired
+    pools.general.taints[0]: not a taint
+
+- base: proxmox
+  edit: {apiEndpoint: GONE}
+  says: {apiEndpoint: needs one of virtualIp}
+- base: proxmox
+  edit: {apiEndpoint.virtualIp: 192.168.1.12}
+  says: {apiEndpoint.virtualIp: is the address of dev-control-2}
+- base: proxmox
+  edit: {apiEndpoint.virtualIp: 192.168.2.10}
+  says: {apiEndpoint.virtualIp: is outside 192.168.1.0/24}
+- base: proxmox
+  edit: {pools.control.firstAddress: GONE}
+  says: {pools.control.firstAddress: etcd needs fixed addresses}
+- base: proxmox
+  edit: {pools.control.firstAddress: 192.168.1.11}
+  says: {pools.control.firstAddress: Write it as 192.168.1.11/24}
+- base: proxmox
+  edit: {pools.control.firstAddress: 192.168.1.253/24}
+  says: {pools.control.firstAddress: puts nodes outside}
+- base: proxmox
+  edit: {pools.general.firstVmId: 213}
+  says: {pools.general: another firstVmId}
+- base: proxmox
+  edit: {pools.control.memory: 1GiB}
+  says: {pools.control: too small}
+- base: proxmox
+  edit: {pools.general.memory: 8}
+  says: {pools.general.memory: Give it a unit}
+- base: proxmox
+  edit: {proxmox.template: GONE, proxmox.image: "https://example.com/debian.qcow2"}
+  says: {pools.general.firstAddress: DHCP needs the guest agent}
+- base: proxmox
+  edit: {proxmox.endpoint: "http://pve.lan:8006"}
+  says: {proxmox.endpoint: "Write it as https://pve.lan:8006"}
+- base: proxmox
+  edit: {proxmox.apiToken: 0b5c-only-the-secret}
+  says: {proxmox.apiToken: user@realm!name=secret}
+- base: proxmox
+  edit: {pools.metal.hosts.nuc: {address: 192.168.1.50}}
+  says: {ssh.privateKey: existing hosts need it}
+- base: proxmox
+  edit: {pools.metal.hosts.nuc: {adress: 192.168.1.50}}
+  says: {pools.metal.hosts.nuc.adress: Did you mean address, pools.metal.hosts.nuc.address: is missing}
+- base: proxmox
+  edit: {addons.csi: true}
+  says: {addons.csi: only on Hetzner}
+- base: proxmox
+  edit: {join.stack: acme/keelyard/main}
+  says: {apiEndpoint: Set it there}
+- edit: {join.stack: acme/keelyard/main}
+  says: {hetzner: must share a network}

@@ -1,0 +1,30 @@
+# Each case types one setting in several ways. All must give what the first does.
+- {path: kubernetes.version, as: [1.37.3, v1.37.3, " V1.37.3 ", "1.37.3\r"]}
+- {path: kubernetes.runtime, as: [cri-o, CRI-O, crio]}
+- {path: kubernetes.apiServer, as: [{}, null, ""]}
+- {path: kubernetes.apiServer, as: [{extraArgs: {v: "2"}}, {extra_args: {--v: 2}}, {Extra-Args: {V: " 2"}}]}
+- {path: kubernetes.apiServer.extraSans, as: [[k8s.example.com], K8S.example.com., [k8s.example.com, k8s.example.com]]}
+- {path: kubernetes.apiServer.auditPolicy, as: [{rules: [{level: Metadata}]}, "rules:\r\n- level: Metadata\r\n"]}
+- {path: kubernetes.registryMirrors, as: [{docker.io: "https://m.example.com"}, {Docker.io: M.example.com/}]}
+- {path: name, as: [dev-1, Dev_1, " DEV.1 "]}
+- {path: hetzner.location, as: [fsn1, FSN1, " fsn1 "]}
+- {path: hetzner.domain, as: [example.com, Example.COM.]}
+- {path: hetzner.domain, as: [xn--mnchen-3ya.example, München.example]}
+- {path: hetzner.domain, as: [xn--strae-oqa.example, straße.example]}
+- {path: hetzner.adminCidrs, as: [[203.0.113.7/32], [203.0.113.7], " 203.0.113.7"]}
+- {path: hetzner.adminCidrs, as: [[192.0.2.0/24, 203.0.113.7/32], [203.0.113.7, 192.0.2.0/24]]}
+- {path: hetzner.dnsRecords, as: [false, "false", "No", "off"]}
+- {path: ingress.controller, as: [nginx, NGINX, ingress-nginx]}
+- {path: pools.control.role, as: [control-plane, control_plane, controlPlane, Control Plane, master]}
+- {path: pools.control.count, as: [3, "3", " 3 ", 3.0]}
+- {path: pools.general.serverType, as: [cpx32, CPX32]}
+- {path: pools.general.labels, as: [{a: "true", b: "1", c: ""}, {c: null, b: 1, " a": true}]}
+- {path: pools.general.taints, as: [["a=b:NoSchedule"], "a = b : noschedule", [{key: a, value: b, effect: NoSchedule}]]}
+- {path: pools.general.kernelModules, as: [[iscsi_tcp], iscsi_tcp]}
+- {path: pools.general.sysctls, as: [{vm.max_map_count: "262144"}, {vm.max_map_count: 262144}]}
+- {path: maintenance.drainTimeout, as: [300, 5m, "300s", "5 min"]}
+- {base: proxmox, path: pools.general.memory, as: [8GiB, 8G, 8 gb, 8Gi, 8192, "8192", 8192MiB]}
+- {base: proxmox, path: pools.general.disk, as: [40GiB, 40G, 40]}
+- base: proxmox
+  path: proxmox.endpoint
+  as: ["https://pve.lan:8006", "https://pve.lan:8006/", "https://PVE.lan:8006/api2/json/", pve.lan, "https://pve.lan:8006/#v1:0"]
