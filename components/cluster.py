@@ -65,7 +65,7 @@ def _build_site(
     if config.hetzner:
         from .hetzner import HetznerSite
 
-        return HetznerSite(name, config, nodes, keys, ResourceOptions(parent=owner)).site
+        return HetznerSite(name, config, nodes, keys, history.state, ResourceOptions(parent=owner)).site
     from .lan import LanSite
 
     return LanSite(

@@ -12,7 +12,8 @@ import pulumi
 from . import edits
 from .config import Node, StackConfig
 from .config.errors import refuse
-from .stash import keep, last_inputs, wait_for
+from .stash import keep, wait_for
+from .state import LastState
 
 
 class History:
@@ -20,7 +21,9 @@ class History:
 
     def __init__(self, name: str, config: StackConfig, nodes: Sequence[Node], parent: pulumi.Resource) -> None:
         self._name, self._parent = name, parent
-        stashed = last_inputs(parent)
+        self.state = LastState()
+        stashes = self.state.of_type("keelyard:index:Cluster$pulumi:index:Stash")
+        stashed = {key: outputs["input"] for key, outputs in stashes if key.startswith(name)}
         planned, started, settled = (stashed.get(f"{name}-{stage}", {}) for stage in ("planned", "started", "settled"))
         first = stashed.get(f"{name}-fixed-settings", {})
         refuse([*edits.moved(config, first), *edits.unsafe(config, nodes, started, settled)])

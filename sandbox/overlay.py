@@ -8,7 +8,7 @@ from pathlib import Path
 from .api import proxmox
 from .errors import SandboxError
 from .home import Home
-from .internet import authority
+from .internet import authority, s3
 from .lan import hosts
 from .stackfile import StackFile
 
@@ -50,6 +50,12 @@ def _hosts(home: Home, file: StackFile) -> Iterator[_Setting]:
             )
 
 
+def _backups(home: Home, file: StackFile) -> Iterator[_Setting]:
+    if file.has("backup", "s3"):
+        for key, value in (("endpoint", s3.ENDPOINT), ("accessKey", s3.ACCESS_KEY), ("secretKey", s3.SECRET_KEY)):
+            yield ("backup", "s3", key), value
+
+
 def _parent(home: Home, file: StackFile) -> Iterator[_Setting]:
     if named := file.scalar("join", "stack"):
         name = named.rpartition("/")[2]
@@ -65,7 +71,7 @@ def apply(home: Home, file: StackFile) -> list[str]:
     file.remove("hcloud:token")
     file.remove("hcloud:endpoint")
     changed = ["HCLOUD_TOKEN", "HCLOUD_ENDPOINT"] if file.has("hetzner") else []
-    for source in (_kubernetes, _proxmox, _hosts, _parent):
+    for source in (_kubernetes, _proxmox, _hosts, _backups, _parent):
         for path, value in list(source(home, file)):
             file.set(*path, to=value)
             changed.append(".".join(path))

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, ip_network
 from .errors import SandboxError
 from .hetzner import project
 from .home import Home
-from .internet import sites
+from .internet import s3, sites
 from .lan import plan
 from .nodes import image, prepared
 from .product import config
@@ -51,8 +51,11 @@ def _admin_address(ranges: tuple[str, ...]) -> str:
 
 def world(workspace: Workspace, stack: config.StackConfig) -> None:
     home, version = workspace.home, str(stack.kubernetes.version)
-    sites.publish(home, version, containerd_2=stack.kubernetes.packages.containerd == "docker")
+    sites.publish(home, stack)
     write_program(workspace.programs / "kubectl", [kubernetes.binary(version, "kubectl")])
+    if stack.backup.s3:
+        s3.program()
+        inside(home, "serve_s3")
     if stack.hetzner:
         image.hetzner()
         admin = _admin_address(stack.hetzner.admin_cidrs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,10 @@ class StackFile:
         if not found or not isinstance(found[1], yaml.MappingNode):
             raise SandboxError(f"{path} has no `config:` block. See Pulumi.dev.yaml for a stack file.")
         self._config = found[1]
+        for index, (key, value) in enumerate(self._config.value):
+            if isinstance(value, yaml.ScalarNode) and value.value.lstrip().startswith("{"):
+                with suppress(yaml.YAMLError):  # `pulumi new` keeps a block as the text that was typed
+                    self._config.value[index] = (key, yaml.compose(value.value, yaml.SafeLoader))
 
     def _find(self, path: tuple[str, ...]) -> yaml.Node | None:
         node: yaml.Node | None = self._config

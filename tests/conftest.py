@@ -9,6 +9,13 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share their fixtures, and there is room for one real cluster at a time."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("clusters" if item.get_closest_marker("cluster") else item.path.stem))
+
+
 @pytest.fixture
 def recorded():
     """Makes stacks on the real engine, in a sandbox that only records their steps."""

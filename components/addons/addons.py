@@ -4,20 +4,19 @@ import hashlib
 import importlib
 import json
 from collections.abc import Mapping, Sequence
-
 from typing import Any
 
 import pulumi
 import pulumi_kubernetes as k8s
 from pulumi import ComponentResource, CustomResource, Input, Output, Resource, ResourceOptions
+from pydantic.alias_generators import to_snake
 
 from ..config import StackConfig
 from ..machine import Machine, Site
 from . import manifests
-from .manifests import Manifest
+from .files import Manifest
 
 _WORKLOADS = ("DaemonSet", "Deployment")
-_TYPED_NAMES = {"stringData": "string_data", "roleRef": "role_ref", "reclaimPolicy": "reclaim_policy"}
 _RETIRED = "ingress-nginx is retired upstream and gets no security fixes. Consider `ingress.controller: traefik`."
 
 
@@ -54,6 +53,11 @@ class Addons(ComponentResource):
         wanted = dict(manifests.for_stack(config, site.front))
         self.digest = hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
         self.resources: list[Resource] = []
+        if config.addons.csi or config.addons.cloud_controller:
+            metadata = {"name": "hcloud", "namespace": "kube-system"}
+            wanted["cloud"] = [
+                {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": site.cloud_secret}
+            ]
         for addon, objects in wanted.items():
             made: list[tuple[Manifest, Resource]] = []
             for manifest in objects:
@@ -68,9 +72,7 @@ class Addons(ComponentResource):
         """As a typed resource, which a preview lists even while there is no cluster to ask."""
         group, _, version = manifest["apiVersion"].rpartition("/")
         package = importlib.import_module(f"pulumi_kubernetes.{group.partition('.')[0] or 'core'}.{version}")
-        fields = {
-            _TYPED_NAMES.get(key, key): value for key, value in manifest.items() if key not in ("apiVersion", "kind")
-        }
+        fields = {to_snake(key): value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
         # Pulumi's wait would count dead nodes, and miss new ones. `settle` waits instead.
         annotations = {**manifest["metadata"].get("annotations", {}), "pulumi.com/skipAwait": "true"}
         fields["metadata"] = {**manifest["metadata"], "annotations": annotations}

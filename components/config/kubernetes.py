@@ -41,17 +41,17 @@ def _argument(value: Any) -> str:
     return name
 
 
-def _tree(value: Any) -> dict[str, Any]:
+def tree(value: Any) -> dict[str, Any]:
     """Settings that are passed on as they are: a map, or its YAML text."""
     try:
         if isinstance(value, str) and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(document(value))):
             raise ValueError("uses a YAML alias. Write the value out")
-        tree = yaml.safe_load(document(value)) if isinstance(value, str) else value
+        found = yaml.safe_load(document(value)) if isinstance(value, str) else value
     except (yaml.YAMLError, RecursionError):
         raise ValueError("is not valid YAML. Check its indentation and quotes") from None
-    if not isinstance(tree, dict):
+    if not isinstance(found, dict):
         raise ValueError("must be a map, as in {key: value}")
-    if len(written := json.dumps(tree, default=str)) > LONGEST_DOCUMENT:
+    if len(written := json.dumps(found, default=str)) > LONGEST_DOCUMENT:
         raise ValueError(f"is longer than the limit of {LONGEST_DOCUMENT} characters")
     return dict(json.loads(written))
 
@@ -72,7 +72,7 @@ def _audit_policy(policy: dict[str, Any]) -> dict[str, Any]:
 
 
 Arguments = Map[Annotated[str, BeforeValidator(_argument)], Text]
-KubeletSettings = Annotated[dict[str, Any], BeforeValidator(_tree), AfterValidator(_kubelet_settings)]
+KubeletSettings = Annotated[dict[str, Any], BeforeValidator(tree), AfterValidator(_kubelet_settings)]
 _Plugin = Annotated[str, BeforeValidator(matching(r"[A-Z]\w+", "an admission plugin's name, such as AlwaysPullImages"))]
 _Registry = Annotated[
     str, BeforeValidator(matching(r"[a-z0-9][-a-z0-9.]*(:\d+)?", "a registry's host, such as docker.io", lower=True))
@@ -108,7 +108,7 @@ class ApiServer(Component):
     """Enabled beside NodeRestriction and Kubernetes' defaults."""
     oidc: Oidc | None = None
     """Lets people sign in through an OpenID Connect provider."""
-    audit_policy: Annotated[dict[str, Any], BeforeValidator(_tree), AfterValidator(_audit_policy)] | None = None
+    audit_policy: Annotated[dict[str, Any], BeforeValidator(tree), AfterValidator(_audit_policy)] | None = None
     """An audit Policy. The log is `/var/log/kubernetes/audit/audit.log` on each control plane."""
 
 

@@ -4,6 +4,7 @@ import copy
 import json
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import pulumi
@@ -14,6 +15,7 @@ from pydantic_core import ErrorDetails
 from . import checks, tokens
 from .block import Block, fold, is_blank
 from .errors import ConfigError, Problem, nearest, refuse
+from .kubernetes import tree
 from .stack import StackConfig
 
 NAMESPACE = "keelyard"
@@ -43,11 +45,13 @@ def load() -> StackConfig:
 
 
 def _decode(value: str) -> Any:
-    """Pulumi hands over each top-level value as text, and blocks as JSON."""
-    try:
-        return json.loads(value) if value.lstrip()[:1] in ("{", "[") or value == "null" else value
-    except ValueError:
+    """Pulumi hands over each top-level value as text: a block as JSON, or as it was typed to `pulumi new`."""
+    if value.lstrip()[:1] not in ("{", "[") and value != "null":
         return value
+    for read in (json.loads, tree):
+        with suppress(ValueError, RecursionError):
+            return read(value)
+    return value
 
 
 def parse(settings: Mapping[str, Any], *, default_name: str | None = None) -> StackConfig:
@@ -111,6 +115,8 @@ def _explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
         message = (
             f"is not a known key. Did you mean {guess}?" if guess else f"is not one of the keys {', '.join(known)}"
         )
+        if len(path) == 1 and "." in str(path[0]):
+            message = "is one key with dots in it. Remove it, and set it with `pulumi config set --path`"
         meant = (*path[:-1], guess or path[-1])
     elif details["type"] == "missing":
         field = next(f for name, f in _block_at(path[:-1]).model_fields.items() if to_camel(name) == path[-1])

@@ -29,7 +29,7 @@ def describe(config: StackConfig, new: Record, started: Record, settled: Record)
         yield f"Reboot: {_names(staying)}, each drained in turn."
     if settled and new["rotation"] != settled["rotation"]:
         yield "Rotate: the admin gets a new kubeconfig, and the old one stops working."
-    leaving = {name: node for name, node in (before | started.get("nodes", {})).items() if name not in nodes}
+    leaving = {name: node for name, node in sorted((before | started.get("nodes", {})).items()) if name not in nodes}
     if deleted := [name for name, node in leaving.items() if not node["existing"]]:
         yield f"Delete: {_names(deleted)}, once drained and out of the cluster."
     if reset := [name for name, node in leaving.items() if node["existing"]]:

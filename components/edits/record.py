@@ -54,5 +54,4 @@ def record(config: StackConfig, nodes: Sequence[Node]) -> Record:
         "protect": config.protect,
         "reboot": config.maintenance.reboot or "",
         "rotation": config.admin.rotation,
-        "cloudController": config.addons.cloud_controller,
     }

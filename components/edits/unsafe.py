@@ -24,7 +24,7 @@ def unsafe(config: StackConfig, nodes: Sequence[Node], started: Record, settled:
         return
     yield from _version(config, Version.parse(started["version"]), Version.parse((settled or started)["version"]))
     known = settled.get("nodes", {}) | started["nodes"]
-    leaving = {name: old for name, old in known.items() if name not in {node.name for node in nodes}}
+    leaving = {name: old for name, old in sorted(known.items()) if name not in {node.name for node in nodes}}
     for node in nodes:
         new = node_record(config, node)
         yield from _changed(node, known[node.name], new) if node.name in known else _collides(node, new, leaving)

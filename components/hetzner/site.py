@@ -8,6 +8,8 @@ from pulumi import ComponentResource, Input, Output, ResourceOptions
 from ..config import Node, StackConfig
 from ..machine import Endpoint, IngressFront, Site
 from ..ssh.keys import KeyRing
+from ..state import LastState
+from . import cost
 from .account import Account, find_certificate, find_zone
 from .balancers import ApiBalancer, IngressBalancer
 from .common import Placement, deletes_first
@@ -17,21 +19,41 @@ from .network import PrivateNetwork
 from .servers import Servers
 
 
+def _made(state: LastState, cluster: str) -> cost.Made:
+    def own(kind: str, field: str) -> dict[str, str]:
+        found = (outputs for _, outputs in state.of_type(f":{kind}") if "labels" in outputs)
+        return {item["name"]: item[field] for item in found if item["labels"].get("keelyard/cluster") == cluster}
+
+    return {
+        "servers": own("Server", "serverType"),
+        "balancers": own("LoadBalancer", "loadBalancerType"),
+        "addresses": own("PrimaryIp", "type"),
+    }
+
+
 class HetznerSite(ComponentResource):
     """A private network with its gateway, balancers and servers. `site` is what it hands to kubeadm.
 
     :param config: A stack file with a `hetzner` block.
     :param nodes: The nodes to make servers for.
     :param keys: The stack's SSH key, and the source of its host keys.
+    :param state: What exists already, for the cost estimate.
     """
 
     def __init__(
-        self, name: str, config: StackConfig, nodes: Sequence[Node], keys: KeyRing, opts: ResourceOptions | None = None
+        self,
+        name: str,
+        config: StackConfig,
+        nodes: Sequence[Node],
+        keys: KeyRing,
+        state: LastState | None = None,
+        opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:Site", name, None, opts)
         settings, account = config.hetzner, Account()
         assert settings
         # Everything that can refuse comes before the first thing that is billed.
+        cost.report(account, config, nodes, _made(state or LastState(), config.name))
         needs_zone = settings.domain and settings.dns_records
         zone = find_zone(account, settings) if needs_zone else None
         certificate = find_certificate(account, settings.certificate) if settings.certificate else None

@@ -71,7 +71,13 @@ class ExistingHosts(ComponentResource):
         host, kubelet = node.host, {**self._config.kubernetes.kubelet, **node.pool.kubelet}
         assert host
         login = Login(
-            node.name, host.address, self._key, host.host_key, host.user, host.port, self._jump(host.jump) if host.jump else None
+            node.name,
+            host.address,
+            self._key,
+            host.host_key,
+            host.user,
+            host.port,
+            self._jump(host.jump) if host.jump else None,
         )
         data = {
             **self._basics(node),

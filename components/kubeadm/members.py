@@ -16,7 +16,11 @@ def init(context: Context, machine: Machine, *after: Resource) -> CustomResource
 
 
 def join(context: Context, machine: Machine, *after: Resource) -> CustomResource:
-    triggers: list[Input[str | int]] = [machine.id, context.history.restores, context.history.departures.get(machine.name, 0)]
+    triggers: list[Input[str | int]] = [
+        machine.id,
+        context.history.restores,
+        context.history.departures.get(machine.name, 0),
+    ]
     files = scripts("lib/api", "lib/etcd", "lib/node", "join")
     return context.run(machine, Step("join", files, node_data.joining(context, machine), "once", triggers, 900), *after)
 

@@ -45,7 +45,7 @@ class Step:
         return ResourceOptions(
             parent=parent,
             depends_on=after if isinstance(after, Output) else list(after),
-            delete_before_replace=True,
+            delete_before_replace=self.when == "on-delete",  # or the old step would undo the new one
             additional_secret_outputs=["stdout", "stderr"],
             ignore_changes=["connection", "create", "stdin"] if self.when == "once" else None,
         )

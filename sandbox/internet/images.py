@@ -95,3 +95,41 @@ def addon_images() -> Path:
         registry.add("registry.k8s.io/ingress-nginx/controller:v1.15.1", [_base(), traefik, curl, Layer(controller)])
 
     return _registry("add-ons", fill)
+
+
+def metrics_server_image() -> Path:
+    def fill(registry: Registry) -> None:
+        program = Layer({"metrics-server": go.build(go_programs.METRICS_SERVER) / "metrics-server"})
+        registry.add("registry.k8s.io/metrics-server/metrics-server:v0.8.1", [program], ["/metrics-server"])
+
+    return _registry("metrics-server", fill)
+
+
+def local_path_image() -> Path:
+    def fill(registry: Registry) -> None:
+        program = Layer({"usr/bin/local-path-provisioner": go.build(go_programs.LOCAL_PATH) / "local-path-provisioner"})
+        registry.add("registry-1.docker.io/rancher/local-path-provisioner:v0.0.37", [_base(), program])
+
+    return _registry("local-path", fill)
+
+
+def hetzner_images() -> Path:
+    """Stand-ins. The cloud controller initialises nodes; the CSI driver and its helpers only idle."""
+
+    def fill(registry: Registry) -> None:
+        files = {
+            "controller": _FILES / "cloud-controller.sh",
+            "bin/kubectl": kubernetes.binary(kubernetes.QUICKEST, "kubectl"),
+        }
+        controller = "registry-1.docker.io/hetznercloud/hcloud-cloud-controller-manager:v1.35.0"
+        registry.add(controller, [_base(), Layer(files)], ["/controller"])
+        helpers = ("provisioner:v6.2.0", "attacher:v4.11.0", "resizer:v2.1.0", "node-driver-registrar:v2.16.0")
+        for image in (
+            "registry-1.docker.io/hetznercloud/hcloud-csi-driver:v2.22.1",
+            *(f"registry.k8s.io/sig-storage/csi-{name}" for name in helpers),
+        ):
+            registry.add(
+                image, [_base(), Layer({"pause": _FILES / "pause.sh"})], ["/bin/sh", "-c", "exec /pause", "idle"]
+            )
+
+    return _registry("hetzner", fill)

@@ -1,7 +1,7 @@
 """Takes the Kubernetes provider's place when there are no nodes, and so no API server."""
 
 from ..home import Record
-from .plugin import Plugin, Resource
+from .plugin import UNKNOWN, Plugin, Resource
 
 
 class KubernetesPlugin(Plugin):
@@ -11,5 +11,5 @@ class KubernetesPlugin(Plugin):
         return [field] if old.get(field) != new.get(field) else []
 
     def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
-        moved = any(old["metadata"].get(key) != new["metadata"].get(key) for key in ("name", "namespace"))
+        moved = new["metadata"] == UNKNOWN or any(old["metadata"].get(key) != new["metadata"].get(key) for key in ("name", "namespace"))
         return ["metadata"] if moved else []

@@ -20,6 +20,11 @@ def build(program: GoProgram) -> Path:
     return cache.folder(f"go/{program.name}-{program.version}", label, lambda out: _compile(program, out))
 
 
+def source(module: str, version: str) -> Path:
+    """The folder, in Go's cache, that holds a module's files."""
+    return Path(json.loads(run(_toolchain(), "mod", "download", "-json", f"{module}@{version}", cwd=Path("/")))["Dir"])
+
+
 def _toolchain() -> str:
     if installed := shutil.which("go"):
         found = re.search(r"go(\d+)\.(\d+)", run(installed, "version"))

@@ -55,6 +55,16 @@ CONTAINERD = GoProgram(
     variables={"github.com/containerd/containerd/v2/version.Version": "v2.4.2"},
 )
 
+METRICS_SERVER = GoProgram(
+    "metrics-server",
+    "sigs.k8s.io/metrics-server",
+    "v0.8.1",
+    {"metrics-server": "sigs.k8s.io/metrics-server/cmd/metrics-server"},
+    3,
+)
+_LOCAL_PATH = "github.com/rancher/local-path-provisioner"
+LOCAL_PATH = GoProgram("local-path", _LOCAL_PATH, "v0.0.37", {"local-path-provisioner": _LOCAL_PATH}, 2)
+
 # Only the plugins that kubeadm's Corefile names: the full set brings three clouds' SDKs.
 _COREDNS_PLUGINS = "cache errors forward health kubernetes loadbalance loop metrics ready reload"
 _COREDNS_MAIN = (

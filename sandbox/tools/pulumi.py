@@ -28,7 +28,12 @@ def cli() -> Path:
         starter = (language / "pulumi-language-python-exec").read_text()
         (folder / "pulumi-language-python-exec").write_text(_END_QUIETLY + starter)
 
-    return cache.folder(f"pulumi/{go_programs.PULUMI.version}-{cache.digest(_END_QUIETLY)}", "assembling Pulumi's CLI", gather) / "pulumi"
+    return (
+        cache.folder(
+            f"pulumi/{go_programs.PULUMI.version}-{cache.digest(_END_QUIETLY)}", "assembling Pulumi's CLI", gather
+        )
+        / "pulumi"
+    )
 
 
 def installed_plugin(name: str) -> Path | None:

@@ -8,6 +8,7 @@ from ..errors import SandboxError
 from ..hetzner.plugin import HetznerPlugin
 from ..hetzner.project import Project
 from ..home import Home
+from ..internet.s3 import serve_s3
 from ..lan.layout import lay_out_lan
 from ..nodes.machine import Machine
 from ..plugins.plugin import Resource
@@ -28,7 +29,7 @@ def delete_at_hetzner(home: Home, kind: str, fields: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    actions = {action.__name__: action for action in (kill, start, lay_out_lan, delete_at_hetzner)}
+    actions = {action.__name__: action for action in (kill, start, lay_out_lan, serve_s3, delete_at_hetzner)}
     try:
         actions[sys.argv[2]](Home(Path(sys.argv[1])), *json.loads(sys.argv[3]))
     except SandboxError as error:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from ..home import Home
-from ..internet import sites
 from ..tools import debian
 from . import daemons, network
 
@@ -18,7 +17,7 @@ def serve_names(home: Home, owner: str, records: Mapping[str, str]) -> None:
     """Replaces one owner's records. A name may be a wildcard."""
     with home.edit("names") as names:
         names[owner] = dict(records)
-        known = dict.fromkeys(sites.HOSTS, network.SERVICES)
+        known = dict.fromkeys(network.SERVICE_NAMES, network.SERVICES)
         for owned in names.values():
             known |= owned
         options = [

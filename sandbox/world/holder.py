@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .. import api
 from ..home import Home
-from ..internet import server, sites
+from ..internet import server
 from ..shell import run
 from . import dns, network
 
@@ -31,7 +31,7 @@ def _build_internet(home: Home) -> None:
     network.filter_packets(None, "names", f"chain any {{ type nat hook prerouting priority dstnat; {redirect}; }}")
     dns.serve_names(home, "sandbox", {})
     server.Server(home, (network.SERVICES, 80), server.Files)
-    server.Server(home, (network.SERVICES, 443), server.Files, sites.HOSTS)
+    server.Server(home, (network.SERVICES, 443), server.Files, network.SERVICE_NAMES)
 
 
 def main() -> None:

@@ -5,6 +5,14 @@ from pathlib import Path
 from ..shell import run
 
 SERVICES = "192.0.2.1"  # DNS, repositories and registries
+SERVICE_NAMES = (
+    "deb.debian.org",
+    "pkgs.k8s.io",
+    "download.docker.com",
+    "registry.k8s.io",
+    "ghcr.io",
+    "registry-1.docker.io",
+)
 STRANGER = "192.0.2.66"  # a source address for what must be refused
 PUBLIC_RANGE = "198.51.100.192/26"
 PUBLIC_ROUTER = "172.31.1.1"

@@ -30,7 +30,9 @@ SPARE = {
 def cluster(workspace):
     pair = authority.issue(["*.example.com"])
     tls = {"certificate": pair, "key": pair[pair.index("-----BEGIN PRIVATE") :]}
-    cluster = Cluster(workspace, edited(PROXMOX, {"ingress": {"virtualIp": INGRESS, "defaultCertificate": tls}, "allowJoin": True}))
+    cluster = Cluster(
+        workspace, edited(PROXMOX, {"ingress": {"virtualIp": INGRESS, "defaultCertificate": tls}, "allowJoin": True})
+    )
     cluster.up()
     return cluster
 
@@ -70,7 +72,11 @@ def test_a_prepared_node_and_an_existing_host_join(cluster):
 
 def test_another_cluster_may_not_take_the_host(cluster):
     pools = {"control": {"role": "control-plane", "hosts": {"nuc": NUC}}}
-    rival = Cluster(cluster.workspace, {"kubernetes": {"version": "1.34.3"}, "apiEndpoint": {"virtualIp": "192.168.1.8"}, "pools": pools}, "rival")
+    rival = Cluster(
+        cluster.workspace,
+        {"kubernetes": {"version": "1.34.3"}, "apiEndpoint": {"virtualIp": "192.168.1.8"}, "pools": pools},
+        "rival",
+    )
     assert "belongs to another cluster, as dev-metal-nuc" in rival.up(succeeds=False).text
     rival.destroy()
     assert "dev-metal-nuc" in cluster.ready_nodes()
@@ -79,8 +85,17 @@ def test_another_cluster_may_not_take_the_host(cluster):
 def test_a_removed_host_is_reset_and_joins_again(cluster):
     cluster.edit({"pools.metal": GONE, "pools.nix": GONE}).up()
     cluster.assert_matches_file()
-    left = cluster.run("ssh", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-p", "2222", "ops@192.168.1.50",
-        "sudo ls /var/lib/keelyard /etc/kubernetes/kubelet.conf 2>/dev/null; pgrep 'kubelet|keepalived'; apt-mark showhold")
+    left = cluster.run(
+        "ssh",
+        "-o",
+        "StrictHostKeyChecking=no",
+        "-o",
+        "UserKnownHostsFile=/dev/null",
+        "-p",
+        "2222",
+        "ops@192.168.1.50",
+        "sudo ls /var/lib/keelyard /etc/kubernetes/kubelet.conf; pgrep 'kubelet|keepalived'; apt-mark showhold",
+    )
     assert left.stdout == ""
     cluster.edit({"pools.metal": {"hosts": {"nuc": NUC}}}).up()
     cluster.assert_matches_file()

@@ -32,7 +32,10 @@ def cluster(workspace):
     cluster.up()
     cluster.deploy_page()
     cluster.keep_one_replica_up()
-    cluster.first = cluster.outputs()["kubeconfig"], cluster.get("daemonset", "-n", "kube-flannel", "flannel")["metadata"]["uid"]
+    cluster.first = (
+        cluster.outputs()["kubeconfig"],
+        cluster.get("daemonset", "-n", "kube-flannel", "flannel")["metadata"]["uid"],
+    )
     return cluster
 
 

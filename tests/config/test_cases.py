@@ -26,7 +26,10 @@ def read(changes, base="hetzner"):
 @pytest.mark.parametrize("case", cases("mistakes"), ids=lambda case: case.get("name", str(case["edit"])[:60]))
 def test_a_mistake_is_named_by_its_path(case):
     with pytest.raises(ConfigError) as raised:
-        read({path: GONE if value == "GONE" else value for path, value in case["edit"].items()}, case.get("base", "hetzner"))
+        read(
+            {path: GONE if value == "GONE" else value for path, value in case["edit"].items()},
+            case.get("base", "hetzner"),
+        )
     said = dict(raised.value.problems)
     assert said.keys() == case["says"].keys()
     for path, words in case["says"].items():
@@ -77,7 +80,7 @@ ANYTHING = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=8), inner, max_size=3),
     max_leaves=4,
 )
-MORE = "ssh ssh.privateKey ingress.defaultCertificate backup.s3 join pools.general.hosts pools.general.taints kubernetes.kubelet"
+MORE = "ssh.privateKey ingress.defaultCertificate backup.s3 pools.general.hosts pools.general.taints kubernetes.kubelet"
 
 
 @pytest.mark.parametrize("base", BASES)

@@ -58,7 +58,8 @@ class Cluster(Stack):
         return {member.get("name", "unstarted") + " (learner)" * member.get("isLearner", False) for member in members}
 
     def machines(self):
-        return {path.name for path in self.home.path.glob("machines/*")}
+        existing = self.home.read("lan").get("hosts", {}).values()
+        return {path.name for path in self.home.path.glob("machines/*") if path.name not in existing}
 
     def planned(self):
         return plan_nodes(parse(StackFile(self.workspace.stack_file(self.name)).settings(), default_name=self.name))
@@ -108,4 +109,6 @@ class Cluster(Stack):
 
     def keep_one_replica_up(self):
         budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "hello"}}}
-        self.apply({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "hello"}, "spec": budget})
+        self.apply(
+            {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "hello"}, "spec": budget}
+        )

@@ -75,7 +75,10 @@ class Stack:
         return self
 
     def start(self, *words, env=None):
-        environment = {**self.workspace.environment(self.name), **(env or {})}
+        quick = (
+            {} if self.home.has_nodes else {"PULUMI_SKIP_CHECKPOINTS": "true"}
+        )  # the state is saved once, at the end
+        environment = {**self.workspace.environment(self.name), **quick, **(env or {})}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(self.workspace.command(*words), env=environment, text=True, **pipes)
 
@@ -85,7 +88,7 @@ class Stack:
         output = process.communicate(stdin, timeout=3000)
         result = Result(process.returncode, *output)
         if succeeds is not None:
-            shown = "\n".join(line for line in result.text.splitlines() if not line.startswith("@"))
+            shown = re.sub(r"(?s).*\n(?=Diagnostics:)|\nOutputs:.*(?=\nResources:)", "", result.text)
             assert (result.status == 0) == succeeds, f"{words} gave {result.status}:\n{shown[-6000:]}"
         return result
 
@@ -121,7 +124,7 @@ class Stack:
         return said
 
     def assert_settled(self, *flags):
-        assert self.up("--expect-no-changes", *flags).changes == set()
+        assert self.up(*flags or ["--expect-no-changes"]).changes == set()
 
     def destroy(self, succeeds=True):
         self._steps_before = len(journal.read(self.home))

@@ -28,7 +28,10 @@ take_turn node
 doing "checking whether the node is a member" "Check that it reaches $ENDPOINT."
 put "$WORK/discovery.conf" "$DISCOVERY" 600
 $CONTROL_PLANE || KUBECONFIG=$WORK/discovery.conf
-if is_member && still_belongs; then exit 0; fi
+if is_member && still_belongs; then
+  [ ! -d "$STATE/retired" ] || { mv "$STATE"/retired/* /etc/kubernetes/manifests && rmdir "$STATE/retired"; }
+  exit 0
+fi
 
 if $CONTROL_PLANE; then
   [ ! -e "$STATE/tried" ] || leave_etcd

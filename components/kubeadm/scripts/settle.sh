@@ -49,6 +49,8 @@ addons_ready() {
   while IFS=: read -r name seen made wanted updated ready; do
     ((${seen:-0} == made && ${ready:-0} + down >= wanted && (down > 0 || ${updated:-0} >= wanted))) || WAITING+=("$name")
   done <"$WORK/sets"
+  kube get deployments --all-namespaces -l keelyard/role -o 'jsonpath={range .items[*]}{.metadata.name}:{.status.readyReplicas}{"\n"}{end}' >"$WORK/sets" || return 1
+  while IFS=: read -r name ready; do ((down > 0 || ${ready:-0} > 0)) || WAITING+=("$name"); done <"$WORK/sets"
   ((${#WAITING[@]} == 0))
 }
 

@@ -25,6 +25,14 @@ set_up_backups() {
   fi
 }
 
+# A control plane that is leaving is no longer in the stack file, so nothing logs in to it. This lets the API tell it.
+listen_for_retirement() {
+  put_program retire "mkdir -p $STATE/retired; rm $STATE/retire; mv /etc/kubernetes/manifests/kube-*.yaml $STATE/retired"
+  put_unit keelyard-retire.service "[Service]" Type=oneshot "ExecStart=$STATE/bin/retire"
+  put_unit keelyard-retire.path "[Path]" "PathExists=$STATE/retire" "[Install]" WantedBy=multi-user.target
+  keep_running keelyard-retire.path
+}
+
 take_turn upkeep
 authorize_admins
 if ! $PREPARED; then
@@ -34,5 +42,6 @@ fi
 if $CONTROL_PLANE; then
   put_program renew-certificates "$RENEW_PROGRAM"
   schedule renew-certificates renew-certificates OnCalendar=daily RandomizedDelaySec=20h Persistent=true
+  listen_for_retirement
   set_up_backups
 fi

@@ -9,10 +9,11 @@ etcdctl() {
     --key $pki/healthcheck-client.key --dial-timeout 2s --command-timeout 4s "$@"
 }
 
+# Ready nodes are tried first.
 pick_etcd_pod() { # [NODE TO AVOID]
   local node
   for node in $(kube get nodes -l node-role.kubernetes.io/control-plane \
-    -o "jsonpath={range .items[*]}$READY {.metadata.name}{'\n'}{end}" | sed -n 's/^True //p;t;s/.* //;H;${x;p}'); do
+    -o "jsonpath={range .items[*]}$READY {.metadata.name}{'\n'}{end}" | sed 's/^True/A/; s/^ /Z /' | sort | cut -d' ' -f2); do
     ETCD_POD=etcd-$node
     if [ "$node" != "${1:-}" ] && etcdctl endpoint health >/dev/null; then return; fi
   done

@@ -20,7 +20,7 @@ write_kubelet_settings() { put "$CONFIG/kubelet.d/50-keelyard.conf" "$(kubelet_s
 # Not `kubeadm reset` on its own: it would also try to leave etcd, and only warn if it can't.
 wipe() {
   doing "clearing what an earlier try left"
-  rm -f "$STATE/member"
+  rm -rf "$STATE/member" "$STATE/retired"
   kubeadm reset --force --cri-socket "$CRI_SOCKET" --skip-phases preflight,remove-etcd-member
   rm -rf /var/lib/etcd/member /run/flannel /var/lib/cni/networks/cbr0
   ip link delete cni0 || true

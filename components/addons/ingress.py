@@ -1,0 +1,64 @@
+"""Fits an ingress controller to what stands before it."""
+
+import hashlib
+import json
+
+from ..config import StackConfig
+from ..machine import IngressFront
+from .files import Manifest, load, only
+
+_CERTIFICATE = "default-certificate"
+
+
+def _arguments(manifests: list[Manifest]) -> list[str]:
+    arguments: list[str] = only("DaemonSet", manifests)["spec"]["template"]["spec"]["containers"][0]["args"]
+    return arguments
+
+
+def _nginx(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
+    manifests = load("ingress-nginx")
+    if front:
+        trust = "use-forwarded-headers" if front.speaks == "http" else "use-proxy-protocol"
+        only("ConfigMap", manifests)["data"] |= {trust: "true", "proxy-real-ip-cidr": f"{front.address}/32"}
+    if config.ingress.default_certificate:
+        _arguments(manifests).append(f"--default-ssl-certificate=$(POD_NAMESPACE)/{_CERTIFICATE}")
+    return manifests
+
+
+def _traefik(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
+    manifests = load("traefik")
+    if front:
+        trust = "forwardedheaders" if front.speaks == "http" else "proxyprotocol"
+        _arguments(manifests).extend(
+            f"--entrypoints.{port}.{trust}.trustedips={front.address}/32" for port in ("http", "https")
+        )
+    if address := front.address if front else config.ingress.virtual_ip:
+        _arguments(manifests).append(f"--providers.kubernetesingressnginx.publishstatusaddress={address}")
+    if config.ingress.default_certificate:
+        files = {"certFile": "/etc/traefik/certificate/tls.crt", "keyFile": "/etc/traefik/certificate/tls.key"}
+        only("ConfigMap", manifests)["data"]["tls.yaml"] = json.dumps(
+            {"tls": {"stores": {"default": {"defaultCertificate": files}}}}
+        )
+    return manifests
+
+
+def ingress(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
+    shared, pair = load("ingress"), config.ingress.default_certificate
+    controller = (_traefik if config.ingress.controller == "traefik" else _nginx)(config, front)
+    if pair:
+        metadata = {"name": _CERTIFICATE, "namespace": only("Namespace", shared)["metadata"]["name"]}
+        data = {"tls.crt": pair.certificate, "tls.key": pair.key.get_secret_value()}
+        shared.append(
+            {
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": metadata,
+                "type": "kubernetes.io/tls",
+                "stringData": data,
+            }
+        )
+    # New settings or a new certificate roll the pods, whether or not the controller would notice by itself.
+    read = json.dumps([only("ConfigMap", controller)["data"], pair and pair.certificate], sort_keys=True)
+    pod = only("DaemonSet", controller)["spec"]["template"]
+    pod["metadata"]["annotations"] = {"keelyard/settings": hashlib.sha256(read.encode()).hexdigest()[:12]}
+    return shared + controller

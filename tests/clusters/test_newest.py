@@ -1,0 +1,37 @@
+"""The newest releases, which are built from source, on containerd 2."""
+
+import pytest
+
+from ..support.cluster import Cluster
+from ..support.stack import edited
+from ..support.stacks import HETZNER, SMALL
+
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
+
+def versions(cluster, field):
+    return {node["status"]["nodeInfo"][field] for node in cluster.nodes().values()}
+
+
+def test_the_same_cluster_comes_up_on_1_37_with_containerd_2(workspace):
+    cluster = Cluster(
+        workspace, edited(HETZNER, {"kubernetes": {"version": "1.37.3", "packages": {"containerd": "docker"}}})
+    )
+    cluster.up()
+    cluster.assert_matches_file()
+    assert versions(cluster, "kubeletVersion") == {"v1.37.3"}
+    assert all(version.startswith("containerd://2.") for version in versions(cluster, "containerRuntimeVersion"))
+    cluster.deploy_page()
+    assert "over https" in cluster.page()
+    cluster.destroy()
+
+
+def test_1_36_upgrades_to_1_37(workspace):
+    cluster = Cluster(workspace, edited(SMALL, {"kubernetes.version": "1.36.8"}))
+    cluster.up()
+    cluster.deploy_page()
+    cluster.edit({"kubernetes.version": "1.37.3"}).up()
+    cluster.assert_matches_file()
+    assert versions(cluster, "kubeletVersion") == {"v1.37.3"}
+    assert "Hello" in cluster.page()
+    cluster.assert_settled()

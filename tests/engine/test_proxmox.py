@@ -1,0 +1,106 @@
+"""Proxmox's traps, on the real engine with recorded steps."""
+
+from sandbox.proxmox import datacenter
+
+from ..support.stack import GONE, edited
+from ..support.stacks import PROXMOX
+
+
+def vms(stack):
+    return {
+        vm["config"]["name"]: vm
+        for vm in stack.home.read("proxmox")["vms"].values()
+        if not vm["config"].get("template")
+    }
+
+
+def put(stack, vm_id, vm):
+    datacenter.provide(stack.home, [])
+    with stack.home.edit("proxmox") as record:
+        record["vms"][str(vm_id)] = vm
+
+
+def test_clones_keep_the_template_and_survive_a_refresh(recorded):
+    changes = {"pools.general": {"count": 3, "proxmoxNodes": ["pve2", "pve3"], "vlan": 7, "tags": ["Team", "a"]}}
+    stack = recorded(edited(PROXMOX, changes))
+    stack.up()
+    made = vms(stack)
+    assert [made[f"dev-general-{key}"]["node"] for key in (1, 2, 3)] == ["pve2", "pve3", "pve2"]
+    config = made["dev-control-2"]["config"]
+    assert (config["cpu"], config["virtio0"], "scsi0" in config) == (
+        "host",
+        "tank:vm-212-disk-0,discard=on,size=32G",
+        False,
+    )
+    assert made["dev-general-1"]["inputs"]["networkDevices"][0]["vlanId"] == 7
+    assert {"a", "team", "keelyard"} < set(made["dev-general-1"]["config"]["tags"].split(";"))
+    assert stack.outputs()["nodes"]["dev-general-3"]["address"] == made["dev-general-3"]["address"]
+    stack.assert_settled("--refresh")
+
+    result = stack.edit(
+        {"pools.general.cores": 8, "proxmox.user": "other", "proxmox.network.nameservers": "9.9.9.9"}
+    ).up()
+    assert result.changes == set()
+    assert "dev-general-1 keeps what it was made with: 2 cores" in result.text
+
+    changed = stack.up("--replace", stack.urn("VmLegacy", "dev-general-2")).changes
+    assert {"replaced dev-general-2-contact", "replaced dev-general-2-join"} <= changed
+    assert not [change for change in changed if "dev-general-1" in change or "dev-general-3" in change]
+    stack.destroy()
+    assert vms(stack) == {}
+
+
+def test_an_image_needs_no_template_and_no_agent(recorded):
+    changes = {"proxmox.template": GONE, "proxmox.image": "https://example.com/noble.img", "pools.general": GONE}
+    stack = recorded(edited(PROXMOX, changes))
+    stack.up()
+    assert [vm.get("waitedForAgent", False) for vm in vms(stack).values()] == [False] * 3
+    assert len(stack.home.read("proxmox")["files"]["pve1"]) == 1
+
+
+def test_a_strangers_id_is_refused_and_never_adopted(recorded):
+    stack = recorded(PROXMOX)
+    put(stack, 212, {"node": "pve1", "config": {"name": "dev-control-2", "tags": "keelyard;keelyard-0123456789"}})
+    put(stack, 213, {"node": "pve1", "config": {"name": "secret"}, "hidden": True})
+    said = stack.up(succeeds=False).text
+    assert "needs the id 212, but that belongs to dev-control-2, which is not this stack's" in said
+    assert "needs the id 213, but that belongs to a guest that the token can't see" in said
+    assert stack.steps == []
+
+
+def test_a_template_that_will_not_do_is_explained(recorded):
+    stack = recorded(edited(PROXMOX, {"pools.general.disk": "2G", "pools.control.template": 9001}))
+    old = datacenter.template(9000, "pve1")
+    put(
+        stack,
+        9000,
+        {**old, "config": {key: value for key, value in old["config"].items() if key not in ("ide2", "agent")}},
+    )
+    with stack.home.edit("proxmox") as record:
+        record["withheld"] = [9001]
+    said = stack.preview(succeeds=False).text
+    for words in (
+        "sees no template 9001",
+        "qm set 9000 --ide2 tank:cloudinit",
+        "DHCP needs the guest agent",
+        "template's 4GiB",
+    ):
+        assert words in said
+
+
+def test_an_api_that_is_down_warns_in_preview_and_stops_an_up(recorded):
+    stack = recorded(PROXMOX)
+    stack.set_faults(apiDown=True)
+    assert "the template and the VM ids are not checked" in stack.preview().text
+    assert "proxmox.endpoint" in stack.up(succeeds=False).text
+    assert stack.steps == []
+
+
+def test_a_certificate_from_an_unknown_ca_is_refused(recorded):
+    stack = recorded(PROXMOX)
+    stack.configure()
+    stack.run("pulumi", "config", "rm", "--path", "proxmox.caCertificate")
+    said = stack.run("pulumi", "preview", succeeds=False, env={"SSL_CERT_FILE": "/dev/null"}).text
+    assert "its certificate is not trusted" in said
+    stack.run("pulumi", "config", "set", "--path", "proxmox.insecure", "true")
+    stack.run("pulumi", "preview", env={"SSL_CERT_FILE": "/dev/null"})

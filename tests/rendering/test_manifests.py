@@ -1,0 +1,53 @@
+"""Every add-on's objects, against the schemas that Kubernetes publishes."""
+
+import json
+
+import jsonschema
+import pytest
+
+from components.addons import files, manifests
+from components.config import parse
+from components.machine import IngressFront
+from sandbox.internet import authority
+from sandbox.tools import go
+
+from ..support.stack import ROOT, edited
+from ..support.stacks import HETZNER, PROXMOX
+
+
+@pytest.fixture(scope="module")
+def validate():
+    swagger = go.source("k8s.io/kubernetes", "v1.37.3") / "api/openapi-spec/swagger.json"
+    definitions = json.loads(swagger.read_text())["definitions"]
+    definitions["io.k8s.apimachinery.pkg.util.intstr.IntOrString"] = {"type": ["integer", "string"]}
+    kinds = {}
+    for name, definition in definitions.items():
+        if "properties" in definition:
+            definition["additionalProperties"] = False
+        for kind in definition.get("x-kubernetes-group-version-kind", ()):
+            kinds[f"{kind['group']}/{kind['version']}".lstrip("/"), kind["kind"]] = name
+
+    def check(manifest):
+        reference = f"#/definitions/{kinds[manifest['apiVersion'], manifest['kind']]}"
+        jsonschema.Draft4Validator({"$ref": reference, "definitions": definitions}).validate(manifest)
+
+    return check
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "manifests").glob("*.yaml")), ids=lambda file: file.stem)
+def test_each_file_fits_the_schemas(validate, file):
+    for manifest in files.load(file.stem):
+        validate(manifest)
+        with pytest.raises(jsonschema.ValidationError):
+            validate({**manifest, "misspelt": 1})
+
+
+def test_fitting_them_to_a_stack_keeps_them_valid(validate):
+    pair = authority.issue(["example.com"])
+    tls = {"ingress.defaultCertificate": {"certificate": pair, "key": pair[pair.index("-----BEGIN PRIVATE") :]}}
+    for settings, front in ((HETZNER, IngressFront("10.0.0.4", "http")), (edited(PROXMOX, tls), None)):
+        fitted = dict(manifests.for_stack(parse(settings, default_name="dev"), front))
+        for manifest in (manifest for objects in fitted.values() for manifest in objects):
+            validate(manifest)
+        trusted = files.only("ConfigMap", fitted["ingress"])["data"].get("proxy-real-ip-cidr")
+        assert trusted == (front and "10.0.0.4/32")
