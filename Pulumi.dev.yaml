@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=docs/stack.schema.json
 # A small cluster on Hetzner Cloud. Every setting is in docs/config.md.
 # The token doesn't go here in plain text: run `pulumi config set --secret hcloud:token`, or set HCLOUD_TOKEN.
 config:

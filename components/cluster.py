@@ -49,7 +49,12 @@ class Cluster(ComponentResource):
 
         self.provider = addons.provider
         self.outputs = outputs.collect(config, site, kubeadm, keys, settled)
+        self._settled, self._lifetime = settled, kubeadm.lifetime
         self.register_outputs({})
+
+    def options(self) -> ResourceOptions:
+        """For your own Kubernetes resources: they wait for the nodes, and need no live API to go with the cluster."""
+        return ResourceOptions(provider=self.provider, depends_on=[self._settled], deleted_with=self._lifetime)
 
 
 def _build_site(

@@ -1,6 +1,5 @@
 """The few settings that the sandbox lays over a stack file. Each is one that a user might need too."""
 
-import glob
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,11 +58,9 @@ def _backups(home: Home, file: StackFile) -> Iterator[_Setting]:
 def _parent(home: Home, file: StackFile) -> Iterator[_Setting]:
     if named := file.scalar("join", "stack"):
         name = named.rpartition("/")[2]
-        exists = any(home.path.glob(f"backend/.pulumi/stacks/*/{glob.escape(name)}.json"))
-        yield (
-            ("join", "stack"),
-            f"organization/keelyard/{name if exists else home.read('workspace').get('founded', name)}",
-        )
+        stacks = {file.stem: file.parent.name for file in home.path.glob("backend/.pulumi/stacks/*/*.json")}
+        name = name if name in stacks else home.read("workspace").get("founded", name)
+        yield ("join", "stack"), f"organization/{stacks.get(name, 'keelyard')}/{name}"
 
 
 def apply(home: Home, file: StackFile) -> list[str]:

@@ -39,9 +39,7 @@ def _run(action: str, stack: str) -> int:
     if action == "destroy" and os.environ.get("CONFIRMATION", "").strip() != stack:
         sys.exit(f"Nothing was destroyed: type the stack's name, {stack}, to confirm.")
     if not (os.environ.get("PULUMI_ACCESS_TOKEN") or os.environ.get("PULUMI_BACKEND_URL")):
-        print(
-            "::notice::Skipped: this run has no PULUMI_ACCESS_TOKEN or PULUMI_BACKEND_URL secret."
-        )
+        print("::notice::Skipped: this run has no PULUMI_ACCESS_TOKEN or PULUMI_BACKEND_URL secret.")
         return 0
     return _preview(stack) if action == "preview" else subprocess.call(_pulumi(action, stack, "--yes"))
 

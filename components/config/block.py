@@ -1,6 +1,8 @@
 """The base of every block of the stack file."""
 
 import re
+import typing
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -49,3 +51,10 @@ class Block(BaseModel):
             typed[proper] = key
         known = set(spellings.values())
         return {proper: block[key] for proper, key in typed.items() if proper not in known or not is_blank(block[key])}
+
+
+def blocks_in(annotation: Any) -> Iterator[type[Block]]:
+    if isinstance(annotation, type) and issubclass(annotation, Block):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from blocks_in(argument)

@@ -4,7 +4,7 @@ import re
 from ipaddress import IPv4Network
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from .addresses import Address, Domain, Network, Range
 from .block import Block
@@ -77,7 +77,7 @@ ServerType = Annotated[str, BeforeValidator(_server_type)]
 
 
 class Hetzner(Block):
-    location: Annotated[str, one_of(*NETWORK_ZONES)] = "fsn1"
+    location: Annotated[str, Field(json_schema_extra={"examples": [*NETWORK_ZONES]}), one_of(*NETWORK_ZONES)] = "fsn1"
     """fsn1, nbg1, hel1, ash, hil or sin. It can't change."""
     admin_cidrs: Annotated[Many[Range], AfterValidator(_not_empty)]
     """Who may reach SSH and the API. It must hold the address that runs Pulumi."""

@@ -2,8 +2,7 @@
 
 import copy
 import json
-import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +12,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from . import checks, tokens
-from .block import Block, fold, is_blank
+from .block import Block, blocks_in, fold, is_blank
 from .errors import ConfigError, Problem, nearest, refuse
 from .kubernetes import tree
 from .stack import StackConfig
@@ -88,19 +87,12 @@ def _related(one: list[str], other: list[str]) -> bool:
     return all(a == b for a, b in zip(one, other, strict=False))
 
 
-def _blocks_in(annotation: Any) -> Iterator[type[Block]]:
-    if isinstance(annotation, type) and issubclass(annotation, Block):
-        yield annotation
-    for argument in typing.get_args(annotation):
-        yield from _blocks_in(argument)
-
-
 def _block_at(path: _Path) -> type[Block]:
     block: type[Block] = StackConfig
     steps = iter(path)
     for step in steps:
         field = next(field for name, field in block.model_fields.items() if to_camel(name) == step)
-        block = next(_blocks_in(field.annotation))
+        block = next(blocks_in(field.annotation))
         if step in ("pools", "hosts"):
             next(steps)  # a name that the user chose
     return block

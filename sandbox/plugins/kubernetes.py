@@ -11,5 +11,7 @@ class KubernetesPlugin(Plugin):
         return [field] if old.get(field) != new.get(field) else []
 
     def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
-        moved = new["metadata"] == UNKNOWN or any(old["metadata"].get(key) != new["metadata"].get(key) for key in ("name", "namespace"))
+        moved = new["metadata"] == UNKNOWN or any(
+            old["metadata"].get(key) != new["metadata"].get(key) for key in ("name", "namespace")
+        )
         return ["metadata"] if moved else []

@@ -1,8 +1,10 @@
 """Looks into a stack's real cluster."""
 
 import json
+import os
 import secrets
 from contextlib import contextmanager
+from pathlib import Path
 
 from components.config import parse, plan_nodes
 from sandbox import demo
@@ -15,6 +17,15 @@ _ETCD_FLAGS = [
     f"--{flag}=/etc/kubernetes/pki/etcd/{file}"
     for flag, file in (("cacert", "ca.crt"), ("cert", "peer.crt"), ("key", "peer.key"))
 ]
+
+
+def _record(reports):
+    """The figures are the benchmark's business. No test asserts on them."""
+    figures = {name: {**report, "succeeded": len(report["succeeded"])} for name, report in reports.items()}
+    print(figures)
+    if file := os.environ.get("KEELYARD_FIGURES"):
+        with Path(file).open("a") as lines:
+            print(json.dumps({"test": os.environ["PYTEST_CURRENT_TEST"], **figures}), file=lines)
 
 
 class Cluster(Stack):
@@ -101,7 +112,7 @@ class Cluster(Stack):
             yield
         finally:
             reports = json.loads(probe.communicate("")[0])
-            print({name: {**report, "succeeded": len(report["succeeded"])} for name, report in reports.items()})
+            _record(reports)
         assert all(report["succeeded"] for report in reports.values())
         stored = set(self.kubectl("get", "configmaps", "-l", f"probe={prefix}", "-o", "name").split())
         assert {f"configmap/{prefix}-{number}" for number in reports["api"]["succeeded"]} <= stored

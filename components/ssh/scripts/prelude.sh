@@ -22,6 +22,8 @@ fail() { # WHAT WAS FOUND, AND WHAT TO DO
   exit 1
 }
 
+disk_filled() { [[ $(tail -n "+$((LOG_MARK + 1))" "$LOG") =~ [Nn]o\ space\ left|enough\ free\ space ]]; }
+
 report() {
   echo "${NODE:-$HOSTNAME}: $STEP failed while $DOING."
   local free
@@ -32,8 +34,8 @@ report() {
   fi
   tail -n "+$((LOG_MARK + 1))" "$LOG" | tr -d '\r' | grep -vE '^(\s|$|k8s\.io/|github\.com/|runtime\.|main\.)' |
     uniq | tail -n 12 | cut -c -300 | sed 's/^/  | /'
-  if ((free < 200)) || tail -n 50 "$LOG" | grep -qi 'no space left'; then
-    NEXT="The disk is full ($free MiB are left under /var/lib). Free some space."
+  if ((free < 200)) || disk_filled; then
+    NEXT="A disk is full. See df -h on it, and free some space."
   fi
   echo "${NEXT:+$NEXT }Run pulumi up again to carry on. The whole log is $LOG on $HOSTNAME."
 }
@@ -57,7 +59,7 @@ retry() { # SECONDS COMMAND...
   local deadline=$((SECONDS + $1)) pause=2
   shift
   until "$@"; do
-    ((SECONDS < deadline)) || return 1
+    ((SECONDS < deadline)) && ! disk_filled || return 1
     sleep "$((pause / 10)).$((pause % 10))"
     ((pause >= 20)) || pause=$((pause + 1))
   done

@@ -1,0 +1,44 @@
+"""What clients notice of each day-two job. The scenarios are the cluster tests, which run their probes anyway."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+SCENARIOS = {
+    "failover": ["tests/clusters/test_proxmox.py", "-k", "loses_power"],
+    "scaling": ["tests/clusters/test_scaling.py"],
+    "rolling": ["tests/clusters/test_rolling.py"],
+}
+
+
+def summarise(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    jobs: dict[str, Any] = {}
+    for record in records:
+        job = jobs.setdefault(record["test"].rpartition("::test_")[2].split()[0].replace("_", " "), {})
+        for client in record.keys() & {"api", "ingress"}:
+            report, total = record[client], job.setdefault(client, {"requests": 0, "failed": 0, "longestGap": 0})
+            total["requests"] += report["succeeded"] + len(report["failures"])
+            total["failed"] += len(report["failures"])
+            total["longestGap"] = max(total["longestGap"], report["longestGap"])
+    return jobs
+
+
+def measure(row: str) -> dict[str, Any]:
+    with tempfile.NamedTemporaryFile() as figures:
+        environment = {**os.environ, "KEELYARD_FIGURES": figures.name}
+        if subprocess.call([sys.executable, "-m", "pytest", "-x", *SCENARIOS[row]], env=environment, stdout=sys.stderr):
+            sys.exit(f"bench: the {row} scenario failed, so it has no figures.")
+        return summarise([json.loads(line) for line in Path(figures.name).read_text().splitlines()])
+
+
+def lines(jobs: dict[str, Any]) -> list[str]:
+    return [
+        f"{job}, {client}: {total['failed']} of {total['requests']} failed, longest gap {total['longestGap']} s"
+        for job, clients in jobs.items()
+        for client, total in sorted(clients.items())
+    ]

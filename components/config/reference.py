@@ -1,0 +1,90 @@
+"""The config reference and the JSON Schema, both made from the models."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
+
+from .block import Block, blocks_in
+from .load import NAMESPACE
+from .stack import StackConfig
+
+_HEAD = """# The stack file
+
+Made from the models in `components/config/`; `bin/docs` rewrites it.
+
+Each top-level key below goes under `config:` with the prefix `keelyard:`, as in `Pulumi.dev.yaml`. An unknown key is an
+error. Keys may be typed in any case, with or without `_` or `-`; a number may be a string; one value may stand for a
+list of one. Quote anything like `1.10`, which YAML would read as a number.
+For completion in an editor, start the file with `# yaml-language-server: $schema=docs/stack.schema.json`.
+"""
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, (), {}) or isinstance(field.default, Block):
+        return ""
+    return f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
+
+
+def _rows(block: type[Block], prefix: str = "") -> Iterator[str]:
+    for name, field in block.model_fields.items():
+        path = prefix + to_camel(name)
+        yield f"| `{path}` | {_default(field)} | {field.description} |"
+        for inner in blocks_in(field.annotation):
+            yield from _rows(inner, f"{path}.KEY." if name == "hosts" else f"{path}.")
+
+
+def markdown() -> str:
+    table = "| key | default | meaning |\n|---|---|---|"
+    plain, sections = [], []
+    for name, field in StackConfig.model_fields.items():
+        key, inner = to_camel(name), next(blocks_in(field.annotation), None)
+        if inner:
+            title = f"{key}.NAME" if name == "pools" else key
+            sections.append(f"## {title}\n\n{field.description}\n\n{table}\n" + "\n".join(_rows(inner)) + "\n")
+        else:
+            plain.append(f"| `{key}` | {'' if name == 'name' else _default(field)} | {field.description} |")
+    return "\n".join([_HEAD, table, *plain, "", *sections])
+
+
+def _as_typed(schema: Any) -> Any:
+    """Widens each type to what the models accept, so that an editor flags no good file."""
+    if isinstance(schema, list):
+        return [_as_typed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    widened = {
+        key: _as_typed(value)
+        for key, value in schema.items()
+        if not (key in ("title", "format") and isinstance(value, str))
+    }
+    kind = widened.get("type")
+    if widened.pop("writeOnly", False):
+        widened["type"] = ["string", "object"]  # {secure: ...}
+    elif kind == "array" and "items" in widened:
+        return {"anyOf": [widened, widened["items"]], "description": widened.get("description", "")}
+    elif kind in ("string", "integer") and "enum" not in widened:
+        widened["type"] = ["string", "integer", "boolean"] if kind == "string" else ["integer", "string"]
+    return widened
+
+
+def json_schema() -> str:
+    schema = _as_typed(StackConfig.model_json_schema())
+    config = {
+        "type": "object",
+        "properties": {f"{NAMESPACE}:{key}": value for key, value in schema["properties"].items()},
+        "required": [f"{NAMESPACE}:kubernetes", f"{NAMESPACE}:pools"],
+        "patternProperties": {f"^(?!{NAMESPACE}:)[^:]+:": {}},
+        "additionalProperties": False,
+    }
+    document: dict[str, Any] = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A Keelyard stack file",
+        "properties": {"config": config},
+        "$defs": schema["$defs"],
+    }
+    return json.dumps(document, indent=1) + "\n"

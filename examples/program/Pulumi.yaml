@@ -1,0 +1,2 @@
+name: my-platform
+runtime: python

@@ -1,0 +1,82 @@
+"""Every add-on on a real cluster."""
+
+import json
+
+import pytest
+
+from ..support.cluster import Cluster
+from ..support.stack import edited, eventually
+from ..support.stacks import SMALL
+
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
+ADDONS = {"csi": True, "cloudController": True, "localPath": True, "metricsServer": True}
+CLAIM = """
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {storageClassName: local-path, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: writer}
+spec:
+  containers:
+    - name: a
+      image: busybox:1.37
+      command: [sh, -c, "echo kept >/data/file; sleep 999"]
+      volumeMounts: [{name: d, mountPath: /data}]
+  volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(workspace):
+    cluster = Cluster(workspace, edited(SMALL, {"addons": ADDONS, "pools.general.count": 2}))
+    cluster.up()
+    cluster.deploy_page()
+    return cluster
+
+
+def test_the_cloud_controller_initialises_every_node_and_makes_no_balancer(cluster):
+    for name, node in cluster.nodes().items():
+        assert node["metadata"]["labels"]["instance.hetzner.cloud/provided-by"] == "cloud"
+        assert not [taint for taint in cluster.taints(name) if "uninitialized" in taint]
+    settings = cluster.kubectl("exec", "-n", "kube-system", "deploy/hcloud-controller", "--", "env")
+    assert {"HCLOUD_LOAD_BALANCERS_ENABLED=false", "HCLOUD_NETWORK_ROUTES_ENABLED=false"} <= set(settings.split())
+    cluster.kubectl("rollout", "status", "-n", "kube-system", "deploy/coredns", "--timeout=60s")
+
+
+def test_hetzners_volumes_are_the_default_class(cluster):
+    assert "hcloud-volumes (default)" in cluster.kubectl("get", "storageclasses")
+    assert "local-path (default)" not in cluster.kubectl("get", "storageclasses")
+
+
+def test_metrics_come_from_verified_kubelets(cluster):
+    eventually(lambda: cluster.run("kubectl", "top", "nodes", "--no-headers", succeeds=None).stdout.count("Mi") == 3)
+    assert "--kubelet-insecure-tls" not in json.dumps(cluster.get("deploy", "-n", "kube-system", "metrics-server"))
+
+
+def test_a_local_volume_is_made_on_the_node(cluster):
+    cluster.apply(CLAIM)
+    eventually(lambda: cluster.works("kubectl", "exec", "writer", "--", "cat", "/data/file"))
+    assert cluster.ssh(cluster.get("pod", "writer")["spec"]["nodeName"], "cat /var/lib/local-path/*/file") == "kept\n"
+
+
+def test_switching_to_traefik_keeps_ingresses_served(cluster):
+    cluster.page()
+    with cluster.under_load():
+        cluster.edit({"ingress.controller": "traefik"}).up()
+    images = cluster.kubectl("get", "pods", "-n", "ingress-nginx", "-o", "jsonpath={..spec.containers[*].image}")
+    assert set(images.split()) == {"docker.io/library/traefik:v3.7.1"}
+    assert "to 203.0.113.7 over https" in cluster.page()
+    cluster.assert_settled("--refresh")
+
+
+def test_without_a_domain_tcp_passes_through_with_the_clients_address(cluster):
+    address = cluster.outputs()["ingressAddress"]
+    cluster.edit({"hetzner": {"adminCidrs": "203.0.113.7"}}).up()
+    assert "to 203.0.113.7 over http\n" in cluster.page("-H", "Host: hello.example.com", f"http://{address}")
+    assert "over https" in cluster.page(
+        "-k", "--resolve", f"hello.example.com:443:{address}", "https://hello.example.com"
+    )

@@ -1,0 +1,114 @@
+"""Every example, in the docs and in examples/, is run."""
+
+import json
+import re
+import subprocess
+
+import jsonschema
+import pytest
+import yaml
+
+from components.config import parse, reference
+from sandbox import commands
+from sandbox.stackfile import StackFile
+from sandbox.tools import conda
+
+from ..support.stack import ROOT, edited
+from ..support.stacks import HETZNER, PROXMOX
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+STACK_FILES = [ROOT / "Pulumi.dev.yaml", *sorted(ROOT.glob("examples/**/Pulumi.*.yaml"))]
+SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/stack.schema.json").read_text()))
+
+
+def blocks(language):
+    found = (
+        (page.name, text)
+        for page in PAGES
+        for text in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+    )
+    return [pytest.param(name, text, id=f"{name}: {text[:30]}") for name, text in found]
+
+
+def test_the_made_pages_are_current():
+    assert (ROOT / "docs/config.md").read_text() == reference.markdown(), "run bin/docs"
+    assert (ROOT / "docs/stack.schema.json").read_text() == reference.json_schema(), "run bin/docs"
+
+
+def test_every_stack_file_comes_up():
+    with commands.without_nodes() as workspace:
+        for file in STACK_FILES:
+            with workspace.home.edit("proxmox") as record:
+                record["vms"] = {
+                    vm_id: vm for vm_id, vm in record.get("vms", {}).items() if vm["config"].get("template")
+                }
+            commands.configure(workspace, ROOT, file)
+            assert (
+                workspace.call("env", "PULUMI_SKIP_CHECKPOINTS=true", "pulumi", "up", "--yes", "--skip-preview") == 0
+            ), file
+
+
+@pytest.mark.parametrize("file", STACK_FILES, ids=lambda file: file.name)
+def test_the_schema_accepts_each_stack_file_and_flags_mistakes(file):
+    document = yaml.safe_load(file.read_text())
+    SCHEMA.validate(document)
+    for mistake in (
+        {"config.keelyard:pols": {}},
+        {"config.keelyard:kubernetes.verison": "1"},
+        {"config.keelyard:pools.a.role": 7},
+    ):
+        assert not SCHEMA.is_valid(edited(document, mistake))
+
+
+@pytest.mark.parametrize(("page", "text"), blocks("yaml"))
+def test_each_snippet_is_a_good_edit(page, text, tmp_path):
+    snippet = re.sub(r"\{secure: \.\.\.\}", "a@pve!b=c", text)
+    (tmp_path / "file").write_text(yaml.safe_dump({"config": yaml.safe_load(snippet)}))
+    changes = StackFile(tmp_path / "file").settings()
+    base = PROXMOX if page in ("proxmox.md", "prepared.md", "hosts.md") else HETZNER
+    if "join" in changes:
+        base = {key: PROXMOX[key] for key in ("kubernetes", "proxmox")} | {"pools": {}}
+    merged = {
+        **base,
+        **{key: {**base.get(key, {}), **value} if isinstance(value, dict) else value for key, value in changes.items()},
+    }
+    assert parse(merged, default_name="demo") != parse(base if "join" not in changes else PROXMOX, default_name="demo")
+    SCHEMA.validate({"config": {f"keelyard:{key}": value for key, value in merged.items()}})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_messages_name_pages_that_exist():
+    sources = [
+        file
+        for folder in ("components", "sandbox", "workflow")
+        for file in (ROOT / folder).rglob("*")
+        if file.suffix in (".py", ".sh")
+    ]
+    named = {page for file in sources for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    assert len(named) > 3
+    assert [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_nix_evaluates_the_template_module(tmp_path):
+    """With empty stand-ins for nixpkgs: this finds mistakes of syntax and reference, not wrong option names."""
+    packages = (
+        "kubernetes cri-tools conntrack-tools curl ethtool iproute2 iptables keepalived restic util-linux cni-plugins"
+    )
+    pkgs = " ".join(f'{name} = "/{name}";' for name in packages.split())
+    lib = "{ mkForce = x: x; inherit (builtins) concatStringsSep; }"
+    arguments = f'{{ pkgs = {{ {pkgs} }}; modulesPath = "/m"; lib = {lib}; }}'
+    command = [conda.install("nix", "2.3") / "bin/nix-instantiate", "--eval", "--strict", "--json", "--store", tmp_path]
+    environment = {"HOME": str(tmp_path), "NIX_STATE_DIR": str(tmp_path / "state"), "NIX_CONF_DIR": str(tmp_path)}
+    expression = f"import {ROOT}/examples/nixos/template.nix {arguments}"
+    result = subprocess.run(
+        [*command, "--expr", expression], env=environment, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    services = json.loads(result.stdout)["systemd"]["services"]
+    assert services["kubelet"]["serviceConfig"]["ExecStart"].startswith("/kubernetes/bin/kubelet --config=")
+    assert services["keelyard"]["serviceConfig"]["ExecStart"] == "/var/lib/keelyard/bin/boot"

@@ -1,0 +1,74 @@
+"""Keelyard outside its checkout."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from sandbox.tools import pulumi
+
+from ..support import installed
+from ..support.stack import ROOT
+from ..support.stacks import SMALL
+
+TWO_CLUSTERS = """
+from components import Cluster, parse
+for name in ("a", "b"):
+    Cluster(name, parse({**SETTINGS, "name": name, "hetzner": {"adminCidrs": "203.0.113.7"}}))
+"""
+
+
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_an_installed_sandbox_previews_a_program_of_ones_own(tmp_path, how):
+    programs = installed.install(tmp_path, how)
+    project = shutil.copytree(ROOT / "examples/program", tmp_path / "project")
+    command = [programs / "keelyard-sandbox", "preview", ROOT / "Pulumi.dev.yaml"]
+    environment = {**os.environ, "KEELYARD_SANDBOX": str(tmp_path / "none")}
+    result = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "kubernetes:core/v1:Pod app create" in result.stdout
+    assert list(programs.parent.glob("lib/*/site-packages/keelyard/components/py.typed"))
+
+
+def test_two_clusters_in_one_program_do_not_collide(recorded, tmp_path):
+    shutil.copy(ROOT / "Pulumi.yaml", tmp_path)
+    (tmp_path / "components").symlink_to(ROOT / "components")
+    (tmp_path / "__main__.py").write_text(
+        f"import sys; sys.path.insert(0, {str(ROOT)!r})\nSETTINGS = {SMALL}\n{TWO_CLUSTERS}"
+    )
+    stack = recorded(SMALL, project=tmp_path)
+    stack.up()
+    assert {server["name"] for server in stack.at_hetzner("Server")} > {"a-control-1", "b-control-1"}
+    stack.assert_settled()
+
+
+def test_pulumi_new_gives_a_project_that_previews(recorded, tmp_path):
+    maker, project = recorded(SMALL), tmp_path / "project"
+    project.mkdir()
+    source = installed.repository(tmp_path / "source")
+    # The language host that can be built here is too old for uv, so it gets the environment that is there.
+    text = (
+        (source / "Pulumi.yaml")
+        .read_text()
+        .replace("    toolchain: uv\n", "")
+        .replace("    virtualenv: .venv\n", "    typechecker: ''\n")
+    )
+    (source / "Pulumi.yaml").write_text(text)
+    maker.configure()
+    maker.run(
+        pulumi.cli(),
+        "--cwd",
+        project,
+        "new",
+        source,
+        "--yes",
+        "--name=mine",
+        "--stack=fresh",
+        "--runtime-options=toolchain=pip",
+        succeeds=None,
+    )
+    assert "{version: 1.37.3}" in (project / "Pulumi.fresh.yaml").read_text()
+    maker.workspace.set_up(project)
+    shutil.copy(project / "Pulumi.fresh.yaml", maker.workspace.folder)
+    assert "hcloud:index:Server fresh-general-2 create" in maker.run("pulumi", "preview", "--stack=fresh").stdout
