@@ -11,7 +11,7 @@ from typing import Any
 
 SCENARIOS = {
     "failover": ["tests/clusters/test_proxmox.py", "-k", "loses_power"],
-    "scaling": ["tests/clusters/test_scaling.py"],
+    "scaling": ["tests/clusters/test_control_planes.py", "tests/clusters/test_workers.py"],
     "rolling": ["tests/clusters/test_rolling.py"],
 }
 

@@ -1,5 +1,6 @@
 """What every site hands over."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -23,6 +24,11 @@ class Machine:
     @property
     def name(self) -> str:
         return self.node.name
+
+    @property
+    def label(self) -> Output[str]:
+        """Tells its Node from that of an earlier machine with the same name."""
+        return self.id.apply(lambda id: hashlib.sha256(id.encode()).hexdigest()[:16])
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ class Addons(ComponentResource):
         opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__("keelyard:addons:Addons", name, None, opts)
+        self._stack = config.name
         self.provider = k8s.Provider(
             name,
             kubeconfig=Output.secret(kubeconfig),
@@ -106,7 +107,9 @@ class Addons(ComponentResource):
         for machine in machines:
             node = machine.node
             own = {"keelyard/pool": node.pool_name, "keelyard/ingress": str(node.serves_ingress).lower()}
-            labels = {f"node-role.kubernetes.io/{node.pool.role}": "", **own, **node.pool.labels}
+            # The kubelet sets these only if it makes the Node, and a patch may have made it first.
+            marks = {"keelyard/stack": self._stack, "keelyard/machine": machine.label}
+            labels = {f"node-role.kubernetes.io/{node.pool.role}": "", **own, **marks, **node.pool.labels}
             patches.append(self._patch(machine, "labels", joined[machine.name], [], labels=labels))
         return patches
 

@@ -13,18 +13,13 @@ from .identity import Identity
 _JOIN_CREDENTIAL_LIFE = dt.timedelta(hours=12)
 
 
-def machine_label(machine: Machine) -> Output[str]:
-    """Tells a Node from an earlier machine's of the same name."""
-    return machine.id.apply(settings.digest)
-
-
 def _registration(context: Context, machine: Machine) -> Output[settings.Document]:
     def render(address: str, label: str) -> settings.Document:
         labels = {"keelyard/stack": context.config.name, "keelyard/machine": label}
         flags = {"cloud-provider": "external"} if context.config.addons.cloud_controller else {}
         return settings.registration(machine.node, context.kubernetes, address, labels, flags)
 
-    return Output.all(machine.address, machine_label(machine)).apply(lambda values: render(*values))
+    return Output.all(machine.address, machine.label).apply(lambda values: render(*values))
 
 
 def wanted(context: Context, machine: Machine) -> dict[str, Any]:

@@ -26,6 +26,6 @@ def restore(context: Context, snapshot: str, *after: Resource) -> Resource:
         data = {**context.basics(machine), "RESTORES": context.history.restores}
         halted.append(context.run(machine, Step("halt", scripts("lib/node", "halt"), data, "once", request), fetched))
 
-    data = {**node_data.founding(context, chosen), "SNAPSHOT": snapshot, "MACHINE": node_data.machine_label(chosen)}
+    data = {**node_data.founding(context, chosen), "SNAPSHOT": snapshot, "MACHINE": chosen.label}
     step = Step("restore", scripts("lib/api", "lib/node", "restore"), data, "once", request, 1800)
     return context.run(chosen, step, *halted, subject=name)

@@ -8,7 +8,7 @@ from pulumi_command import local
 
 from ..machine import Machine
 from ..ssh.step import Step
-from . import node_data, settings
+from . import settings
 from .context import Context, scripts
 
 _LIBRARIES = ("lib/api", "lib/etcd", "lib/roster")
@@ -26,7 +26,7 @@ def _data(context: Context, roster: Sequence[Output[str]]) -> dict[str, Any]:
 
 
 def _entry(machine: Machine, *more: str) -> Output[str]:
-    return Output.concat(machine.name, " ", node_data.machine_label(machine), *(f" {word}" for word in more))
+    return Output.concat(machine.name, " ", machine.label, *(f" {word}" for word in more))
 
 
 def _removal_seconds(context: Context) -> int:
