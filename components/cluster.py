@@ -49,6 +49,9 @@ class Cluster(ComponentResource):
 
         self.provider = addons.provider
         self.outputs = outputs.collect(config, site, kubeadm, keys, settled)
+        # Without a preview, `destroy` deletes until it meets something protected. This depends on all, so it is first.
+        guard = ResourceOptions(parent=opts.parent if opts else None, depends_on=[self], protect=config.protect)
+        pulumi.Stash(f"{name}-protection", input=config.name, opts=guard)
         self._settled, self._lifetime = settled, kubeadm.lifetime
         self.register_outputs({})
 
@@ -70,7 +73,7 @@ def _build_site(
     if config.hetzner:
         from .hetzner import HetznerSite
 
-        return HetznerSite(name, config, nodes, keys, history.state, ResourceOptions(parent=owner)).site
+        return HetznerSite(name, config, nodes, keys, history.nodes, history.state, ResourceOptions(parent=owner)).site
     from .lan import LanSite
 
     return LanSite(

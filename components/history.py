@@ -26,7 +26,7 @@ class History:
         stashed = {key: outputs["input"] for key, outputs in stashes if key.startswith(name)}
         planned, started, settled = (stashed.get(f"{name}-{stage}", {}) for stage in ("planned", "started", "settled"))
         first = stashed.get(f"{name}-fixed-settings", {})
-        refuse([*edits.moved(config, first), *edits.unsafe(config, nodes, started, settled)])
+        refuse([*edits.moved(config, first), *edits.unsafe(config, nodes, planned, started, settled)])
 
         self.founded = bool(started)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
@@ -37,11 +37,17 @@ class History:
             self.departures[node] = self.departures.get(node, 0) + 1
         snapshot = config.restore.snapshot if config.restore else ""
         self.restores = int(planned.get("restores", 0)) + bool(snapshot and snapshot != planned.get("snapshot"))
-        self._record = {**edits.record(config, nodes), "restores": self.restores}
+        self._record = {**edits.record(config, nodes), "restores": self.restores, "snapshot": snapshot}
+        settings = {name: node["settings"] for name, node in self._record["nodes"].items()}
+        self.edits = {
+            name: int(planned.get("edits", {}).get(name, 0)) + (planned.get("settings", {}).get(name, digest) != digest)
+            for name, digest in settings.items()
+        }
         self.news = list(edits.describe(config, self._record, started, settled))
 
-        keep(f"{name}-fixed-settings", edits.fixed_settings(config), parent, protect=config.protect)
+        keep(f"{name}-fixed-settings", edits.fixed_settings(config), parent)
         plan = {"nodes": names, "departures": self.departures, "restores": self.restores, "snapshot": snapshot}
+        plan |= {"settings": settings, "edits": self.edits}
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)
 
     def reached(self, stage: str, after: pulumi.Resource) -> pulumi.Resource:

@@ -10,6 +10,9 @@ from pulumi import Input, Output, Resource
 from .config import Node
 from .ssh.login import Login
 
+# For `replace_on_changes`: a step failed after the resource had got its id. Pulumi would keep it as it is.
+HALF_MADE = "#initerror"
+
 
 @dataclass(frozen=True)
 class Machine:

@@ -70,7 +70,7 @@ def _parse(
         try:
             config = StackConfig.model_validate(raw)
         except ValidationError as error:
-            explained = [_explain(details) for details in error.errors(include_url=False, include_input=False)]
+            explained = [_explain(details) for details in error.errors()]
             earlier = list(unreadable)
             found += [p for p, meant in explained if not any(_related(meant, path) for path in earlier)]
             unreadable += [meant for _, meant in explained]
@@ -113,6 +113,8 @@ def _explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
     elif details["type"] == "missing":
         field = next(f for name, f in _block_at(path[:-1]).model_fields.items() if to_camel(name) == path[-1])
         message = f"is missing. {field.description}".rstrip(".")
+    elif isinstance(details["input"], str) and ":\u00a0" in details["input"]:
+        message = "has a non-breaking space after a colon, so YAML read it as text. Type a plain space"
     elif details["type"] == "model_type":
         message = f"must be a block, with keys among {', '.join(_block_at(path).spellings().values())}"
     else:

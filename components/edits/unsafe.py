@@ -16,13 +16,19 @@ def moved(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
             yield Problem(path, f"{found}. Put it back, or make a new cluster")
 
 
-def unsafe(config: StackConfig, nodes: Sequence[Node], started: Record, settled: Record) -> Iterator[Problem]:
+def unsafe(
+    config: StackConfig, nodes: Sequence[Node], planned: Record, started: Record, settled: Record
+) -> Iterator[Problem]:
     if not started:
         if config.restore:
             why = "this stack has no cluster, and a snapshot opens only with the keys of the stack that took it"
             yield Problem("restore", f"{why}. Import that stack's state first, or remove this")
         return
     yield from _version(config, Version.parse(started["version"]), Version.parse((settled or started)["version"]))
+    request = config.restore and config.restore.snapshot
+    if request and request != planned["snapshot"] and request in (started["snapshot"], settled.get("snapshot")):
+        remedy = "Remove the setting. To restore it again, add it back once `pulumi up` has finished without it"
+        yield Problem("restore.snapshot", f"{request} has been restored already. {remedy}")
     known = settled.get("nodes", {}) | started["nodes"]
     leaving = {name: old for name, old in sorted(known.items()) if name not in {node.name for node in nodes}}
     for node in nodes:

@@ -3,6 +3,7 @@
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Input, Resource, ResourceOptions
 
+from ..machine import HALF_MADE
 from .common import Placement, deletes_first, number
 from .network import PrivateNetwork
 
@@ -118,7 +119,7 @@ class IngressBalancer(_Balancer):
 
     def _issue(self, name: str, placement: Placement, domain: str) -> Input[int]:
         """Its name is left to Pulumi, so that a new one is issued before the old one goes."""
-        options = ResourceOptions(parent=self)
+        options = ResourceOptions(parent=self, replace_on_changes=[HALF_MADE])
         return number(
             hcloud.ManagedCertificate(
                 name, domain_names=[domain, f"*.{domain}"], labels=placement.labels(), opts=options
@@ -137,5 +138,5 @@ class IngressBalancer(_Balancer):
             proxyprotocol=http is None,
             http=http,
             health_check=_health_check(10254, "/healthz"),
-            opts=deletes_first(self),
+            opts=deletes_first(self, self._target),  # the balancer is locked meanwhile, and this call doesn't retry
         )

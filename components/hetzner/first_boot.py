@@ -7,6 +7,7 @@ import pulumi
 import pulumi_hcloud as hcloud
 from pulumi import Output, Resource, ResourceOptions
 
+from ..machine import HALF_MADE
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
 from ..ssh.step import Step, run_on
@@ -19,19 +20,21 @@ def user_data(keys: KeyRing, machine: str) -> Output[str]:
 
     def render(login_key: str, private: str, public: str) -> str:
         authorized = {"path": "/root/.ssh/authorized_keys", "content": f"{login_key}\n", "permissions": "0600"}
-        config = {"write_files": [authorized], "ssh_keys": {"ecdsa_private": private, "ecdsa_public": public}}
+        # The gateway drops a connection that is silent for two minutes, and a step is silent while it works.
+        alive = {"path": "/etc/ssh/sshd_config.d/00-keelyard-alive.conf", "content": "ClientAliveInterval 15\n"}
+        config = {"write_files": [authorized, alive], "ssh_keys": {"ecdsa_private": private, "ecdsa_public": public}}
         return f"#cloud-config\n{json.dumps({**config, 'ssh_pwauth': False})}\n"
 
     first = keys.first_host_key(machine)
     return Output.secret(Output.all(keys.public_key, first.private, first.public).apply(lambda parts: render(*parts)))
 
 
-def kept_as_made(parent: Resource, address: str, *after: Resource) -> ResourceOptions:
+def kept_as_made(parent: Resource, address: str, *, holds_data: bool) -> ResourceOptions:
     """Any of these would rebuild the server or switch it off."""
     ignored = ["userData", "sshKeys", "image", "serverType", "placementGroupId"]
     return ResourceOptions(
         parent=parent,
-        depends_on=list(after),
+        replace_on_changes=None if holds_data else [HALF_MADE],
         ignore_changes=ignored,
         delete_before_replace=True,
         replacement_trigger=address,

@@ -69,7 +69,7 @@ class Gateway(ComponentResource):
             labels=placement.labels(role="gateway"),
             delete_protection=placement.protect,
             rebuild_protection=placement.protect,
-            opts=first_boot.kept_as_made(self, network.gateway_address),
+            opts=first_boot.kept_as_made(self, network.gateway_address, holds_data=False),
         )
         remedy = "To renew it, run `pulumi up --replace` with its URN."
         first_boot.report_differences(host_name, server, settings.gateway_server_type, settings.image, remedy)

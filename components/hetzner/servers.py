@@ -1,6 +1,6 @@
 """The nodes' servers."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Output, ResourceOptions
@@ -25,6 +25,7 @@ class Servers(ComponentResource):
 
     :param gateway: The way in for SSH, and the way out for everything else.
     :param ssh_key: The stack's key at Hetzner.
+    :param known: The nodes that may have joined. Any other is made anew if its making failed halfway.
     :param guard_ingress: Whether ports 80 and 443 accept only the ingress balancer.
     """
 
@@ -38,11 +39,13 @@ class Servers(ComponentResource):
         keys: KeyRing,
         ssh_key: hcloud.SshKey,
         *,
+        known: Container[str] = (),
         guard_ingress: bool = True,
         opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:Servers", name, None, opts)
         self._placement, self._network, self._keys = placement, network, keys
+        self._known = known
         self._groups: dict[str, hcloud.PlacementGroup] = {}
         self.machines = [self._set_up(node, self._server(node, ssh_key), gateway, guard_ingress) for node in nodes]
         self.register_outputs({})
@@ -72,7 +75,7 @@ class Servers(ComponentResource):
             labels=placement.labels(role=node.pool.role, pool=node.pool_name, ingress=str(node.serves_ingress).lower()),
             delete_protection=placement.protect,
             rebuild_protection=placement.protect,
-            opts=first_boot.kept_as_made(self, str(node.address)),
+            opts=first_boot.kept_as_made(self, str(node.address), holds_data=node.name in self._known),
         )
         first_boot.report_differences(node.name, server, server_type, image)
         return server

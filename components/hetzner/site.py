@@ -1,6 +1,6 @@
 """Puts the parts together."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Input, Output, ResourceOptions
@@ -37,6 +37,7 @@ class HetznerSite(ComponentResource):
     :param config: A stack file with a `hetzner` block.
     :param nodes: The nodes to make servers for.
     :param keys: The stack's SSH key, and the source of its host keys.
+    :param known: The nodes that may have joined.
     :param state: What exists already, for the cost estimate.
     """
 
@@ -46,6 +47,7 @@ class HetznerSite(ComponentResource):
         config: StackConfig,
         nodes: Sequence[Node],
         keys: KeyRing,
+        known: Container[str] = (),
         state: LastState | None = None,
         opts: ResourceOptions | None = None,
     ) -> None:
@@ -83,7 +85,16 @@ class HetznerSite(ComponentResource):
         )
         api = ApiBalancer(f"{name}-api", placement, network, inside)
         servers = Servers(
-            f"{name}-servers", placement, nodes, network, gateway, keys, ssh_key, guard_ingress=has_ingress, opts=inside
+            f"{name}-servers",
+            placement,
+            nodes,
+            network,
+            gateway,
+            keys,
+            ssh_key,
+            known=known,
+            guard_ingress=has_ingress,
+            opts=inside,
         )
 
         outputs: dict[str, Input[str]] = {"natAddress": gateway.address, "networkId": network.network.id}

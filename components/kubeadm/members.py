@@ -30,6 +30,8 @@ def roll(context: Context, machine: Machine, *after: Resource) -> Resource:
         **node_data.wanted(context, machine),
         **runtime.system(machine.node, context.kubernetes),
         **context.draining(),
+        # A failed update keeps its old inputs, so without this an undone edit would skip the node where it failed.
+        "EDITS": context.history.edits[machine.name],
         "IGNORED_CHECKS": ",".join(settings.ignored_checks(context.kubernetes)),
     }
     control_plane = ["lib/etcd", "lib/control-plane"] if machine.node.is_control_plane else []

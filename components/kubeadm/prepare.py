@@ -14,6 +14,10 @@ from .identity import Identity
 
 
 def prepare(context: Context, machine: Machine) -> Resource:
+    return context.run(machine, installation(context, machine), machine.ready)
+
+
+def installation(context: Context, machine: Machine) -> Step:
     kubernetes = context.kubernetes
     data = {
         **context.basics(machine),
@@ -22,7 +26,7 @@ def prepare(context: Context, machine: Machine) -> Resource:
         "NEEDS_CGROUP_V2": kubernetes.version.minor >= 35 and not kubernetes.allow_cgroup_v1,
     }
     files = scripts("ssh/scripts/apt", "lib/packages", "lib/system", "lib/prepared", "prepare")
-    return context.run(machine, Step("prepare", files, data, triggers=[machine.id], seconds=1500), machine.ready)
+    return Step("prepare", files, data, triggers=[machine.id], seconds=1500)
 
 
 def _program(name: str, values: dict[str, script.Value]) -> str:

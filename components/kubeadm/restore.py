@@ -1,6 +1,7 @@
 """Takes the cluster back to a snapshot. Its steps are triggered by the request alone, so they never run twice."""
 
 import re
+from dataclasses import replace
 
 from pulumi import Resource
 
@@ -8,6 +9,7 @@ from ..config.operations import SNAPSHOT_NAME
 from ..ssh.step import Step
 from . import node_data
 from .context import Context, scripts
+from .prepare import installation
 
 
 def restore(context: Context, snapshot: str, *after: Resource) -> Resource:
@@ -24,7 +26,10 @@ def restore(context: Context, snapshot: str, *after: Resource) -> Resource:
     halted = []
     for machine in context.control_planes:
         data = {**context.basics(machine), "RESTORES": context.history.restores}
-        halted.append(context.run(machine, Step("halt", scripts("lib/node", "halt"), data, "once", request), fetched))
+        stopped = context.run(machine, Step("halt", scripts("lib/node", "halt"), data, "once", request), fetched)
+        # An upgrade that failed may be why the cluster is restored, and a member has only downloaded its packages.
+        install = replace(installation(context, machine), name="reinstall", when="once", triggers=request)
+        halted.append(context.run(machine, install, stopped))
 
     data = {**node_data.founding(context, chosen), "SNAPSHOT": snapshot, "MACHINE": chosen.label}
     step = Step("restore", scripts("lib/api", "lib/node", "restore"), data, "once", request, 1800)

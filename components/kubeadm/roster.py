@@ -50,6 +50,7 @@ def settle(context: Context, admitted: local.Command, addons: str, *after: Resou
         **context.draining(),
         "ADMITTED": admitted.stdout,
         "ADDONS": addons,
+        "REBOOT": context.config.maintenance.reboot,  # so that undoing a failed reboot uncordons its node
         "VERSION": str(context.kubernetes.version),
         "CLUSTER_CONFIG": context.cluster_settings.apply(settings.text),
     }

@@ -9,13 +9,14 @@ import pulumi
 import pulumi_proxmoxve as proxmox
 from pulumi import ComponentResource, Output, ResourceOptions
 
-from ..config import ConfigError, Node, Problem, StackConfig
-from ..machine import Machine
+from ..config import Node, StackConfig
+from ..machine import HALF_MADE, Machine
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
 from ..ssh.step import Step, run_on_any
 from . import hardware
 from .api import Api
+from .leases import Leases
 from .survey import host_of, survey, template_id
 from .template import Template
 
@@ -55,6 +56,7 @@ class VirtualMachines(ComponentResource):
             insecure=config.proxmox.insecure or bool(config.proxmox.ca_certificate),
             opts=ResourceOptions(parent=self),
         )
+        self._leases = Leases(self)
         self._images: dict[str, Output[str]] = {}
         self.machines: list[Machine] = []
         for node in nodes:
@@ -104,6 +106,7 @@ class VirtualMachines(ComponentResource):
                 depends_on=[machine.resource for machine in self.machines[-1:]],  # clones at once time out on locks
                 ignore_changes=hardware.KEPT_AS_MADE.split(),
                 delete_before_replace=True,
+                replace_on_changes=None if node.name in self._known else [HALF_MADE],
                 replacement_trigger=f"{node.vm_id} {node.address}",
             ),
         )
@@ -121,30 +124,10 @@ class VirtualMachines(ComponentResource):
             remedy = "New nodes get what the file says: give the pool new keys, as in `nodes: [4, 5, 6]`."
             pulumi.log.warn(f"{node.name} keeps what it was made with: {', '.join(differing)}. {remedy}")
 
-    def _leased_address(self, node: Node, vm: proxmox.VmLegacy, identity: Output[str]) -> Output[str]:
-        """Kept from the first boot: later the agent lists pods' and virtual addresses too, or nothing if it is off."""
-
-        def pick(macs: list[str], addresses: list[list[str]]) -> str:
-            found = [
-                a
-                for mac, listed in zip(macs, addresses, strict=False)
-                if mac.upper() == hardware.mac_address(node)
-                for a in listed
-            ]
-            found = [address for address in found if not address.startswith("169.254.")]
-            if not found and node.name not in self._known:
-                remedy = "Check that qemu-guest-agent runs in it and that DHCP answers; then run `pulumi up --refresh`"
-                raise ConfigError([Problem(node.path, f"{node.name} reported no address. {remedy}")])
-            return found[0] if found else ""
-
-        address = Output.all(vm.mac_addresses, vm.ipv4_addresses).apply(lambda both: pick(*both))
-        options = ResourceOptions(parent=self, ignore_changes=["input"], replacement_trigger=identity)
-        return pulumi.Stash(f"{node.name}-address", input=address, opts=options).output
-
     def _contact(self, node: Node, vm: proxmox.VmLegacy) -> Machine:
         identity: Output[str] = vm.smbios.uuid
-        address = Output.from_input(node.address) if node.address else self._leased_address(node, vm, identity)
-        user: Output[str] = vm.initialization.user_account.username
+        address = Output.from_input(node.address) if node.address else self._leases.address(node, vm, identity)
+        user: Output[str] = Output.unsecret(vm.initialization.user_account.username)
         first = Login(node.name, address, self._keys.private_key, None, user)
         step = Step(
             "contact",

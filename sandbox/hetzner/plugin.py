@@ -88,8 +88,9 @@ class HetznerPlugin(Plugin):
     def delete(self, resource: Resource, state: Record) -> None:
         with self.home.edit("hetzner") as record:
             project = Project(record)
-            if not (item := project.items.get(resource.id)):
+            if resource.kind != "Server" and resource.id not in project.items:
                 return
+            item = project.get(resource.kind, resource.id)
             if reason := next(refusals.against_deleting(project, item), None):
                 raise Refused(reason)
             del project.items[resource.id]

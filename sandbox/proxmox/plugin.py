@@ -106,8 +106,10 @@ class ProxmoxPlugin(Plugin):
             if resource.kind == "File":
                 record["files"][state["nodeName"]].remove(resource.id)
                 return
-            if record["vms"].get(resource.id, {}).get("config", {}).get("protection"):
+            if resource.id not in record["vms"]:
+                raise Refused(f"the configuration file of VM {resource.id} does not exist")
+            if record["vms"][resource.id]["config"].get("protection"):
                 raise Refused(f"can't remove VM {resource.id} - protection mode enabled")
-            record["vms"].pop(resource.id, None)
+            del record["vms"][resource.id]
         if self.home.has_nodes:
             Machine(self.home, state["name"]).delete()

@@ -1,23 +1,21 @@
-"""Backups, restores, and the credentials that must last."""
+"""A restore after lost quorum."""
 
 import pytest
 
 from ..support.cluster import Cluster
-from ..support.stack import GONE, edited, eventually
+from ..support.stack import GONE, edited
 from ..support.stacks import HETZNER
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 BACKUP = "/var/lib/keelyard/bin/backup"
-S3 = {"endpoint": "https://s3.example.com", "bucket": "etcd", "accessKey": "a", "secretKey": "b"}
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, edited(HETZNER, {"pools.general.count": 1, "backup": {"keep": 2, "s3": S3}}))
+    cluster = Cluster(workspace, edited(HETZNER, {"pools.general.count": 1}))
     cluster.up()
     cluster.deploy_page()
-    cluster.kubeconfig = cluster.outputs()["kubeconfig"]
     return cluster
 
 
@@ -50,71 +48,14 @@ def test_a_restore_brings_back_a_cluster_that_lost_quorum(cluster):
     assert pods(cluster) == running
 
 
+def test_fresh_certificates_are_left_alone_on_every_control_plane(cluster):
+    for node in ("dev-control-2", "dev-control-4"):
+        assert cluster.ssh(node, "/var/lib/keelyard/bin/renew-certificates 2>&1") == ""
+
+
 def test_left_in_the_file_it_never_restores_twice(cluster):
     note(cluster, "later")
     cluster.assert_settled()
     cluster.edit({"pools.control.nodes": [4]}).up()
     cluster.edit({"restore": GONE}).up()
     assert notes(cluster) == {"before", "later"}
-
-
-def test_with_every_control_plane_gone_it_stops_and_then_restores_from_s3(cluster):
-    snapshot = cluster.ssh("dev-control-4", BACKUP).strip()
-    cluster.inside("delete_at_hetzner", "Server", {"name": "dev-control-4"})
-    said = cluster.up("--refresh", succeeds=False).text
-    assert "never founds an empty cluster" in said
-    assert snapshot in cluster.ssh("dev-control-4", f"{BACKUP} list; test ! -e /etc/kubernetes/admin.conf")
-
-    cluster.edit({"restore.snapshot": snapshot}).up()
-    assert cluster.outputs()["kubeconfig"] == cluster.kubeconfig
-    assert cluster.get("secret", "later")["data"]["text"] == "Y2FuYXJ5LWxhdGVy"
-    cluster.assert_matches_file()
-    assert "Hello" in cluster.page()
-
-
-def test_certificates_renew_on_the_node(cluster):
-    def serial():
-        return cluster.ssh(
-            "dev-control-4", "openssl s_client -connect 127.0.0.1:6443 </dev/null 2>&- | openssl x509 -noout -serial"
-        )
-
-    before, renew = serial(), "/var/lib/keelyard/bin/renew-certificates"
-    cluster.ssh(
-        "dev-control-4",
-        "systemctl is-active keelyard-renew-certificates.timer && systemctl start keelyard-renew-certificates",
-    )
-    assert serial() == before
-    cluster.apply(
-        {
-            "apiVersion": "coordination.k8s.io/v1",
-            "kind": "Lease",
-            "metadata": {"name": "keelyard-renewal", "namespace": "kube-system"},
-        }
-    )
-    assert "Another control plane is renewing" in cluster.ssh("dev-control-4", f"{renew} 400")
-    cluster.kubectl("delete", "lease", "-n", "kube-system", "keelyard-renewal")
-    cluster.ssh("dev-control-4", f"{renew} 400")
-    assert serial() != before
-    eventually(lambda: len(cluster.ready_nodes()) == 2)
-
-
-def test_a_rotation_shuts_out_the_old_credential(cluster, tmp_path):
-    (tmp_path / "old").write_text(cluster.kubeconfig)
-    cluster.edit({"admin.rotation": 1}).up()
-    assert "Forbidden" in cluster.run("kubectl", "--kubeconfig", tmp_path / "old", "get", "nodes", succeeds=False).text
-    assert len(cluster.nodes()) == 2
-
-
-def test_scheduled_backups_are_encrypted_and_pruned_and_a_failure_shows(cluster):
-    def state():
-        return cluster.get("node", "dev-control-4")["metadata"]
-
-    cluster.edit({"backup.every": "2s"}).up()
-    seen = set()
-    eventually(lambda: seen.add(state()["annotations"].get("keelyard/last-backup")) or len(seen) > 4, 240)
-    assert len(cluster.ssh("dev-control-4", "ls /var/lib/keelyard/backups/snapshots").split()) <= 3
-    cluster.ssh("dev-control-4", "! grep -r /registry/ /var/lib/keelyard/backups")
-
-    cluster.ssh("dev-control-4", "flock /run/keelyard-backup.lock mv /var/lib/keelyard/backups/keys /root")
-    eventually(lambda: state()["labels"]["keelyard/backup"] == "failing")
-    assert state()["annotations"]["keelyard/backup-error"]

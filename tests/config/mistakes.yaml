@@ -11,6 +11,8 @@
   says: {kubernetes: is missing}
 - edit: {kubernetes: 1.34.3}
   says: {kubernetes: must be a block}
+- edit: {kubernetes: "version:\_1.34.3"}
+  says: {kubernetes: non-breaking space}
 - edit: {kubernetes.version: 1.30}
   says: {kubernetes.version: it reads 1.30 as 1.3}
 - edit: {kubernetes.version: "1.37"}

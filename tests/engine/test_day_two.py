@@ -106,6 +106,12 @@ def test_an_api_servers_flag_touches_only_control_planes(stack):
     assert nodes_touched(stack) == {"dev-control-1", "dev-control-2", "dev-control-3"}
 
 
+def test_undoing_an_edit_reaches_the_node_where_it_failed(stack):
+    stack.set_faults(steps={"update dev-control-1-roll": "after"})
+    stack.edit({"kubernetes.scheduler.extraArgs": {"v": 2}}).up(succeeds=False)
+    assert "updated dev-control-1-roll" in stack.edit({"kubernetes.scheduler": GONE}).up().changes
+
+
 def test_a_restore_runs_once(stack):
     assert (
         "Restore: the cluster goes back" in stack.edit({"restore.snapshot": "dev-control-2-20270101-000000"}).up().text
@@ -114,8 +120,11 @@ def test_a_restore_runs_once(stack):
     assert restored["inputs"]["connection"]["host"] == stack.outputs()["nodes"]["dev-control-2"]["address"]
     stack.edit({"pools.control": {"role": "control-plane", "nodes": [3, 4, 5]}}).up()
     assert order(stack, "-restore") == order(stack, "-init") == []
+    stack.set_faults(steps={"create dev-fetch-snapshot": "before"})
+    stack.edit({"restore.snapshot": "dev-control-2-20270101-999999"}).up(succeeds=False)
+    assert "restored already" in stack.refuses({"restore.snapshot": "dev-control-2-20270101-000000"})
     stack.edit({"restore": GONE}).up()
-    assert order(stack, "-join") == []
+    assert not [step for step in stack.steps if step["name"].endswith("-halt") and step["operation"] != "delete"]
 
 
 def test_protection_stops_destroy_and_removals(stack):

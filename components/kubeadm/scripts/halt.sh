@@ -9,7 +9,6 @@ systemctl stop kubelet
 crictl --runtime-endpoint "$CRI_SOCKET" ps -q --name '^(etcd|kube-apiserver)$' |
   xargs -r crictl --runtime-endpoint "$CRI_SOCKET" stop --timeout 1
 if [ -d /var/lib/etcd/member ]; then
-  rm -rf "$STATE/etcd-before-restore"
-  mv /var/lib/etcd/member "$STATE/etcd-before-restore"
+  mv /var/lib/etcd/member "$(mktemp -d "$STATE/etcd-before-restore-$RESTORES-XXXX")"
 fi
 wipe

@@ -9,9 +9,12 @@ upgrade_control_plane() {
   cluster=$(kube get configmap -n kube-system kubeadm-config -o 'jsonpath={.data.ClusterConfiguration}' |
     sed -n 's/^kubernetesVersion: v//p')
   local command=(node)
-  if [ "$cluster" != "$VERSION" ]; then
+  put_files "${FILES[@]}"
+  if [ "$cluster" != "$VERSION" ] && $OWNS_CLUSTER; then
     doing "taking a snapshot before the upgrade" "Mend the backup first: run $STATE/bin/backup on the node."
     "$STATE/bin/backup" before-upgrade
+    # kubeadm reads the flags from the cluster, and the new version may need the edited ones.
+    KUBEADM_CONFIG=${KUBEADM_CONFIG/\"kubernetesVersion\": \"v$VERSION/\"kubernetesVersion\": \"v$cluster} upload_settings
     command=(apply "v$VERSION" --yes)
   fi
   move_leader_from "$ADDRESS"

@@ -28,8 +28,8 @@ component_log() {
 came_up_or_crashed() { # NAME OLD_CONTAINER SINCE
   component_healthy "$1" "$2" && OUTCOME=up && return
   local attempt
-  attempt=$(crictl --runtime-endpoint "$CRI_SOCKET" ps -a --latest --state exited --name "^$1\$" -o json | grep -v "^ *$" | tr -d ' \n')
-  [[ $attempt != *"${2:-none}"* && $attempt =~ \"attempt\":[1-9] && $attempt =~ \"createdAt\":\"([0-9]{10}) ]] &&
+  attempt=$(crictl --runtime-endpoint "$CRI_SOCKET" ps -a --latest --name "^$1\$" -o json | tr -d ' \n')
+  [[ $attempt == *CONTAINER_EXITED* && $attempt != *"${2:-none}"* && $attempt =~ \"attempt\":[1-9] && $attempt =~ \"createdAt\":\"([0-9]{10}) ]] &&
     ((BASH_REMATCH[1] > $3))
 }
 

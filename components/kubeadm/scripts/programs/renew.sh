@@ -6,7 +6,10 @@ settings=/etc/kubernetes/keelyard/kubeadm.yaml
 restarts=/var/lib/keelyard/restart-after-renewal
 days=${1:-$DAYS}
 
-seconds_left=$(kubeadm certs check-expiration --config $settings -o 'jsonpath={.certificates[*].residualTime}' | tr ' ' '\n' | sort -n | sed -n 1p)
+# Only the founding node has a super-admin.conf.
+expiry=$(kubeadm certs check-expiration --config $settings -o 'jsonpath={.certificates[?(@.missing==false)].expirationDate}' |
+  tr ' ' '\n' | sort | sed -n 1p)
+seconds_left=$(($(date -d "$expiry" +%s) - $(date +%s)))
 ((seconds_left < days * 86400)) || [ -e $restarts ] || exit 0
 
 # A Lease lets one control plane at a time go ahead. Expired certificates can't ask, and have nothing to lose.
