@@ -91,9 +91,10 @@ class Addons(ComponentResource):
             "pulumi.com/patchFieldManager": f"keelyard-{part}",
             f"keelyard/{part}-of": joined.id,  # a Node that was made anew is patched anew
         }
+        metadata: Any = {"name": machine.name, "annotations": annotations, "labels": fields.get("labels")}
         return k8s.core.v1.NodePatch(
             f"{machine.name}-{part}",
-            metadata={"name": machine.name, "annotations": annotations, "labels": fields.get("labels")},
+            metadata=metadata,
             spec=fields.get("spec"),
             # A delete would make the Node again.
             opts=ResourceOptions(

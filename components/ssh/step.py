@@ -94,9 +94,10 @@ def run_on_any(
         "MAY_BE_GONE": step.when == "on-delete",
     }
     text: Output[str] = Output.from_input(data).apply(lambda data: script.render(["ssh/scripts/relay.sh"], data))
+    stdin: Output[str] = Output.secret(text)
     return local.Command(
         f"{subject}-{step.name}",
-        stdin=Output.secret(text),
+        stdin=stdin,
         logging=local.Logging.STDERR if step.when == "on-delete" else local.Logging.NONE,
         **step.arguments("exec bash -s"),
         opts=step.options(parent, after),

@@ -116,7 +116,6 @@ class Cluster(Stack):
         assert all(report["succeeded"] for report in reports.values())
         stored = set(self.kubectl("get", "configmaps", "-l", f"probe={prefix}", "-o", "name").split())
         assert {f"configmap/{prefix}-{number}" for number in reports["api"]["succeeded"]} <= stored
-        self.kubectl("delete", "--raw", f"/api/v1/namespaces/default/configmaps?labelSelector=probe%3D{prefix}")
 
     def keep_one_replica_up(self):
         budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "hello"}}}

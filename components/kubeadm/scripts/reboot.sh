@@ -5,6 +5,5 @@ take_turn node
 is_member && needs_reboot || exit 0
 ! $CONTROL_PLANE || require_healthy_etcd "$NODE"
 drain_self
-pause_ingress "$NODE"
 ! $CONTROL_PLANE || move_leader_from "$ADDRESS"
 start_reboot

@@ -6,13 +6,10 @@ reported_since_boot() {
   curl -fs --max-time 2 -o /dev/null http://127.0.0.1:10248/healthz && [ -e /run/flannel/subnet.env ] && is_ready "$NODE"
 }
 
-serves_ingress() { curl -fs --max-time 2 -o /dev/null http://127.0.0.1:10254/healthz; }
-
 is_member && needs_reboot || exit 0
 confirm_reboot
 doing "waiting for the node to be Ready after its reboot" "See journalctl -b -u kubelet. No later node was touched."
 retry 300 reported_since_boot
 ! $CONTROL_PLANE || require_healthy_etcd
-resume_self
-[ "$(node_field "$NODE" '{.metadata.labels.keelyard/ingress}')" != true ] || retry 120 serves_ingress
+return_to_service
 put "$STATE/rebooted" "$REBOOT"

@@ -47,8 +47,11 @@ upgrade() {
   systemctl daemon-reload
   systemctl restart kubelet
   retry 180 is_ready "$NODE" "$VERSION"
-  ! $CONTROL_PLANE || require_healthy_etcd
-  resume_self
+  if $CONTROL_PLANE; then
+    retry 240 has_held_steady
+    require_healthy_etcd
+  fi
+  return_to_service
   put "$STATE/version" "$VERSION"
 }
 

@@ -18,6 +18,16 @@ component_healthy() { # NAME [THE CONTAINER THAT MUST BE GONE]
   curl -fsk --max-time 2 -o /dev/null "$url"
 }
 
+# A new kubelet may restart every static pod some seconds after it has reported Ready, and gives no sign of that before.
+has_held_steady() {
+  local now
+  now="$(running_container etcd) $(running_container kube-apiserver)"
+  if [ "$now" != "${STEADY:-}" ] || ! component_healthy etcd || ! component_healthy kube-apiserver; then
+    STEADY=$now STEADY_SINCE=$SECONDS
+  fi
+  ((SECONDS - STEADY_SINCE >= 12))
+}
+
 component_log() {
   local container
   container=$(crictl --runtime-endpoint "$CRI_SOCKET" ps -aq --name "^$1\$" | head -n 1)

@@ -69,5 +69,14 @@ drain_self() {
   cordon "$NODE"
   ON_FAILURE=(resume_self)
   drain "$NODE"
+  pause_ingress "$NODE"
   ON_FAILURE=()
+}
+
+serves_ingress() { curl -fs --max-time 2 -o /dev/null http://127.0.0.1:10254/healthz; }
+
+return_to_service() {
+  resume_self
+  doing "waiting for the ingress controller" "See kubectl get pods -n ingress-nginx -o wide. No later node was touched."
+  [ "$(node_field "$NODE" '{.metadata.labels.keelyard/ingress}')" != true ] || retry 180 serves_ingress
 }

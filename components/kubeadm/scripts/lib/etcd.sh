@@ -43,7 +43,7 @@ read_members() { # [NODE TO AVOID]
 member_lines() { printf '%s\n' "${MEMBERS[@]}"; }
 
 all_voters_healthy() { # [NODE TO LEAVE OUT]
-  read_members && ! member_lines | grep -vF " ${1:-/} " | grep ' voter unhealthy$'
+  read_members "" && ! member_lines | grep -vF " ${1:-/} " | grep ' voter unhealthy$'
 }
 
 require_healthy_etcd() { # [NODE TO LEAVE OUT]
