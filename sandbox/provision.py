@@ -1,6 +1,7 @@
 """Gives the sandbox what a stack file expects to find: packages, a zone, a LAN, hosts."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from ipaddress import IPv4Address, ip_network
 
 from .errors import SandboxError
@@ -12,7 +13,7 @@ from .nodes import image, prepared
 from .product import config
 from .proxmox import datacenter
 from .shell import run
-from .tools import kubernetes
+from .tools import kubernetes, pulumi
 from .workspace import Workspace, write_program
 from .world import lifecycle, network
 
@@ -51,7 +52,12 @@ def _admin_address(ranges: tuple[str, ...]) -> str:
 
 def world(workspace: Workspace, stack: config.StackConfig) -> None:
     home, version = workspace.home, str(stack.kubernetes.version)
-    sites.publish(home, stack)
+    # Two at once, so that one compiles while the other downloads or links.
+    with ThreadPoolExecutor(1) as pool:
+        engine = pool.submit(lambda: (pulumi.kubernetes_provider(), pulumi.cli()))
+        sites.publish(home, stack)
+        pulumi.cli()
+        engine.result()
     write_program(workspace.programs / "kubectl", [kubernetes.binary(version, "kubectl")])
     if stack.backup.s3:
         s3.program()

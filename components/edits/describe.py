@@ -33,4 +33,4 @@ def describe(config: StackConfig, new: Record, started: Record, settled: Record)
     if deleted := [name for name, node in leaving.items() if not node["existing"]]:
         yield f"Delete: {_names(deleted)}, once drained and out of the cluster."
     if reset := [name for name, node in leaving.items() if node["existing"]]:
-        yield f"Reset: {_names(reset)}, once drained and out of the cluster."
+        yield f"Reset: {_names(reset)}, once drained and out of the cluster. One that doesn't answer is left as it is."

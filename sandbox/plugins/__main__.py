@@ -18,4 +18,4 @@ _STAND_INS = {
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, lambda *_: os._exit(0))
     module, name = _STAND_INS[sys.argv[1]]
-    serve(getattr(importlib.import_module(module, __package__), name)(Home.current()), sys.argv[2])
+    serve(getattr(importlib.import_module(module, __package__), name)(Home.current()), sys.argv[2], sys.argv[-1])

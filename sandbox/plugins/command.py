@@ -86,6 +86,9 @@ class CommandPlugin(Plugin):
         else:
             run = _run_remotely if resource.type == "command:remote:Command" else _run_locally
             failure, stdout, stderr = run(command, inputs)
+        logged = {"stdout": stdout, "stderr": stderr, "none": ""}.get(inputs.get("logging", ""), stdout + stderr)
+        for line in logged.splitlines():
+            self.show_status(resource, line)
         if failure:
             raise Refused(f"{failure}: running {json.dumps(command)}:\n{stdout}{stderr}")
         return {**inputs, "stdout": stdout.removesuffix("\n"), "stderr": stderr.removesuffix("\n")}

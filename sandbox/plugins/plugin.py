@@ -1,5 +1,6 @@
 """What a stand-in provider must answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ class Resource:
     type: str  # as in `command:remote:Command`
     name: str
     id: str = ""
+    urn: str = ""
 
     @property
     def kind(self) -> str:
@@ -34,6 +36,7 @@ class Plugin:
 
     def __init__(self, home: Home) -> None:
         self.home = home
+        self.show_status: Callable[[Resource, str], object] = lambda resource, line: None
 
     def configure(self, settings: Record) -> None:
         pass

@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToDict
-from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc
+from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2_grpc
 from pulumi.runtime.proto import provider_pb2 as messages
 
 from ..errors import SandboxError
@@ -36,7 +36,7 @@ def _record(struct: Any) -> Record:
 
 def _resource(request: Any) -> Resource:
     _, _, types, name = request.urn.split("::", 3)
-    return Resource(types.rpartition("$")[2], name, getattr(request, "id", ""))
+    return Resource(types.rpartition("$")[2], name, getattr(request, "id", ""), request.urn)
 
 
 def _answers(method: _Method) -> Any:
@@ -134,7 +134,13 @@ class _Servicer(provider_pb2_grpc.ResourceProviderServicer):
         return Empty()
 
 
-def serve(plugin: Plugin, version: str) -> None:
+def serve(plugin: Plugin, version: str, engine_address: str) -> None:
+    def show_status(resource: Resource, line: str) -> None:
+        with grpc.insecure_channel(engine_address) as channel:
+            engine: Any = engine_pb2_grpc.EngineStub(channel)
+            engine.Log(engine_pb2.LogRequest(severity=engine_pb2.INFO, message=line, urn=resource.urn, ephemeral=True))
+
+    plugin.show_status = show_status
     server = grpc.server(ThreadPoolExecutor(128))
     provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Servicer(plugin, version), server)
     port = server.add_insecure_port("127.0.0.1:0")

@@ -43,6 +43,8 @@ def _compile(program: GoProgram, out: Path) -> None:
         (module / name).write_text(text)
     env = {**os.environ, "CGO_ENABLED": str(int(program.cgo)), "GOFLAGS": "-mod=mod -buildvcs=false"}
 
+    env |= {"GOGC": "400", "GOMEMLIMIT": "2GiB"}  # the compiler spends much of its time collecting garbage
+
     def tool(*arguments: str) -> str:
         return run(go, *arguments, cwd=module, env=env)
 
@@ -55,6 +57,10 @@ def _compile(program: GoProgram, out: Path) -> None:
     replace = [f"-replace={old}={new}" for old, new in replacements.items()]
     tool("mod", "edit", f"-require={program.module}@{program.version}", *replace)
     stamps = "".join(f" -X {name}={value}" for name, value in program.variables.items())
-    flags = ["-trimpath", "-gcflags=all=-dwarf=false", f"-ldflags=-s -w{stamps}"]
+    flags = [
+        "-trimpath",
+        f"-gcflags=all=-dwarf=false{'' if program.optimised else ' -N -l'}",
+        f"-ldflags=-s -w{stamps}",
+    ]
     for binary, package in program.packages.items():
         tool("build", *flags, "-o", str(out / binary), package)

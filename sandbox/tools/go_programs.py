@@ -17,6 +17,7 @@ class GoProgram:
     replacements: dict[str, str] = field(default_factory=dict)
     staging_version: str = ""  # for modules that the go.mod replaces by folders of its own repository
     cgo: bool = False
+    optimised: bool = True  # one that does little work builds much sooner without
 
 
 PULUMI = GoProgram(
@@ -41,6 +42,7 @@ KUBERNETES_PROVIDER = GoProgram(
     "v4.0.0-20260115033456-f47bc2d6f199",
     {"pulumi-resource-kubernetes": "."},
     minutes=6,
+    optimised=False,
     files={"main.go": _PROVIDER_MAIN},
 )
 
@@ -73,7 +75,13 @@ _COREDNS_MAIN = (
     + ")\n\nfunc main() { coremain.Run() }\n"
 )
 COREDNS = GoProgram(
-    "coredns", "github.com/coredns/coredns", "v1.14.7", {"coredns": "."}, 2, files={"main.go": _COREDNS_MAIN}
+    "coredns",
+    "github.com/coredns/coredns",
+    "v1.14.7",
+    {"coredns": "."},
+    2,
+    files={"main.go": _COREDNS_MAIN},
+    optimised=False,
 )
 
 # Flannel's Tencent backend is left out: these empty types stand where its SDK would.
@@ -116,6 +124,7 @@ FLANNEL = GoProgram(
     files=_TENCENT_FILES,
     replacements={f"{_TENCENT}/common": "./common", f"{_TENCENT}/vpc": "./vpc"},
     cgo=True,
+    optimised=False,
 )
 
 _ETCD_MAIN = """package main

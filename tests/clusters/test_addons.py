@@ -70,7 +70,7 @@ def test_switching_to_traefik_keeps_ingresses_served(cluster):
     images = cluster.kubectl("get", "pods", "-n", "ingress-nginx", "-o", "jsonpath={..spec.containers[*].image}")
     assert set(images.split()) == {"docker.io/library/traefik:v3.7.1"}
     assert "to 203.0.113.7 over https" in cluster.page()
-    cluster.assert_settled("--refresh")
+    cluster.assert_settled(refreshed=True)
 
 
 def test_without_a_domain_tcp_passes_through_with_the_clients_address(cluster):

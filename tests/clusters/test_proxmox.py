@@ -46,7 +46,7 @@ def test_static_and_dhcp_nodes_serve_a_page(cluster):
     cluster.assert_matches_file()
     cluster.deploy_page()
     assert "over https" in cluster.page("--resolve", f"hello.example.com:443:{INGRESS}", "https://hello.example.com")
-    cluster.assert_settled("--refresh")
+    cluster.assert_settled(refreshed=True)
 
 
 def test_the_api_moves_when_its_holder_loses_power(cluster):

@@ -72,7 +72,7 @@ def test_the_outputs_are_the_documented_ones(stack):
 
 
 def test_a_second_up_changes_nothing(stack):
-    stack.assert_settled("--refresh")
+    stack.assert_settled(refreshed=True)
 
 
 def test_destroy_dials_nothing_and_leaves_nothing(stack):

@@ -35,7 +35,7 @@ def test_clones_keep_the_template_and_survive_a_refresh(recorded):
     assert made["dev-general-1"]["inputs"]["networkDevices"][0]["vlanId"] == 7
     assert {"a", "team", "keelyard"} < set(made["dev-general-1"]["config"]["tags"].split(";"))
     assert stack.outputs()["nodes"]["dev-general-3"]["address"] == made["dev-general-3"]["address"]
-    stack.assert_settled("--refresh")
+    stack.assert_settled(refreshed=True)
 
     result = stack.edit(
         {"pools.general.cores": 8, "proxmox.user": "other", "proxmox.network.nameservers": "9.9.9.9"}

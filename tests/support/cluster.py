@@ -11,7 +11,7 @@ from sandbox import demo
 from sandbox.stackfile import StackFile
 from sandbox.world import lifecycle
 
-from .stack import Stack, eventually
+from .stack import ROOT, Stack, eventually
 
 _ETCD_FLAGS = [
     f"--{flag}=/etc/kubernetes/pki/etcd/{file}"
@@ -29,6 +29,10 @@ def _record(reports):
 
 
 class Cluster(Stack):
+    @classmethod
+    def from_example(cls, workspace, path):
+        return cls(workspace, StackFile(ROOT / "examples" / path).settings())
+
     def kubectl(self, *words, **options):
         return self.run("kubectl", "--request-timeout=20s", *words, **options).stdout
 

@@ -88,7 +88,7 @@ class Stack:
         output = process.communicate(stdin, timeout=3000)
         result = Result(process.returncode, *output)
         if succeeds is not None:
-            shown = re.sub(r"(?s).*\n(?=Diagnostics:)|\nOutputs:.*(?=\nResources:)", "", result.text)
+            shown = result.text.rpartition("\nDiagnostics:")[2].partition("\nOutputs:")[0]
             assert (result.status == 0) == succeeds, f"{words} gave {result.status}:\n{shown[-6000:]}"
         return result
 
@@ -123,8 +123,10 @@ class Stack:
         assert "Traceback" not in said
         return said
 
-    def assert_settled(self, *flags):
-        assert self.up(*flags or ["--expect-no-changes"]).changes == set()
+    def assert_settled(self, *, refreshed=False):
+        if refreshed:
+            self.run("pulumi", "refresh", "--yes", "--skip-preview")
+        assert self.up("--expect-no-changes").changes == set()
 
     def destroy(self, succeeds=True):
         self._steps_before = len(journal.read(self.home))

@@ -13,6 +13,7 @@ check_skew() {
   local name version role minor=${VERSION#*.} theirs allowed
   kube get nodes -l "keelyard/stack!=$STACK" -o 'jsonpath={range .items[*]}{.metadata.name} {.status.nodeInfo.kubeletVersion} {.metadata.labels}{"\n"}{end}' >"$WORK/others"
   while read -r name version role; do
+    [[ $version == v1.* ]] || continue # no kubelet has reported for it
     theirs=${version#*.} allowed=3
     [[ $role != *'"node-role.kubernetes.io/control-plane"'* ]] || allowed=1
     ((${minor%.*} - ${theirs%%.*} <= allowed)) || fail "$name, which another stack brought, runs $version. That is too" \

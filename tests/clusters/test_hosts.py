@@ -1,0 +1,57 @@
+"""A cluster of existing hosts alone, behind the user's own balancer."""
+
+import pytest
+
+from sandbox.nodes.machine import Machine
+
+from ..support.cluster import Cluster
+from ..support.stack import eventually
+
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
+
+@pytest.fixture(scope="module")
+def cluster(workspace):
+    cluster = Cluster.from_example(workspace, "Pulumi.hosts.yaml")
+    cluster.configure()
+    return cluster
+
+
+def on_host(cluster, name, command):
+    return cluster.run(*Machine(cluster.home, name).runc, "exec", name, "sh", "-c", command, succeeds=None)
+
+
+def test_one_unfit_host_stops_the_run_before_any_is_changed(cluster):
+    busy = "systemd-run --unit busy python3 -m http.server 10250"
+    eventually(lambda: on_host(cluster, "dev-metal-attic", busy).status == 0)
+    assert "Its port 10250 is in use" in cluster.up(succeeds=False).text
+    assert on_host(cluster, "dev-control-nuc", "ls -A /var/lib/keelyard").stdout == ""
+    on_host(cluster, "dev-metal-attic", "systemctl stop busy")
+
+
+def test_the_cluster_comes_up_and_serves(cluster):
+    cluster.up()
+    cluster.assert_matches_file()
+    assert cluster.outputs()["apiEndpoint"] == "https://k8s.example.com:6443"
+    cluster.deploy_page()
+    assert "Hello" in cluster.page("-H", "Host: hello.example.com", "http://192.168.1.51")
+
+
+def test_a_version_that_would_strand_another_stacks_node_stops_the_run(cluster):
+    """A Node object stands for the joined worker: the sandbox has no kubelet that is old enough."""
+    stranger = {"metadata": {"name": "spare-old-a", "labels": {"keelyard/stack": "spare"}}}
+    cluster.apply(
+        {"apiVersion": "v1", "kind": "Node", **stranger, "status": {"nodeInfo": {"kubeletVersion": "v1.30.1"}}}
+    )
+    assert (
+        "spare-old-a, which another stack brought, runs v1.30.1"
+        in cluster.edit({"admin.rotation": 1}).up(succeeds=False).text
+    )
+    cluster.kubectl("delete", "node", "spare-old-a")
+
+
+def test_destroy_resets_the_hosts_that_answer(cluster):
+    cluster.inside("kill", "dev-metal-attic")
+    assert "It was not reset" in cluster.destroy().text
+    left = "ls /var/lib/keelyard /var/lib/etcd/member; pgrep 'kube|etcd'; apt-mark showhold; iptables-save | grep KUBE"
+    assert on_host(cluster, "dev-control-nuc", left).stdout == ""

@@ -1,0 +1,72 @@
+"""What a first login says when it fails, with the real `ssh` against servers on loopback."""
+
+import contextlib
+import socket
+import subprocess
+import threading
+
+import paramiko
+import pytest
+
+from components.ssh import script
+from sandbox.home import Home
+from sandbox.lan import hosts
+
+
+@pytest.fixture
+def listener():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        yield listener
+
+
+def refuse_every_login(listener):
+    class Refusing(paramiko.ServerInterface):
+        def get_allowed_auths(self, username):
+            return "publickey"
+
+    def serve():
+        with contextlib.suppress(OSError, EOFError, paramiko.SSHException):
+            transport = paramiko.Transport(listener.accept()[0])
+            transport.add_server_key(paramiko.ECDSAKey.generate())
+            transport.start_server(server=Refusing())
+
+    listener.listen()
+    threading.Thread(target=serve, daemon=True).start()
+
+
+def relay(listener, folder, *, pinned=False, may_be_gone=False):
+    key = hosts.key(Home(folder), "login")
+    options = f"HostName 127.0.0.1\nPort {listener.getsockname()[1]}\nUser ops\nHostKeyAlias vm\n"
+    data = {
+        "ALIASES": ["vm"],
+        "USERS": ["ops"],
+        "SHELLS": ["sh -s"],
+        "KEYS": [key.read_text()],
+        "SSH_CONFIG": f"Host vm\n{options}StrictHostKeyChecking {'yes' if pinned else 'accept-new'}\n",
+        "KNOWN_HOSTS": f"vm {key.with_suffix('.pub').read_text()}\n" * pinned,
+        "PAYLOAD": "true",
+        "PATIENCE": 0,
+        "ADVICE": "Some advice.",
+        "MAY_BE_GONE": may_be_gone,
+    }
+    text = script.render(["ssh/scripts/relay.sh"], data)
+    result = subprocess.run(["bash", "-s"], input=text, capture_output=True, text=True, check=False)
+    assert "Some advice." in result.stderr
+    assert (result.returncode == 0) == may_be_gone
+    return result.stderr
+
+
+@pytest.mark.parametrize("may_be_gone", [False, True])
+def test_silence(listener, tmp_path, may_be_gone):
+    assert "vm: SSH never answered, trying as ops" in relay(listener, tmp_path, may_be_gone=may_be_gone)
+
+
+def test_a_refused_login(listener, tmp_path):
+    refuse_every_login(listener)
+    assert "vm: SSH answered, but refused the login as ops" in relay(listener, tmp_path)
+
+
+def test_another_host_key(listener, tmp_path):
+    refuse_every_login(listener)
+    assert "its host key is not the pinned one" in relay(listener, tmp_path, pinned=True)
