@@ -47,6 +47,7 @@ def _make(layer: Path, version: str) -> None:
         programs |= {place.replace("usr/bin", _TOOLS): file for place, file in files.items() if "/bin/" in place}
     write(layer, {**programs, "usr/sbin/runc": debian.unpacked("usr/sbin/runc")})
     shutil.copytree(debian.unpacked(debian.LIBRARIES), layer / debian.LIBRARIES, symlinks=True)
+    shutil.copytree(debian.unpacked("etc/keepalived"), layer / "etc/keepalived")
     for command in (f"ip{family}tables{verb}" for family in ("", "6") for verb in ("", "-save", "-restore")):
         link(layer, f"{_TOOLS}/{command}", "xtables-nft-multi")
 
