@@ -24,6 +24,8 @@ def _kubernetes(home: Home, file: StackFile) -> Iterator[_Setting]:
     minor = re.search(r"1\.(\d+)", file.scalar("kubernetes", "version"))
     if minor and int(minor[1]) >= 35 and not Path("/sys/fs/cgroup/cgroup.controllers").exists():
         yield ("kubernetes", "allowCgroupV1"), True
+    # Nodes see this machine's disk, where the kubelet's default of 15% may be more than is ever free.
+    yield ("kubernetes", "kubelet", "evictionHard"), {"nodefs.available": "1Gi", "imagefs.available": "1Gi"}
     if len(Path("/proc/swaps").read_text().splitlines()) > 1:
         yield ("kubernetes", "kubelet", "failSwapOn"), False
 
