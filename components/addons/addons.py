@@ -88,7 +88,6 @@ class Addons(ComponentResource):
     ) -> Resource:
         annotations = {
             "pulumi.com/patchForce": "true",
-            "pulumi.com/patchFieldManager": f"keelyard-{part}",
             f"keelyard/{part}-of": joined.id,  # a Node that was made anew is patched anew
         }
         metadata: Any = {"name": machine.name, "annotations": annotations, "labels": fields.get("labels")}
