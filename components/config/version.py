@@ -19,10 +19,6 @@ class Version(NamedTuple):
     def __str__(self) -> str:
         return f"{self.major}.{self.minor}.{self.patch}"
 
-    @property
-    def series(self) -> str:
-        return f"{self.major}.{self.minor}"
-
     @classmethod
     def parse(cls, value: Any) -> "Version":
         typed = str(value).strip().lower().removeprefix("v")

@@ -10,15 +10,7 @@ pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, SMALL)
-    cluster.up()
-    cluster.deploy_page()
-    cluster.keep_one_replica_up()
-    cluster.first = (
-        cluster.outputs()["kubeconfig"],
-        cluster.get("daemonset", "-n", "kube-flannel", "flannel")["metadata"]["uid"],
-    )
-    return cluster
+    return Cluster.serving(workspace, SMALL)
 
 
 def control_planes(cluster, *keys):
@@ -76,6 +68,5 @@ def test_three_control_planes_become_one(cluster):
 
 
 def test_the_kubeconfig_and_the_addons_are_the_first_ones(cluster):
-    flannel = cluster.get("daemonset", "-n", "kube-flannel", "flannel")
-    assert (cluster.outputs()["kubeconfig"], flannel["metadata"]["uid"]) == cluster.first
+    assert cluster.lasting_parts() == cluster.first
     cluster.assert_settled()

@@ -28,15 +28,7 @@ spec: {accessModes: [ReadWriteOnce], storageClassName: "", volumeName: disk, res
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, SMALL)
-    cluster.up()
-    cluster.deploy_page()
-    cluster.keep_one_replica_up()
-    cluster.first = (
-        cluster.outputs()["kubeconfig"],
-        cluster.get("daemonset", "-n", "kube-flannel", "flannel")["metadata"]["uid"],
-    )
-    return cluster
+    return Cluster.serving(workspace, SMALL)
 
 
 def test_a_server_that_was_deleted_by_hand_comes_back(cluster):
@@ -82,6 +74,5 @@ def test_with_no_workers_the_control_plane_serves(cluster):
 
 
 def test_the_kubeconfig_and_the_addons_are_the_first_ones(cluster):
-    flannel = cluster.get("daemonset", "-n", "kube-flannel", "flannel")
-    assert (cluster.outputs()["kubeconfig"], flannel["metadata"]["uid"]) == cluster.first
+    assert cluster.lasting_parts() == cluster.first
     cluster.assert_settled()

@@ -33,6 +33,20 @@ class Cluster(Stack):
     def from_example(cls, workspace, path):
         return cls(workspace, StackFile(ROOT / "examples" / path).settings())
 
+    @classmethod
+    def serving(cls, workspace, settings):
+        """Up, with the page deployed behind a budget, and with its `first` lasting parts noted."""
+        cluster = cls(workspace, settings)
+        cluster.up()
+        cluster.deploy_page()
+        cluster.keep_one_replica_up()
+        cluster.first = cluster.lasting_parts()
+        return cluster
+
+    def lasting_parts(self):
+        """What no change of machines may make anew: the kubeconfig, and an add-on."""
+        return self.outputs()["kubeconfig"], self.get("daemonset", "-n", "kube-flannel", "flannel")["metadata"]["uid"]
+
     def kubectl(self, *words, **options):
         return self.run("kubectl", "--request-timeout=20s", *words, **options).stdout
 
