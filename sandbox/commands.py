@@ -51,6 +51,7 @@ def configure(workspace: Workspace, project: Path, path: Path, stack: str | None
 def start(home: Home) -> Workspace:
     host.require_root()
     host.install_missing()
+    provision.tools()
     lifecycle.start(home)
     return Workspace(home)
 

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from ipaddress import IPv4Address, ip_network
 
 from .errors import SandboxError
@@ -13,7 +14,7 @@ from .nodes import image, prepared
 from .product import config
 from .proxmox import datacenter
 from .shell import run
-from .tools import kubernetes, pulumi
+from .tools import debian, go, go_programs, kubernetes, pulumi
 from .workspace import Workspace, write_program
 from .world import lifecycle, network
 
@@ -24,6 +25,14 @@ def require_supported(stack: config.StackConfig) -> None:
     kubernetes.require_known(str(stack.kubernetes.version))
     if stack.kubernetes.runtime != "containerd":
         raise SandboxError("kubernetes.runtime: the sandbox has no CRI-O packages. Use containerd, or only preview.")
+
+
+def tools() -> None:
+    """What every cluster needs. It is made before the sandbox starts, as nothing can be downloaded inside."""
+    small = (partial(go.build, program) for program in (go_programs.FLANNEL, go_programs.COREDNS, go_programs.CRICTL))
+    # Two at once, so that one compiles while the other downloads or links.
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda make: make(), (debian.system, pulumi.cli, pulumi.kubernetes_provider, *small)))
 
 
 def records(home: Home, stack: config.StackConfig) -> None:
@@ -52,12 +61,7 @@ def _admin_address(ranges: tuple[str, ...]) -> str:
 
 def world(workspace: Workspace, stack: config.StackConfig) -> None:
     home, version = workspace.home, str(stack.kubernetes.version)
-    # Two at once, so that one compiles while the other downloads or links.
-    with ThreadPoolExecutor(1) as pool:
-        engine = pool.submit(lambda: (pulumi.kubernetes_provider(), pulumi.cli()))
-        sites.publish(home, stack)
-        pulumi.cli()
-        engine.result()
+    sites.publish(home, stack)
     write_program(workspace.programs / "kubectl", [kubernetes.binary(version, "kubectl")])
     if stack.backup.s3:
         s3.program()

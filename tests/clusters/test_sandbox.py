@@ -6,9 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sandbox import commands
+from sandbox import cache, commands
 from sandbox.errors import SandboxError
-from sandbox.world import daemons
+from sandbox.world import daemons, lifecycle
 
 from ..support.cluster import Cluster
 from ..support.stacks import SMALL
@@ -42,3 +42,14 @@ def test_it_has_no_way_out_and_down_cleans_up_after_a_crash(workspace):
     assert [process for process in processes if process.is_running()] == []
     assert host() == before
     assert not workspace.home.path.exists()
+
+
+@pytest.mark.long
+def test_it_starts_on_a_machine_that_has_no_node_image_yet(workspace, tmp_path, monkeypatch):
+    for slow in ("go", "conda", "pulumi"):
+        (tmp_path / slow).symlink_to(cache.root() / slow)
+    monkeypatch.setenv("KEELYARD_CACHE", str(tmp_path))
+    commands.down(workspace.home)
+    commands.start(workspace.home)
+    assert lifecycle.is_up(workspace.home)
+    assert list(tmp_path.glob("debian/*/rootfs"))
