@@ -59,7 +59,9 @@ def _compile(program: GoProgram, out: Path) -> None:
     stamps = "".join(f" -X {name}={value}" for name, value in program.variables.items())
     flags = [
         "-trimpath",
-        f"-gcflags=all=-dwarf=false{'' if program.optimised else ' -N -l'}",
+        "-gcflags=all=-dwarf=false -N -l",
+        # The last match counts. All programs share one build of the standard library.
+        *(f"-gcflags={pattern}=-dwarf=false" for pattern in ("std", *program.optimised)),
         f"-ldflags=-s -w{stamps}",
     ]
     for binary, package in program.packages.items():

@@ -17,7 +17,7 @@ class GoProgram:
     replacements: dict[str, str] = field(default_factory=dict)
     staging_version: str = ""  # for modules that the go.mod replaces by folders of its own repository
     cgo: bool = False
-    optimised: bool = True  # one that does little work builds much sooner without
+    optimised: tuple[str, ...] = ("all",)  # patterns of packages; those that do little work build sooner without
 
 
 PULUMI = GoProgram(
@@ -27,6 +27,13 @@ PULUMI = GoProgram(
     {"pulumi": "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi"},
     minutes=4,
     variables={"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version": "v3.277.0"},
+    optimised=(  # not the three clouds' SDKs
+        "github.com/pulumi/...",
+        "github.com/segmentio/...",
+        "golang.org/x/...",
+        "google.golang.org/grpc/...",
+        "google.golang.org/protobuf/...",
+    ),
 )
 
 _PROVIDER_MAIN = """package main
@@ -42,11 +49,13 @@ KUBERNETES_PROVIDER = GoProgram(
     "v4.0.0-20260115033456-f47bc2d6f199",
     {"pulumi-resource-kubernetes": "."},
     minutes=6,
-    optimised=False,
+    optimised=(),
     files={"main.go": _PROVIDER_MAIN},
 )
 
-CRICTL = GoProgram("crictl", "sigs.k8s.io/cri-tools", "v1.37.0", {"crictl": "sigs.k8s.io/cri-tools/cmd/crictl"}, 1)
+CRICTL = GoProgram(
+    "crictl", "sigs.k8s.io/cri-tools", "v1.37.0", {"crictl": "sigs.k8s.io/cri-tools/cmd/crictl"}, 1, optimised=()
+)
 
 CONTAINERD = GoProgram(
     "containerd",
@@ -81,7 +90,7 @@ COREDNS = GoProgram(
     {"coredns": "."},
     2,
     files={"main.go": _COREDNS_MAIN},
-    optimised=False,
+    optimised=(),
 )
 
 # Flannel's Tencent backend is left out: these empty types stand where its SDK would.
@@ -124,7 +133,7 @@ FLANNEL = GoProgram(
     files=_TENCENT_FILES,
     replacements={f"{_TENCENT}/common": "./common", f"{_TENCENT}/vpc": "./vpc"},
     cgo=True,
-    optimised=False,
+    optimised=(),
 )
 
 _ETCD_MAIN = """package main
