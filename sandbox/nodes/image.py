@@ -30,6 +30,8 @@ _TEXTS = {
     "etc/systemd/system/sshd-keygen.service.d/sandbox.conf": "[Unit]\nConditionPathExists=!/var/lib/cloud\n",
     "etc/systemd/system.conf.d/sandbox.conf": "[Manager]\nDefaultTimeoutStopSec=10s\n",
     "etc/systemd/system/service.d/sandbox.conf": "[Service]\nKeyringMode=inherit\n",
+    # On cgroup v1, systemd removes device cgroups that no unit asks for, and a node's first pods fail for 10 s.
+    "etc/systemd/system/kubepods-.slice.d/sandbox.conf": "[Slice]\nDeviceAllow=char-* rwm\nDeviceAllow=block-* rwm\n",
 }
 
 # As in Hetzner's images: root may log in, and a private interface gets DHCP whenever it appears.
