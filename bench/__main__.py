@@ -43,8 +43,8 @@ def _measure(rows: Sequence[str], rounds: int, pictures: Path | None) -> Iterato
         comparison = figures.compare(row, pairs[row])
         yield row, comparison, [figures.line(comparison)]
     if "cold-start" in rows:
-        seconds = round(cold_start.measure())
-        yield "cold-start", {"seconds": seconds}, [f"{seconds} s, in one run"]
+        cold = cold_start.measure()
+        yield "cold-start", cold, ["{seconds} s, with {cpuSeconds} s of CPU, in one run".format(**cold)]
     for row in (row for row in rows if row in disruption.SCENARIOS):
         jobs = disruption.measure(row)
         yield row, jobs, disruption.lines(jobs)

@@ -7,7 +7,7 @@ from sandbox import cache
 
 from . import picture
 from .lab import NEW, NODES, OLD, SPARE, Lab, booted, timed
-from .sides import ByHand, Keelyard, Side, time_empty_preview
+from .sides import ByHand, Keelyard, Side
 
 ROWS = ("create", "add-worker", "upgrade", "preview")
 Pair = tuple[float, float]  # ours, and the baseline
@@ -26,12 +26,11 @@ def _jobs(lab: Lab, side: Side, rows: Collection[str]) -> Iterator[tuple[str, fl
     if "upgrade" in rows:
         lab.edit(version := NEW, workers=2)
         yield "upgrade", race(side.upgrade, NEW, NODES)
-    if isinstance(side, Keelyard):
-        yield "idle-up", side.time_idle_up()
+    if "preview" in rows:
         yield "preview", side.time_preview()
-    elif "preview" in rows:
-        yield "preview", time_empty_preview()
     if "add-worker" in rows:
+        if isinstance(side, Keelyard):
+            yield "idle-up", side.time_idle_up()
         lab.edit(version, workers=3)
         yield "add-worker", race(lambda: side.add_worker(version), version, [*NODES, SPARE])
 

@@ -64,7 +64,13 @@ class Lab:
     def _wait_for_boot(self, name: str) -> None:
         """It is named after its node, as a cloud's is. kubeadm waits 10 s for a name that doesn't resolve."""
         booted = f"cloud-init status --wait; hostname {name}; echo 127.0.1.1 {name} | tee -a /etc/hosts"
-        _until(lambda: self.workspace.run("ssh", "-F", self.folder / "ssh_config", name, booted))
+        _until(lambda: self._ssh(name, booted))
+
+    def _ssh(self, name: str, command: str) -> str:
+        return self.workspace.run("ssh", "-F", self.folder / "ssh_config", name, command)
+
+    def logins(self) -> int:
+        return sum(self._ssh(name, "journalctl --sync; journalctl -t sshd-session").count("Accepted") for name in NODES)
 
     def edit(self, version: str, workers: int) -> config.StackConfig:
         def pool(name: str, count: int) -> dict[str, Any]:

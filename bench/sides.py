@@ -20,6 +20,7 @@ class Side(Protocol):
     def create(self, settings: config.StackConfig) -> None: ...
     def upgrade(self) -> None: ...
     def add_worker(self, version: str) -> None: ...
+    def time_preview(self) -> float: ...
 
 
 class ByHand:
@@ -52,6 +53,16 @@ class ByHand:
     def add_worker(self, version: str) -> None:
         self._run("add-worker", version, SPARE)
 
+    def time_preview(self) -> float:
+        """Of an empty program."""
+        with commands.without_nodes() as workspace, tempfile.TemporaryDirectory() as project:
+            Path(project, "Pulumi.yaml").write_text("name: empty\n")
+            Path(project, "__main__.py").write_text("import pulumi\n")
+            workspace.set_up(Path(project))
+            workspace.with_salt("dev", "")
+            workspace.run("pulumi", "up", "--yes", "--skip-preview")
+            return timed(lambda: workspace.run("pulumi", "preview", "--expect-no-changes"))
+
 
 class Keelyard:
     def __init__(self, lab: Lab) -> None:
@@ -76,22 +87,8 @@ class Keelyard:
         return timed(lambda: self._lab.workspace.run("pulumi", "up", "--yes", "--skip-preview", "--expect-no-changes"))
 
     def time_preview(self) -> float:
-        logins = self._logins()
+        before = self._lab.logins()
         seconds = timed(lambda: self._lab.workspace.run("pulumi", "preview", "--expect-no-changes"))
-        if self._logins() != logins:
-            raise SandboxError("the preview ran a step on a node.")
+        if self._lab.logins() != before + len(NODES):  # counting them takes one on each node
+            raise SandboxError("the preview logged in to a node.")
         return seconds
-
-    def _logins(self) -> list[int]:
-        logs = self._lab.workspace.home.path.glob("machines/*/upper/var/log/keelyard/*")
-        return [log.stat().st_size for log in sorted(logs)]
-
-
-def time_empty_preview() -> float:
-    with commands.without_nodes() as workspace, tempfile.TemporaryDirectory() as project:
-        Path(project, "Pulumi.yaml").write_text("name: empty\n")
-        Path(project, "__main__.py").write_text("import pulumi\n")
-        workspace.set_up(Path(project))
-        workspace.with_salt("dev", "")
-        workspace.run("pulumi", "up", "--yes", "--skip-preview")
-        return timed(lambda: workspace.run("pulumi", "preview", "--expect-no-changes"))
