@@ -1,8 +1,12 @@
 """Builds the cluster that the stack file describes."""
 
+import gc
+
 import pulumi
 
-from components import Cluster, load
+gc.set_threshold(200_000)  # nearly all that the program makes lasts until it ends
+
+from components import Cluster, load  # noqa: E402
 
 for key, value in Cluster("cluster", load()).outputs.items():
     pulumi.export(key, value)

@@ -1,13 +1,11 @@
 """The provider, the add-ons, and the nodes' labels and taints."""
 
-import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
 import pulumi_kubernetes as k8s
 from pulumi import ComponentResource, CustomResource, Input, Output, Resource, ResourceOptions
-from pydantic.alias_generators import to_snake
 
 from ..config import StackConfig
 from ..digest import digest
@@ -23,6 +21,18 @@ _APPLYING = {
     "pulumi.com/patchForce": "true",
 }
 _RETIRED = "ingress-nginx is retired upstream and gets no security fixes. Consider `ingress.controller: traefik`."
+
+
+def _declare(name: str, manifest: Manifest, options: ResourceOptions, suffix: str = "") -> Resource:
+    """As a resource of its own type, which a preview lists even while there is no cluster to ask.
+
+    The SDK's classes would register the same, but importing them takes a second of every run.
+    """
+    if manifest["kind"] == "Secret":
+        manifest = {**manifest, "stringData": Output.secret(manifest["stringData"])}
+        options = options.merge(ResourceOptions(additional_secret_outputs=["data", "stringData"]))
+    group, _, version = manifest["apiVersion"].rpartition("/")
+    return CustomResource(f"kubernetes:{group or 'core'}/{version}:{manifest['kind']}{suffix}", name, manifest, options)
 
 
 class Addons(ComponentResource):
@@ -83,17 +93,10 @@ class Addons(ComponentResource):
         return self._apply(f"{name}-cloud", secret, lifetime, [])
 
     def _apply(self, prefix: str, manifest: Manifest, lifetime: Resource | None, after: list[Resource]) -> Resource:
-        """As a typed resource, which a preview lists even while there is no cluster to ask."""
-        group, _, version = manifest["apiVersion"].rpartition("/")
-        package = importlib.import_module(f"pulumi_kubernetes.{group.partition('.')[0] or 'core'}.{version}")
-        fields = {to_snake(key): value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
-        annotations = {**manifest["metadata"].get("annotations", {}), **_APPLYING}
-        fields["metadata"] = {**manifest["metadata"], "annotations": annotations}
+        metadata = manifest["metadata"]
+        annotated = {**metadata, "annotations": {**metadata.get("annotations", {}), **_APPLYING}}
         options = ResourceOptions(parent=self, provider=self.provider, depends_on=after, deleted_with=lifetime)
-        resource: Resource = getattr(package, manifest["kind"])(
-            f"{prefix}-{manifest['metadata']['name']}", **fields, opts=options
-        )
-        return resource
+        return _declare(f"{prefix}-{metadata['name']}", {**manifest, "metadata": annotated}, options)
 
     def _patch(
         self, machine: Machine, part: str, joined: CustomResource, after: Sequence[Resource], **fields: Any
@@ -102,16 +105,13 @@ class Addons(ComponentResource):
             "pulumi.com/patchForce": "true",
             f"keelyard/{part}-of": joined.id,  # a Node that was made anew is patched anew
         }
-        metadata: Any = {"name": machine.name, "annotations": annotations, "labels": fields.get("labels")}
-        return k8s.core.v1.NodePatch(
-            f"{machine.name}-{part}",
-            metadata=metadata,
-            spec=fields.get("spec"),
-            # A delete would make the Node again.
-            opts=ResourceOptions(
-                parent=self, provider=self.provider, depends_on=list(after), deleted_with=machine.resource
-            ),
+        metadata = {"name": machine.name, "annotations": annotations, "labels": fields.get("labels")}
+        patch = {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": fields.get("spec")}
+        # A delete would make the Node again.
+        options = ResourceOptions(
+            parent=self, provider=self.provider, depends_on=list(after), deleted_with=machine.resource
         )
+        return _declare(f"{machine.name}-{part}", patch, options, "Patch")
 
     def label(self, machines: Sequence[Machine], joined: Mapping[str, CustomResource]) -> list[Resource]:
         """Before old nodes drain, so that their pods find the new ones."""
