@@ -14,5 +14,6 @@ print_host_key() {
 
 wait_for_cloud_init() {
   doing "waiting for cloud-init"
+  [ ! -e /run/cloud-init/result.json ] || return 0 # its last act, and much quicker to see
   ! has cloud-init || timeout 480 cloud-init status --wait || echo "cloud-init reports errors"
 }

@@ -10,10 +10,11 @@ put_program() { # NAME TEXT
 }
 
 put_unit() { # NAME LINE...
-  local name=$1 text
+  local name=$1 text is_new=true
   shift
   text=$(printf '%s\n' "$@")
   ! holds "$UNITS/$name" "$text" || return 0
+  [ ! -e "$UNITS/$name" ] || is_new=false
   put "$UNITS/$name" "$text"
   if [ "$UNITS" = /run/systemd/system ]; then
     systemctl -q is-enabled keelyard.service ||
@@ -21,7 +22,7 @@ put_unit() { # NAME LINE...
     put "$STATE/units/$name" "$text"
     put_program boot "cp $STATE/units/* $UNITS; systemctl daemon-reload; cd $STATE/wanted; systemctl start --no-block *"
   fi
-  systemctl daemon-reload
+  $is_new || systemctl daemon-reload # it is slow, and systemd finds a new unit without
 }
 
 # Restarts the unit only if it, or what it depends on, has changed since its last start.
