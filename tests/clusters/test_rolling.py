@@ -49,7 +49,7 @@ def test_one_edit_upgrades_and_adds_a_node(cluster):
     cluster.assert_matches_file()
     assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.nodes().values()} == {"v1.34.3"}
     images = ("get", "pods", "-n", "kube-system", "-o", "jsonpath={..containers[*].image}")
-    eventually(lambda: "1.33.4" not in cluster.kubectl(*images))
+    assert "1.33.4" not in cluster.kubectl(*images)
     assert "dev-control-1-20" in cluster.ssh("dev-control-1", "/var/lib/keelyard/bin/backup list")
     assert "kubelet" in cluster.ssh("dev-general-1", "apt-mark showhold")
     cluster.edit({"pools.general.count": 2}).up()

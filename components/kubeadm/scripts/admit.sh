@@ -1,16 +1,20 @@
 # shellcheck shell=bash
 # Clears the way for new nodes: takes out what is left of machines that are gone, or dead and leaving.
 
-bind_role() { # NAME ROLE USER
-  kube create clusterrolebinding "$1" --clusterrole "$2" --user "$3" --dry-run=client -o yaml >"$WORK/binding.yaml"
-  kube apply --server-side --force-conflicts -f "$WORK/binding.yaml"
+binding() { # NAME ROLE USER
+  printf '{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "%s"},
+    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "%s"},
+    "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "%s"}]}\n' "$@"
 }
 
 grant_rights() {
   doing "giving the admin and the API servers their rights"
-  bind_role keelyard:admin cluster-admin "$ADMIN"
-  # From 1.36 a new control plane needs this. kubeadm makes it in an upgrade, but a prepared pool is renewed by joins.
-  bind_role kubeadm:apiserver-kubelet-client system:kubelet-api-admin kube-apiserver-kubelet-client
+  {
+    binding keelyard:admin cluster-admin "$ADMIN"
+    # From 1.36 a new control plane needs this. kubeadm makes it in an upgrade, but a prepared pool is renewed by joins.
+    binding kubeadm:apiserver-kubelet-client system:kubelet-api-admin kube-apiserver-kubelet-client
+  } >"$WORK/bindings.json"
+  kube apply --server-side --force-conflicts --validate=false -f "$WORK/bindings.json"
 }
 
 check_skew() {

@@ -3,7 +3,7 @@
 
 # A Ready that was reported before the reboot proves nothing.
 reported_since_boot() {
-  curl -fs --max-time 2 -o /dev/null http://127.0.0.1:10248/healthz && [ -e /run/flannel/subnet.env ] && is_ready "$NODE"
+  kubelet_healthy && [ -e /run/flannel/subnet.env ] && is_ready "$NODE"
 }
 
 is_member && needs_reboot || exit 0

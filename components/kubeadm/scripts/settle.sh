@@ -40,18 +40,25 @@ new_nodes_ready() {
   ((${#WAITING[@]} == 0))
 }
 
-# Sets WAITING to the add-ons that are not yet running, in their current form, wherever they can.
-addons_ready() {
-  local name seen made wanted updated ready down
+# Sets WAITING to those that are not yet running, in their current form, wherever they can.
+addons_ready() { # SELECTOR
+  local kind name seen made wanted updated ready replicas down
+  kube get daemonsets,deployments --all-namespaces -l "$1" -o 'jsonpath={range .items[*]}{.kind}:{.metadata.name}:{.status.observedGeneration}:{.metadata.generation}:{.status.desiredNumberScheduled}:{.status.updatedNumberScheduled}:{.status.numberReady}:{.status.readyReplicas}{"\n"}{end}' >"$WORK/sets" || return 1
   down=$(kube get nodes -o "jsonpath={range .items[*]}$READY{'\n'}{end}" | grep -cv True || true)
-  kube get daemonsets --all-namespaces -l keelyard/role -o 'jsonpath={range .items[*]}{.metadata.name}:{.status.observedGeneration}:{.metadata.generation}:{.status.desiredNumberScheduled}:{.status.updatedNumberScheduled}:{.status.numberReady}{"\n"}{end}' >"$WORK/sets" || return 1
   WAITING=()
-  while IFS=: read -r name seen made wanted updated ready; do
-    ((${seen:-0} == made && ${ready:-0} + down >= wanted && (down > 0 || ${updated:-0} >= wanted))) || WAITING+=("$name")
+  while IFS=: read -r kind name seen made wanted updated ready replicas; do
+    case $kind in
+    DaemonSet) ((${seen:-0} == made && ${ready:-0} + down >= wanted && (down > 0 || ${updated:-0} >= wanted))) ;;
+    Deployment) ((down > 0 || ${replicas:-0} > 0)) ;;
+    esac || WAITING+=("$name")
   done <"$WORK/sets"
-  kube get deployments --all-namespaces -l keelyard/role -o 'jsonpath={range .items[*]}{.metadata.name}:{.status.readyReplicas}{"\n"}{end}' >"$WORK/sets" || return 1
-  while IFS=: read -r name ready; do ((down > 0 || ${ready:-0} > 0)) || WAITING+=("$name"); done <"$WORK/sets"
   ((${#WAITING[@]} == 0))
+}
+
+wait_for_addons() { # SELECTOR
+  doing "waiting for the add-ons"
+  LONGEST_PAUSE=7 retry $((240 + 30 * ALL_NODES)) addons_ready "$1" ||
+    fail "Not running everywhere: ${WAITING[*]}. See kubectl describe pod for these, then run pulumi up again."$'\n'"$(trouble "${WAITING[@]}")"
 }
 
 trouble() { # NODES OR ADD-ONS
@@ -62,15 +69,17 @@ trouble() { # NODES OR ADD-ONS
 take_turn roster
 require_api
 resume_returned
+find_leavers # while the new nodes start
+ALL_NODES=$(kube get nodes -o name | wc -l) # a rollout reaches other stacks' nodes too
 doing "waiting for new nodes to be Ready"
-retry 300 new_nodes_ready || fail "Not Ready after 5 minutes: ${WAITING[*]}. See kubectl describe node ${WAITING[0]}," \
+LONGEST_PAUSE=5 retry 300 new_nodes_ready || fail "Not Ready after 5 minutes: ${WAITING[*]}. See kubectl describe node ${WAITING[0]}," \
   "then run pulumi up again. A node that the cluster doesn't list joins again if it is given a new key."$'\n'"$(trouble "${WAITING[@]}")"
 drop_old_taints
 mapfile -t fresh < <(sed -n 's/ :True:.*//p' "$WORK/states")
 ((${#fresh[@]} == 0)) || kube annotate nodes "${fresh[@]}" --overwrite keelyard/settled=true
-doing "waiting for the add-ons"
-retry $((240 + 30 * ${#ROSTER[@]})) addons_ready ||
-  fail "Not running everywhere: ${WAITING[*]}. See kubectl describe pod for these, then run pulumi up again."$'\n'"$(trouble "${WAITING[@]}")"
-remove_leavers
-# The last of the older control planes may just have left.
-if $OWNS_CLUSTER; then upgrade_core_addons "$CLUSTER_CONFIG"; fi
+wait_for_addons keelyard/role
+((${#LEAVERS[@]} == 0)) || remove_leavers
+if $OWNS_CLUSTER; then
+  upgrade_core_addons "$CLUSTER_CONFIG" # the last of the older control planes may just have left
+  wait_for_addons k8s-app=kube-proxy
+fi

@@ -55,13 +55,14 @@ finish() {
 }
 
 # The command runs without `set -e`, so a function given here must chain its parts with &&.
+# The pause between tries grows to LONGEST_PAUSE, in tenths of a second.
 retry() { # SECONDS COMMAND...
   local deadline=$((SECONDS + $1)) pause=2
   shift
   until "$@"; do
     ((SECONDS < deadline)) && ! disk_filled || return 1
     sleep "$((pause / 10)).$((pause % 10))"
-    ((pause >= 20)) || pause=$((pause + 1))
+    ((pause >= ${LONGEST_PAUSE:-20})) || pause=$((pause + 1))
   done
 }
 

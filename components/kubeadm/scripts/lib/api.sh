@@ -20,4 +20,6 @@ is_ready() { # NODE [KUBELET VERSION]
   [[ $(node_field "$1" "$READY {.status.nodeInfo.kubeletVersion}") == "True v"${2:-*} ]]
 }
 
+kubelet_healthy() { curl -fs --max-time 2 -o /dev/null http://127.0.0.1:10248/healthz; }
+
 is_member() { holds "$STATE/member" "$CLUSTER_ID"; }

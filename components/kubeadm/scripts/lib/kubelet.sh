@@ -3,7 +3,6 @@
 
 OLD_KUBELET=$STATE/old-kubelet KUBELET_SAID=
 
-kubelet_healthy() { curl -fs --max-time 2 -o /dev/null http://127.0.0.1:10248/healthz; }
 kubelet_is_new() { [[ $(kubelet --version) == *"v$VERSION" ]]; }
 
 # It answers a moment before its last checks, which some settings fail.

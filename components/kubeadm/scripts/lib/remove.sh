@@ -46,22 +46,32 @@ remove_node() { # NODE
   kube delete node "$1" --ignore-not-found
 }
 
-remove_leavers() {
+# Sets LEAVERS to this stack's Nodes and members of etcd that the stack file no longer has.
+find_leavers() {
   doing "finding the nodes that have left"
-  local name member leavers=() dead=()
+  local name member
   own_nodes '' >"$WORK/nodes"
   read_members
   for member in "${MEMBERS[@]}"; do
     read -r _ name _ <<<"$member"
     is_wanted "$name" || ! is_own_member "$name" || echo "$name" >>"$WORK/nodes"
+  done
+  LEAVERS=()
+  while read -r name; do is_wanted "$name" || LEAVERS+=("$name"); done < <(cut -d' ' -f1 "$WORK/nodes" | sort -u)
+}
+
+remove_leavers() {
+  local name member dead=()
+  find_leavers
+  ((${#LEAVERS[@]})) || return 0
+  for member in "${MEMBERS[@]}"; do
+    read -r _ name _ <<<"$member"
     is_wanted "$name" || [[ $member != *unhealthy ]] || ! is_own_member "$name" || dead+=("$member")
   done
   for member in "${dead[@]}"; do remove_member "$member"; done
   ((${#dead[@]} == 0)) || read_members
-  while read -r name; do is_wanted "$name" || leavers+=("$name"); done < <(cut -d' ' -f1 "$WORK/nodes" | sort -u)
-  ((${#leavers[@]})) || return 0
-  refuse_local_volumes "${leavers[@]}"
+  refuse_local_volumes "${LEAVERS[@]}"
   # All first, so that no pod moves twice.
-  for name in "${leavers[@]}"; do [ -z "$(node_field "$name" '{.metadata.name}')" ] || cordon "$name"; done
-  for name in "${leavers[@]}"; do remove_node "$name"; done
+  for name in "${LEAVERS[@]}"; do [ -z "$(node_field "$name" '{.metadata.name}')" ] || cordon "$name"; done
+  for name in "${LEAVERS[@]}"; do remove_node "$name"; done
 }

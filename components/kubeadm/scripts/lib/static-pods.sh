@@ -2,7 +2,6 @@
 # Gives the control plane's components new manifests, and puts the old ones back if one doesn't come up.
 
 MANIFESTS=/etc/kubernetes/manifests STAGED=$WORK/manifests SAVED=$STATE/rollback
-declare -A OLD_CONTAINER=()
 
 # Each start of a component has a container of its own.
 running_container() { crictl ps -q --state running --name "^$1\$"; }
@@ -98,11 +97,12 @@ mend_cut_swap() {
 
 swap_manifests() { # NAME... with etcd first
   local name OUTCOME
+  local -A old_container=()
   mkdir -p "$SAVED"
   for name; do
     # One that is saved already is from a run that was cut short.
     [ -s "$SAVED/$name.yaml" ] || { cp "$MANIFESTS/$name.yaml" "$SAVED" && sync "$SAVED/$name.yaml"; }
-    cmp -s "$STAGED/$name.yaml" "$MANIFESTS/$name.yaml" || OLD_CONTAINER[$name]=$(running_container "$name")
+    cmp -s "$STAGED/$name.yaml" "$MANIFESTS/$name.yaml" || old_container[$name]=$(running_container "$name")
   done
   [ "$1" != etcd ] || stop_control_plane
   for name; do install_manifest "$STAGED" "$name"; done
@@ -111,7 +111,7 @@ swap_manifests() { # NAME... with etcd first
   for name; do
     doing "waiting for $name"
     OUTCOME=down
-    retry 180 came_up_or_crashed "$name" "${OLD_CONTAINER[$name]:-}" "$(date +%s)" || true
+    retry 180 came_up_or_crashed "$name" "${old_container[$name]:-}" "$(date +%s)" || true
     [ "$OUTCOME" = up ] || roll_back "$name"
     # A newer etcd that has run may have changed its data for good.
     [ "$name" != etcd ] || rm "$SAVED/etcd.yaml"
