@@ -6,7 +6,7 @@ import pulumi
 from pulumi import ComponentResource, Resource, ResourceOptions
 
 from . import outputs, preflight
-from .addons import Addons
+from .addons import Addons, first_images
 from .config import Node, StackConfig, checks, plan_nodes, tokens
 from .config.errors import refuse
 from .history import History
@@ -36,7 +36,7 @@ class Cluster(ComponentResource):
 
         keys = KeyRing(name, self)
         site = _build_site(name, config, nodes, keys, history, parent, self)
-        kubeadm = Kubeadm(name, config, site, history, parent, inside)
+        kubeadm = Kubeadm(name, config, site, history, parent, inside, images=first_images(config))
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
         addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, [kubeadm.admitted], inside)
         settled = kubeadm.settle(addons.digest, *addons.resources, *addons.label(site.machines, kubeadm.joined))

@@ -28,7 +28,7 @@ class History:
         first = stashed.get(f"{name}-fixed-settings", {})
         refuse([*edits.moved(config, first), *edits.unsafe(config, nodes, planned, started, settled)])
 
-        self.founded = bool(started)
+        self.is_first_run, self.founded = not planned, bool(started)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
         # These counts are triggers of `join`: a node that was taken out, or halted for a restore, must join again.
         self.departures = {node: int(count) for node, count in planned.get("departures", {}).items()}

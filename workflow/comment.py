@@ -71,7 +71,7 @@ def _diff(preview: _Json) -> Iterator[str]:
         yield f"{_SIGNS[operation]} {operation} {kind} {name}"
         old, new = (_leaves(step.get(state, {}).get("inputs", {})) for state in ("oldState", "newState"))
         for path in sorted(new.keys() | old.keys()) if operation != "delete" else ():
-            if old.get(path) != new.get(path):
+            if old.get(path) != new.get(path) and path != "stdin":  # a whole script
                 yield from (
                     f"{sign}     {path}: {side[path]}" for sign, side in (("-", old), ("+", new)) if path in side
                 )

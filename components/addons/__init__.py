@@ -1,5 +1,6 @@
 """What runs in the cluster, through Pulumi's Kubernetes provider."""
 
 from .addons import Addons
+from .manifests import first_images
 
-__all__ = ["Addons"]
+__all__ = ["Addons", "first_images"]

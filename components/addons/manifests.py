@@ -1,9 +1,9 @@
 """Which add-ons a stack file asks for. Nothing here makes a resource."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from ..config import StackConfig
+from ..config import Node, StackConfig
 from ..machine import IngressFront
 from .files import Manifest, load, only
 from .ingress import ingress
@@ -47,3 +47,13 @@ def for_stack(config: StackConfig, front: IngressFront | None) -> Iterator[tuple
         yield "local-path", manifests
     if config.addons.metrics_server:
         yield "metrics", _on_control_planes(config, "metrics-server")
+
+
+def first_images(config: StackConfig) -> Callable[[Node], list[str]]:
+    """What a node pulls as soon as it has joined: the images of the network and, if it serves ingress, of that."""
+    images: dict[str, list[str]] = {"flannel": [], "ingress": []}
+    for addon, manifests in for_stack(config, None):
+        if addon in images:
+            pod = only("DaemonSet", manifests)["spec"]["template"]["spec"]
+            images[addon] = sorted({part["image"] for part in pod["containers"] + pod.get("initContainers", [])})
+    return lambda node: images["flannel"] + (images["ingress"] if node.serves_ingress else [])

@@ -20,6 +20,7 @@ from .stack import StackConfig
 NAMESPACE = "keelyard"
 
 _Path = tuple[str | int, ...]
+_PUBLIC: list[StackConfig] = []
 
 # Put in place of a required field that is unreadable, so that the other checks can still run.
 _PLACEHOLDERS: dict[_Path, Any] = {
@@ -33,14 +34,25 @@ _PLACEHOLDERS: dict[_Path, Any] = {
 }
 
 
+def _own_keys() -> dict[str, str]:
+    everything = {**pulumi.runtime.get_config_env(), **pulumi.runtime.config.CONFIG.get()}
+    return {key: value for key, value in everything.items() if key.lower().startswith(f"{NAMESPACE}:")}
+
+
 def load() -> StackConfig:
     """The `keelyard:` settings of the current stack."""
-    everything = {**pulumi.runtime.get_config_env(), **pulumi.runtime.config.CONFIG.get()}
-    prefix = f"{NAMESPACE}:"
-    settings = {
-        key[len(prefix) :]: _decode(value) for key, value in everything.items() if key.lower().startswith(prefix)
-    }
-    return _parse(settings, pulumi.get_stack(), tokens.problems)
+    settings = {key.partition(":")[2]: _decode(value) for key, value in _own_keys().items()}
+    config = _parse(settings, pulumi.get_stack(), tokens.problems)
+    listed = pulumi.runtime.get_config_secret_keys_env()
+    secure = (key for key in _own_keys() if key in listed or pulumi.runtime.is_config_secret(key))
+    if not any(fold(key.partition(":")[2]) in ("kubernetes", "pools") for key in secure):
+        _PUBLIC.append(config)
+    return config
+
+
+def node_settings_are_public(config: StackConfig) -> bool:
+    """Whether they stand in the stack file with no `secure:`. Of settings from code, nobody can tell."""
+    return any(config is known for known in _PUBLIC)
 
 
 def _decode(value: str) -> Any:

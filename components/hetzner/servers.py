@@ -91,7 +91,7 @@ class Servers(ComponentResource):
             "BALANCER": self._network.ingress_address if guard_ingress else "",
         }
         contacted = first_boot.contact(login, keys, server, self, gateway.ready)
-        step = Step("network", first_boot.setup_scripts("node"), data, triggers=[server.id], seconds=900)
+        step = Step("network", first_boot.setup_scripts("node"), data, triggers=[server.id], seconds=900, secret=False)
         ready = run_on(login, step, parent=self, after=[contacted])
         provider_id = Output.concat("hcloud://", server.id)
         return Machine(node, server.id, Output.from_input(address), login, server, ready, provider_id)

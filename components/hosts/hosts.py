@@ -97,7 +97,7 @@ class ExistingHosts(ComponentResource):
         data = {**self._basics(node), "CRI_SOCKET": CRI_SOCKETS[self._config.kubernetes.runtime], "ADMIN_KEYS": []}
         step = Step("release", files, data, "on-delete", [contact.id])
         release = run_on_any([login], step, subject=node.name, parent=self, after=checked, patience=10, advice=_GONE)
-        step = Step("claim", ["hosts/scripts/claim.sh"], self._basics(node), "once", [contact.id])
+        step = Step("claim", ["hosts/scripts/claim.sh"], self._basics(node), "once", [contact.id], secret=False)
         claim = run_on(login, step, parent=self, after=[release])
         address = Output.from_input(str(node.address)) if is_address(node.address) else report[1]
         return Machine(node, contact.id, address, login, release, claim)

@@ -10,6 +10,7 @@ from pulumi_command import local, remote
 
 from ..config import StackConfig
 from ..config.kubernetes import CRI_SOCKETS, Kubernetes
+from ..config.load import node_settings_are_public
 from ..history import History
 from ..machine import Endpoint, Machine, Site
 from ..ssh.login import Login
@@ -68,11 +69,16 @@ class Context:
 
     @cached_property
     def cluster_id(self) -> Output[str]:
-        return self.identity.apply(lambda identity: identity.cluster_id)
+        return Output.unsecret(self.identity.apply(lambda identity: identity.cluster_id))
 
     @cached_property
     def operator(self) -> Output[str]:
         return self.identity.apply(lambda identity: identity.operator_kubeconfig(self.cluster_name, self.endpoint.url))
+
+    @cached_property
+    def hides_settings(self) -> bool:
+        """Whether what a worker is told may hold a secret. A joined stack can't tell of its parent's settings."""
+        return bool(self.config.join) or not node_settings_are_public(self.config)
 
     def basics(self, machine: Machine) -> dict[str, Any]:
         return {

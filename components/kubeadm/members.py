@@ -1,5 +1,7 @@
 """The steps that make a node a member, and keep it as the stack file says."""
 
+from collections.abc import Sequence
+
 from pulumi import CustomResource, Input, Resource
 
 from ..machine import Machine
@@ -18,14 +20,15 @@ def init(context: Context, machine: Machine, *after: Resource) -> CustomResource
     return context.run(machine, step, *after, subject=context.config.name)
 
 
-def join(context: Context, machine: Machine, *after: Resource) -> CustomResource:
+def join(context: Context, machine: Machine, images: Sequence[str], *after: Resource) -> CustomResource:
     triggers: list[Input[str | int]] = [
         machine.id,
         context.history.restores,
         context.history.departures.get(machine.name, 0),
     ]
-    files = scripts("lib/api", "lib/etcd", "lib/node", "join")
-    return context.run(machine, Step("join", files, node_data.joining(context, machine), "once", triggers, 900), *after)
+    files = scripts("lib/api", "lib/node", *(("lib/etcd",) if machine.node.is_control_plane else ()), "join")
+    data = {**node_data.joining(context, machine), "IMAGES": images}
+    return context.run(machine, Step("join", files, data, "once", triggers, 900), *after)
 
 
 def roll(context: Context, machine: Machine, *after: Resource) -> Resource:
@@ -39,7 +42,8 @@ def roll(context: Context, machine: Machine, *after: Resource) -> Resource:
     }
     files = scripts(*_ROLLING, *(_ROLLING_CONTROL_PLANES if machine.node.is_control_plane else ()), "roll")
     seconds = 1800 + context.config.maintenance.drain_timeout
-    return context.run(machine, Step("roll", files, data, "on-edit", [machine.id], seconds), *after)
+    secret = machine.node.is_control_plane or context.hides_settings
+    return context.run(machine, Step("roll", files, data, "on-edit", [machine.id], seconds, secret=secret), *after)
 
 
 def reboot(context: Context, machine: Machine, *after: Resource) -> Resource:

@@ -5,7 +5,7 @@ from functools import partial
 
 from pulumi import ComponentResource, CustomResource, Output, Resource, ResourceOptions
 
-from ..config import StackConfig
+from ..config import Node, StackConfig
 from ..history import History
 from ..machine import Machine, Site
 from . import members, roster
@@ -33,6 +33,7 @@ class Kubeadm(ComponentResource):
     :param site: The machines, and the endpoint that leads to their API.
     :param history: What earlier runs of the stack left.
     :param parent_cluster: The cluster to join, if this stack founds none.
+    :param images: What a node should start to pull while it joins.
     """
 
     def __init__(
@@ -43,8 +44,11 @@ class Kubeadm(ComponentResource):
         history: History,
         parent_cluster: Parent | None = None,
         opts: ResourceOptions | None = None,
+        *,
+        images: Callable[[Node], Sequence[str]] = lambda node: (),
     ) -> None:
         super().__init__("keelyard:kubeadm:Kubeadm", name, None, opts)
+        self._images = images
         self.lifetime: Resource | None = None  # the cluster ends when this is deleted
         if parent_cluster:
             identity = parent_cluster.identity
@@ -61,7 +65,9 @@ class Kubeadm(ComponentResource):
 
     def _bring_up(self) -> None:
         context, control_planes, workers = self.context, self.context.control_planes, self.context.workers
-        _in_turn(self._keep, control_planes, [])  # the first one makes the backups' repository
+        first = [self._keep(machine) for machine in control_planes[:1] if context.config.backup.s3]  # makes the bucket
+        for machine in control_planes[len(first) :]:
+            self._keep(machine, *first)
         for machine in workers:
             self._keep(machine)
 
@@ -80,7 +86,11 @@ class Kubeadm(ComponentResource):
             if machine.name not in context.history.nodes:
                 self._roll(machine, *rolled)
             self._join(machine, self._started)
-        _in_turn(self._join, control_planes, [self._started, *rolled, *context.endpoint.ready])
+        before = [self._started, *rolled, *context.endpoint.ready]
+        # The founder is a member already, so the others don't wait for it.
+        founds = context.history.is_first_run and not context.config.join
+        founder = [self._join(machine, *before) for machine in control_planes[:1] if founds]
+        _in_turn(self._join, control_planes[len(founder) :], before)
 
     def _admit(self, after: list[Resource]) -> None:
         context = self.context
@@ -93,7 +103,8 @@ class Kubeadm(ComponentResource):
             )
             after = [*after, *prepared, *context.endpoint.ready]
         if request := context.config.restore:
-            after.append(restore(context, request.snapshot, self.founded, self._kept[context.control_planes[-1].name]))
+            kept = (self._kept[machine.name] for machine in context.control_planes)
+            after.append(restore(context, request.snapshot, self.founded, *kept))
         self.admitted = roster.admit(context, "" if self._admin is None else self._admin["user"], self.founded, *after)
         self._started = context.history.reached("started", self.admitted)
 
@@ -107,16 +118,19 @@ class Kubeadm(ComponentResource):
         return self._rolled[machine.name]
 
     def _join(self, machine: Machine, *after: Resource) -> Resource:
-        self.joined[machine.name] = members.join(self.context, machine, self._rolled[machine.name], *after)
+        images = self._images(machine.node)
+        self.joined[machine.name] = members.join(self.context, machine, images, self._rolled[machine.name], *after)
         return self.joined[machine.name]
 
     def settle(self, addons: str, *after: Resource) -> CustomResource:
         """Waits for the new nodes and removes the old. `addons` is any text that changes when they do."""
-        return roster.settle(self.context, self.admitted, addons, *self.joined.values(), *self._kept.values(), *after)
+        kept = (self._kept[machine.name] for machine in self.context.control_planes)
+        return roster.settle(self.context, self.admitted, addons, *self.joined.values(), *kept, *after)
 
     def reboot(self, *after: Resource) -> list[Resource]:
         step, at_once = partial(members.reboot, self.context), self.context.config.maintenance.max_unavailable
-        return _in_turn(step, self.context.workers, _in_turn(step, self.context.control_planes, after), at_once)
+        first = _in_turn(step, self.context.control_planes, [*after, *self._kept.values()])
+        return _in_turn(step, self.context.workers, first, at_once)
 
     def provider_kubeconfig(self) -> Output[str]:
         """Unknown until the cluster exists, so that a first preview calls no API."""

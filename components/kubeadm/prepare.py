@@ -26,8 +26,9 @@ def installation(context: Context, machine: Machine) -> Step:
         "VERSION": str(kubernetes.version),
         "NEEDS_CGROUP_V2": kubernetes.version.minor >= 35 and not kubernetes.allow_cgroup_v1,
     }
-    files = scripts("ssh/scripts/apt", "lib/packages", "lib/system", "lib/prepared", "prepare")
-    return Step("prepare", files, data, triggers=[machine.id], seconds=1500)
+    source = "lib/prepared" if machine.node.pool.prepared else "lib/packages"
+    files = scripts("ssh/scripts/apt", source, "lib/system", "prepare")
+    return Step("prepare", files, data, triggers=[machine.id], seconds=1500, secret=context.hides_settings)
 
 
 def _program(name: str, values: dict[str, script.Value]) -> str:
@@ -70,8 +71,10 @@ def upkeep(context: Context, machine: Machine, *after: Resource) -> Resource:
         "ADMIN_KEYS": context.config.ssh.authorized_keys,
         "SECURITY_UPDATES": context.config.maintenance.security_updates,
     }
-    if machine.node.is_control_plane:
+    files, is_control_plane = scripts("ssh/scripts/apt", "ssh/scripts/care", "upkeep"), machine.node.is_control_plane
+    if is_control_plane:
         renewal = {**context.basics(machine), "DAYS": 90 + slot(machine.name, 60)}  # each on a day of its own
         data |= {**_backups(context, machine), "RENEW_PROGRAM": _program("renew", renewal)}
-    files = scripts("ssh/scripts/apt", "ssh/scripts/units", "ssh/scripts/care", "upkeep")
-    return context.run(machine, Step("upkeep", files, data, triggers=[machine.id], seconds=900), *after)
+        files += scripts("ssh/scripts/units", "upkeep-control-plane")
+    step = Step("upkeep", files, data, triggers=[machine.id], seconds=900, secret=is_control_plane)
+    return context.run(machine, step, *after)

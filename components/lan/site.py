@@ -77,5 +77,6 @@ class LanSite(ComponentResource):
             data,
             triggers=[machine.id],
             seconds=1200,
+            secret=False,
         )
         return run_on(machine.login, step, parent=self, after=[machine.ready])

@@ -51,13 +51,9 @@ def ssh_config(logins: Iterable[Login], *options: str) -> Output[str]:
         lines.append(f"StrictHostKeyChecking {'accept-new' if login.host_key is None else 'yes'}")
         if login.jump:
             lines.append(f"ProxyJump {login.jump.alias}")
-        return Output.concat(
-            f"Host {login.alias}\n  HostName ",
-            login.host,
-            "\n  User ",
-            login.user,
-            *(f"\n  {line}" for line in lines),
-            "\n",
+        rest = "".join(f"\n  {line}" for line in lines)
+        return Output.all(login.host, login.user).apply(
+            lambda known: f"Host {login.alias}\n  HostName {known[0]}\n  User {known[1]}{rest}\n"
         )
 
     return Output.all(*map(block, with_jumps(logins))).apply("".join)

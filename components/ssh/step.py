@@ -14,6 +14,16 @@ When = Literal["always", "once", "on-edit", "on-delete"]
 Data = Mapping[str, Any]  # script values, or Outputs of them
 
 
+def _render(files: Sequence[str], data: Data) -> Output[str]:
+    """Only what is still unknown is awaited, as the SDK makes a costly Output of every value that it is shown."""
+    pending = {
+        name: value
+        for name, value in data.items()
+        if any(isinstance(part, Output) for part in (value if isinstance(value, list | tuple) else [value]))
+    }
+    return Output.from_input(pending).apply(lambda known: script.render(files, {**data, **known}))
+
+
 @dataclass(frozen=True)
 class Step:
     """A script, and when it runs: `always` is at first and after each edit; a changed trigger makes it new again."""
@@ -25,17 +35,22 @@ class Step:
     triggers: Sequence[Input[str | int]] = ()
     seconds: int = 600
     as_root: bool = True
+    secret: bool = True  # Pulumi encrypts each secret again at every step of a run, so many nodes feel each byte
 
     def text(self) -> Output[str]:
         files = ["ssh/scripts/prelude.sh", *self.scripts] if self.as_root else self.scripts
-        values = Output.from_input({**self.data, "STEP": self.name})
-        return Output.secret(values.apply(lambda data: script.render(files, data)))
+        text = _render(files, {**self.data, "STEP": self.name})
+        return Output.secret(text) if self.secret else text
 
-    def shell(self, user: Input[str]) -> Output[str]:
+    def shell(self, user: Input[str]) -> Input[str]:
         if not self.as_root:
-            return Output.from_input("sh -s")
+            return "sh -s"
         bash = f"timeout -k 10 {self.seconds} bash -s"
-        return Output.from_input(user).apply(lambda name: bash if name == "root" else f"sudo -n {bash}")
+
+        def for_user(name: str) -> str:
+            return bash if name == "root" else f"sudo -n {bash}"
+
+        return for_user(user) if isinstance(user, str) else Output.concat(user).apply(for_user)
 
     def arguments(self, command: Input[str]) -> dict[str, Any]:
         verb = {"on-edit": "update", "on-delete": "delete"}.get(self.when, "create")
@@ -93,8 +108,7 @@ def run_on_any(
         "STEP": step.name,
         "MAY_BE_GONE": step.when == "on-delete",
     }
-    text: Output[str] = Output.from_input(data).apply(lambda data: script.render(["ssh/scripts/relay.sh"], data))
-    stdin: Output[str] = Output.secret(text)
+    stdin: Output[str] = Output.secret(_render(["ssh/scripts/relay.sh"], data))
     return local.Command(
         f"{subject}-{step.name}",
         stdin=stdin,

@@ -32,6 +32,11 @@ def test_the_parent_must_opt_in_and_the_two_must_fit(recorded):
     names = [step["name"] for step in spare.steps]
     assert names.index("spare-leave") < names.index("spare-extra-a-release")
 
+    two = {"role": "control-plane", "hosts": {"a": {"address": "192.168.1.61"}, "b": {"address": "192.168.1.62"}}}
+    spare.edit({"pools.extra": two}).up()
+    (second,) = (r for r in spare.resources() if r["urn"].endswith("::spare-extra-b-join"))
+    assert spare.urn("Command", "spare-extra-a-join") in second["dependencies"]
+
 
 def test_a_host_outside_hetzners_network_cannot_join(recorded):
     recorded({**SMALL, "allowJoin": True}).up()

@@ -24,6 +24,20 @@ leave_etcd() {
   kube delete node "$NODE" --ignore-not-found
 }
 
+# Otherwise the kubelet would pull them in turn, and only once it has joined.
+pull_ahead() {
+  local image
+  for image in "${IMAGES[@]}"; do timeout 600 crictl pull "$image" 3>&- 4>&- 9>&- & done
+}
+
+# A control plane's kubelet talks to its own API server. By the time that is up, it waits up to 30 s between tries.
+wake_kubelet() {
+  LONGEST_PAUSE=3 retry 240 curl -fsk --max-time 2 -o /dev/null "https://$ADDRESS:6443/readyz" &&
+    systemctl try-restart kubelet
+}
+
+stop_waking() { [ -z "$WAKER" ] || kill "$WAKER" 2>/dev/null || true; }
+
 take_turn node
 doing "checking whether the node is a member" "Check that it reaches $ENDPOINT."
 put "$WORK/discovery.conf" "$DISCOVERY" 600
@@ -39,11 +53,18 @@ if $CONTROL_PLANE; then
 fi
 put "$STATE/joining" "$CLUSTER_ID"
 start_afresh
+pull_ahead
 doing "running kubeadm join" "See journalctl -u kubelet, and check that the node reaches $ENDPOINT."
 put "$WORK/join.yaml" "${JOIN_CONFIG//@DISCOVERY@/$WORK/discovery.conf}"
 # A worker can't delete the Node that a cut-short try left Ready, and kubeadm would refuse the name.
 not_ready() { ! is_ready "$NODE"; }
 retry 90 not_ready
+WAKER='' ON_FAILURE=(stop_waking)
+if $CONTROL_PLANE; then
+  wake_kubelet 3>&- 4>&- 9>&- &
+  WAKER=$!
+fi
 kubeadm join --config "$WORK/join.yaml"
+stop_waking
 rm -f /etc/kubernetes/bootstrap-kubelet.conf
 record_membership

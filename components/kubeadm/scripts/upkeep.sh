@@ -1,47 +1,9 @@
 # shellcheck shell=bash
 # What keeps a node in order while nobody runs Pulumi. None of it restarts anything of Kubernetes.
 
-schedule() { # NAME "PROGRAM ARGUMENTS" TIMER_LINE...
-  put_unit "keelyard-$1.service" "[Service]" Type=oneshot "ExecStart=$STATE/bin/$2"
-  put_unit "keelyard-$1.timer" "[Timer]" "${@:3}" "[Install]" WantedBy=timers.target
-  keep_running "keelyard-$1.timer"
-}
-
-set_up_backups() {
-  need_program restic restic
-  doing "setting up backups" "Check backup.s3: its address, bucket and keys."
-  put "$STATE/s3-ca.crt" "$S3_CA"
-  put_program backup "$BACKUP_PROGRAM"
-  # Each new password costs seconds of key derivation, so this is done once for each place.
-  if ! holds "$STATE/applied/repositories" "$BACKUP_PLACES"; then
-    "$STATE/bin/backup" create-repositories
-    put "$STATE/applied/repositories" "$BACKUP_PLACES"
-  fi
-  if $BACKUPS; then
-    schedule backup "backup scheduled" "OnActiveSec=$((BACKUP_SECONDS < 600 ? BACKUP_SECONDS : 600))" \
-      "OnUnitInactiveSec=$BACKUP_SECONDS" AccuracySec=1
-  else
-    remove_unit keelyard-backup.timer
-  fi
-}
-
-# A control plane that is leaving is no longer in the stack file, so nothing logs in to it. This lets the API tell it.
-listen_for_retirement() {
-  put_program retire "mkdir -p $STATE/retired; rm $STATE/retire; mv /etc/kubernetes/manifests/kube-*.yaml $STATE/retired"
-  put_unit keelyard-retire.service "[Service]" Type=oneshot "ExecStart=$STATE/bin/retire"
-  put_unit keelyard-retire.path "[Path]" "PathExists=$STATE/retire" "[Install]" WantedBy=multi-user.target
-  keep_running keelyard-retire.path
-}
-
 take_turn upkeep
 authorize_admins
 if ! $PREPARED; then
   refuse_passwords
   schedule_security_updates
-fi
-if $CONTROL_PLANE; then
-  put_program renew-certificates "$RENEW_PROGRAM"
-  schedule renew-certificates renew-certificates OnCalendar=daily RandomizedDelaySec=20h Persistent=true
-  listen_for_retirement
-  set_up_backups
 fi

@@ -3,18 +3,23 @@
 
 export RESTIC_PASSWORD AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_DEFAULT_REGION RESTIC_CACHE_DIR=/var/lib/keelyard/restic-cache
 export CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET
-repositories=(/var/lib/keelyard/backups)
+own=/var/lib/keelyard/backups repositories=()
+[ ! -e $own/config ] || repositories+=("$own")
 [ -z "$S3_REPOSITORY" ] || repositories+=("$S3_REPOSITORY")
 
 vault() { # REPOSITORY ARGUMENT...
   timeout "${PATIENCE:-900}" restic --quiet --repo "$1" ${S3_CA_FILE:+--cacert "$S3_CA_FILE"} "${@:2}"
 }
 
-create_repositories() {
-  local repository
-  for repository in "${repositories[@]}"; do
-    PATIENCE=30 vault "$repository" cat config --no-lock >/dev/null 2>&1 || PATIENCE=30 vault "$repository" init
-  done
+# init comes first, as anything else waits long for a bucket that is missing.
+open_s3() {
+  PATIENCE=30 vault "$S3_REPOSITORY" init || PATIENCE=30 vault "$S3_REPOSITORY" cat config --no-lock >/dev/null
+}
+
+# Not before the first backup, as deriving its key takes seconds that a new node needs for joining.
+create_own_repository() {
+  [ ! -e $own/config ] || return 0
+  vault $own init && repositories=("$own" "${repositories[@]}")
 }
 
 list() {
@@ -51,6 +56,7 @@ take() { # NAME KIND
   crictl exec "$etcd" etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt \
     --key $pki/healthcheck-client.key --command-timeout 10m snapshot save "$plain" >/dev/null 2>&1 ||
     { echo "etcd gave no snapshot" && return 1; }
+  create_own_repository || failed=1
   for repository in "${repositories[@]}"; do
     store "$repository" "$1" "$plain" "$2" || { sleep 5 && store "$repository" "$1" "$plain" "$2"; } || failed=1
   done
@@ -77,7 +83,7 @@ back_up() { # KIND
 case ${1:-by-hand} in
 list) list ;;
 fetch) fetch "$2" "$3" ;;
-create-repositories) create_repositories ;;
+open-s3) [ -z "$S3_REPOSITORY" ] || open_s3 ;;
 by-hand | scheduled | before-upgrade) back_up "${1:-by-hand}" ;;
 *) echo "usage: backup [list | fetch NAME FILE]" >&2 && exit 2 ;;
 esac

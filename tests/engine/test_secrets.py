@@ -1,0 +1,56 @@
+"""What stands in the state in the clear."""
+
+import json
+
+from components.kubeadm import certificates
+
+from ..support.stack import GONE, ROOT, edited
+from ..support.stacks import SMALL
+
+
+def readable_steps(stack):
+    steps = (r for r in stack.resources() if isinstance(r.get("inputs", {}).get("stdin"), str))
+    return {step["urn"].rpartition("::")[2] for step in steps}
+
+
+def test_only_steps_that_carry_no_key_are_readable(recorded):
+    s3 = {"endpoint": "https://s3.example.com", "bucket": "etcd", "accessKey": "canary-a", "secretKey": "canary-b"}
+    stack = recorded(edited(SMALL, {"backup.s3": s3}))
+    stack.up()
+    assert readable_steps(stack) == {
+        *(f"dev-control-1-{step}" for step in ("await", "network", "prepare")),
+        *(f"dev-general-1-{step}" for step in ("await", "network", "prepare", "upkeep", "roll")),
+    }
+    state = json.dumps(stack.resources())
+    assert "PRIVATE KEY" not in state
+    assert "canary" not in state
+
+
+def test_a_setting_that_is_marked_secure_stays_encrypted(recorded):
+    stack = recorded(SMALL)
+    stack.configure()
+    stack.run("pulumi", "config", "set", "--secret", "--path", "kubernetes.kubelet.staticPodURL", "https://a/canary")
+    said = stack.run("pulumi", "up", "--yes", "--skip-preview", "--diff").text
+    assert "canary" in stack.run("pulumi", "stack", "export", "--show-secrets").stdout
+    assert "canary" not in said + json.dumps(stack.resources())
+
+
+def test_settings_from_code_stay_encrypted(recorded, tmp_path):
+    settings = edited(SMALL, {"kubernetes.kubelet.staticPodURL": "https://a/canary"})
+    (tmp_path / "Pulumi.yaml").write_text("name: mine\n")
+    for folder in ("components", "manifests"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    program = f"from components import Cluster, parse\nCluster('cluster', parse({settings!r}, default_name='dev'))\n"
+    (tmp_path / "__main__.py").write_text(program)
+    stack = recorded(SMALL, project=tmp_path)
+    stack.up()
+    assert "canary" in stack.run("pulumi", "stack", "export", "--show-secrets").stdout
+    assert "canary" not in json.dumps(stack.resources())
+
+
+def test_a_certificates_key_stays_encrypted(recorded):
+    pair = certificates.authority("example.com")
+    stack = recorded(edited(SMALL, {"ingress.defaultCertificate": pair._asdict(), "hetzner.domain": GONE}))
+    said = stack.up("--diff").text
+    assert stack.urn("Secret", "cluster-ingress-default-certificate")
+    assert pair.key.splitlines()[1] not in said + json.dumps(stack.resources())
