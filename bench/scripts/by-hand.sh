@@ -17,12 +17,12 @@ at_once() { # FUNCTION NODE...
   for node in "${started[@]}"; do wait "$node"; done
 }
 
-# While a control plane restarts, a request may fail. A person would type it again.
+# A request may fail while a control plane restarts, or before a node has registered. A person would type it again.
 patiently() {
   local deadline=$((SECONDS + 300))
   until "$@"; do
     ((SECONDS < deadline)) || return 1
-    sleep 1
+    sleep 0.3
   done
 }
 
@@ -36,7 +36,7 @@ join() { # NODE [FLAG...]
 
 join_worker() {
   join "$1"
-  kubectl label node "$1" keelyard/ingress=true
+  patiently kubectl label node "$1" keelyard/ingress=true
 }
 
 create() {
