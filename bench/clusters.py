@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sandbox import cache
 
-from . import picture
+from . import picture, preview
 from .lab import NEW, NODES, OLD, SPARE, Lab, booted, timed
 from .sides import ByHand, Keelyard, Side
 
@@ -26,8 +26,8 @@ def _jobs(lab: Lab, side: Side, rows: Collection[str]) -> Iterator[tuple[str, fl
     if "upgrade" in rows:
         lab.edit(version := NEW, workers=2)
         yield "upgrade", race(side.upgrade, NEW, NODES)
-    if "preview" in rows:
-        yield "preview", side.time_preview()
+    if "preview" in rows and isinstance(side, Keelyard):
+        yield from zip(("preview", "empty-preview"), preview.measure(lab), strict=True)
     if "add-worker" in rows:
         if isinstance(side, Keelyard):
             yield "idle-up", side.time_idle_up()
@@ -50,8 +50,12 @@ def _run(kind: type[ByHand | Keelyard], rows: Collection[str], pictures: Path | 
 def one_round(number: int, rows: Collection[str], pictures: Path | None) -> dict[str, Pair]:
     """The sides take turns to go first."""
     kinds: list[type[ByHand | Keelyard]] = [ByHand, Keelyard] if number % 2 else [Keelyard, ByHand]
+    if set(rows) & set(ROWS) == {"preview"}:
+        kinds.remove(ByHand)
     seconds = {kind: _run(kind, rows, pictures) for kind in kinds}
-    ours, baseline = seconds[Keelyard], seconds[ByHand]
+    ours, baseline = seconds[Keelyard], seconds.get(ByHand, {})
+    if "preview" in rows:
+        baseline["preview"] = ours["empty-preview"]
     if "add-worker" in rows:
         baseline["add-worker"] += ours["idle-up"]
     return {row: (ours[row], baseline[row]) for row in ROWS if row in rows}

@@ -1,15 +1,12 @@
 """The two ways to do each job. The stack file has been edited by the time that one is called."""
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Protocol
 
 import yaml
 
 from components.addons import manifests
-from sandbox import commands
-from sandbox.errors import SandboxError
 from sandbox.product import config
 
 from . import timeline
@@ -20,7 +17,6 @@ class Side(Protocol):
     def create(self, settings: config.StackConfig) -> None: ...
     def upgrade(self) -> None: ...
     def add_worker(self, version: str) -> None: ...
-    def time_preview(self) -> float: ...
 
 
 class ByHand:
@@ -53,16 +49,6 @@ class ByHand:
     def add_worker(self, version: str) -> None:
         self._run("add-worker", version, SPARE)
 
-    def time_preview(self) -> float:
-        """Of an empty program."""
-        with commands.without_nodes() as workspace, tempfile.TemporaryDirectory() as project:
-            Path(project, "Pulumi.yaml").write_text("name: empty\n")
-            Path(project, "__main__.py").write_text("import pulumi\n")
-            workspace.set_up(Path(project))
-            workspace.with_salt("dev", "")
-            workspace.run("pulumi", "up", "--yes", "--skip-preview")
-            return timed(lambda: workspace.run("pulumi", "preview", "--expect-no-changes"))
-
 
 class Keelyard:
     def __init__(self, lab: Lab) -> None:
@@ -85,10 +71,3 @@ class Keelyard:
 
     def time_idle_up(self) -> float:
         return timed(lambda: self._lab.workspace.run("pulumi", "up", "--yes", "--skip-preview", "--expect-no-changes"))
-
-    def time_preview(self) -> float:
-        before = self._lab.logins()
-        seconds = timed(lambda: self._lab.workspace.run("pulumi", "preview", "--expect-no-changes"))
-        if self._lab.logins() != before + len(NODES):  # counting them takes one on each node
-            raise SandboxError("the preview logged in to a node.")
-        return seconds
