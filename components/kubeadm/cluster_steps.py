@@ -43,8 +43,7 @@ def remove_stale_members(context: Context, admin: Input[str], *after: Resource) 
             await steps.grant_rights(cluster, await value_of(Output.concat(admin)))
             if not context.history.initialized:
                 return  # nothing has joined yet
-            await steps.check_upgrade(cluster)
-        await steps.remove_stale_members(cluster)
+        await steps.remove_stale_members(cluster, owns_cluster=not context.config.join)
 
     return _task(context, "remove-stale-members", work, [admin], [*after, *(m.resource for m in context.machines)])
 

@@ -8,7 +8,7 @@ from pulumi import CustomResource, Input, Resource
 
 from ..machine import Machine
 from ..membership import steps
-from ..membership.actions import known
+from ..membership.plan.disruption import Turn, turn_of
 from ..ssh import hooks
 from ..ssh.hooks import Say
 from ..ssh.step import Data, Step
@@ -99,19 +99,15 @@ def upgrade_node(context: Context, machine: Machine, *after: Resource) -> Custom
         facts = await _inspect(context, machine, say)
         upgrades = facts.is_member and not facts.has_version and not machine.node.pool.prepared
         stops_etcd = facts.is_member and is_control_plane and not facts.has_etcd_settings
-        role = dict.fromkeys(("IS_FIRST", "IS_LAST", "HAS_NODE"), False)
+        turn = Turn()
         if upgrades or stops_etcd:
             cluster = await context.applier("upgrade-node", say, machine)
-            nodes = await cluster.ask(lambda picture: known(picture.nodes))
-            is_new = {n.name: n.version == cluster.wanted.version for n in nodes.values() if n.is_control_plane}
-            role["IS_FIRST"] = upgrades and is_control_plane and owns_cluster and not any(is_new.values())
-            role["IS_LAST"] = all(is_new[other] for other in is_new.keys() - {name})
-            role["HAS_NODE"] = name in nodes
-            if role["IS_FIRST"]:
+            turn = await cluster.ask(lambda seen: turn_of(seen, cluster.wanted, name, owns_cluster=owns_cluster))
+            if upgrades and turn.is_first:
                 files = scripts("lib/etcd-log", "before-upgrade")
                 await Step("before-upgrade", files, context.basics(machine), seconds=1800).run(machine.login, say)
             await steps.make_way(cluster, name, drain=upgrades)
-        return role
+        return {"IS_FIRST": turn.is_first, "IS_LAST": turn.is_last, "HAS_NODE": turn.has_node}
 
     data = {
         **node_data.wanted(context, machine),

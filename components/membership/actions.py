@@ -28,7 +28,7 @@ Verb = Literal[
 @dataclass(frozen=True)
 class Action:
     verb: Verb
-    node: str = ""
+    node: str = ""  # `annotate` takes several, with spaces between
     details: tuple[str, ...] = ()
 
 

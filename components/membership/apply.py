@@ -103,7 +103,7 @@ class Applier:
             case "untaint":
                 await self._kubectl(f"removing {details[0]} from {node}", "taint", "node", node, f"{details[0]}-")
             case "annotate":
-                await self._kubectl(f"annotating {node}", "annotate", "node", node, "--overwrite", *details)
+                await self._kubectl(f"annotating {node}", "annotate", "node", *node.split(), "--overwrite", *details)
             case "delete node":
                 await self._kubectl(f"deleting the Node {node}", "delete", "node", node, "--ignore-not-found")
             case "stop api server":

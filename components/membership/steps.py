@@ -8,7 +8,7 @@ from ..failure import Failure
 from .actions import Action, Wait, known
 from .apply import Applier
 from .observe import Part, observe
-from .picture import Picture
+from .picture import Picture, Wanted
 from .plan import disruption, readiness, removal, rules
 
 _NO_API = (
@@ -41,14 +41,14 @@ async def grant_rights(cluster: Applier, admin: str) -> None:
     await cluster.converge(lambda _, __, done: [] if done else [grant])
 
 
-async def check_upgrade(cluster: Applier) -> None:
-    cluster.say("checking the versions of other stacks' nodes")
-    await cluster.ask(lambda picture: disruption.check_upgrade(picture, cluster.wanted), "members")
+async def remove_stale_members(cluster: Applier, *, owns_cluster: bool = False) -> None:
+    def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
+        if owns_cluster:
+            disruption.check_upgrade(picture, wanted)
+        return removal.stale_members(picture, wanted, done)
 
-
-async def remove_stale_members(cluster: Applier) -> None:
     cluster.say("looking for dead members of etcd")
-    await cluster.converge(removal.stale_members, "members", advice=_STOPPED)
+    await cluster.converge(plan, "members", advice=_STOPPED)
 
 
 async def make_way(cluster: Applier, name: str, *, drain: bool) -> None:

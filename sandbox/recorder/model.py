@@ -71,10 +71,11 @@ class Model:
                 self.pods[name] = []
             case ["patch", "node", name, "-p", patch] if name in self.nodes:
                 _merge(self.nodes[name], json.loads(patch))
-            case ["label" | "annotate" as verb, "node", name, "--overwrite", change] if name in self.nodes:
+            case ["label" | "annotate" as verb, "node", *names, "--overwrite", change] if {*names} <= {*self.nodes}:
                 key, has_value, value = change.partition("=")
                 entry = {key: value} if has_value else {key.removesuffix("-"): None}
-                _merge(self.nodes[name]["metadata"], {"labels" if verb == "label" else "annotations": entry})
+                for name in names:
+                    _merge(self.nodes[name]["metadata"], {"labels" if verb == "label" else "annotations": entry})
             case _:
                 return 1, "", f"error: the model has no answer to: {' '.join(words)}"
         return 0, "", ""

@@ -104,6 +104,10 @@ CASES = {
         *(readiness.new_nodes, picture({W1: {"is_cordoned_by_keelyard": True, "ingress": "paused"}}), without()),
         [f"resume ingress {W1}", f"uncordon {W1}"],
     ),
+    "new nodes are marked in one call": (
+        *(readiness.new_nodes, picture({C3: {"has_been_ready": False}, W1: {"has_been_ready": False}}), without()),
+        [f"annotate {C3} {W1}"],
+    ),
     "only the file's own old taint goes": (
         readiness.new_nodes,
         picture({W1: {"taints": {"a:NoSchedule", "b:NoSchedule"}, "applied_taints": ("a:NoSchedule",)}}),
@@ -139,3 +143,19 @@ def test_an_unknown_part_never_changes_what_is_done_except_to_wait(case, hidden,
     plan, seen, file, _ = case
     found = outcome(plan, replace(seen, **dict.fromkeys(hidden, Unknown("down"))), file, done)
     assert found in ("Wait: down", outcome(plan, seen, file, done))
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "owns_cluster", "first_last_has_node"),
+    [
+        (C1, OLD, True, (True, False, True)),
+        (C1, OLD, False, (False, False, True)),
+        (C2, {**OLD, C1: {}}, True, (False, False, True)),
+        (C3, {C3: OLD[C3]}, True, (False, True, True)),
+        (C3, {C3: OLD[C3], THEIRS: OLD[C3]}, True, (False, False, True)),
+        (C1, {**OLD, C2: None, C3: None}, True, (True, True, True)),
+        (W1, {**OLD, W1: None}, True, (False, False, False)),
+    ],
+)
+def test_a_nodes_turn_in_an_upgrade(name, nodes, owns_cluster, first_last_has_node):
+    assert disruption.turn_of(picture(nodes), without(), name, owns_cluster=owns_cluster) == first_last_has_node

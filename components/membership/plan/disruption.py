@@ -1,6 +1,7 @@
 """What must hold, and what is moved away, before an upgrade, a reboot or a restore."""
 
 from collections.abc import Container
+from typing import NamedTuple
 
 from ...failure import Failure
 from ..actions import Action, known
@@ -18,6 +19,21 @@ def make_way(picture: Picture, wanted: Wanted, done: Container[Action], name: st
         return emptying
     own = (member for member in (known(picture.members) if has_etcd else ()) if member.name == name)
     return [move for member in own for move in rules.move_leader(picture, wanted, member) if move not in done]
+
+
+class Turn(NamedTuple):
+    """A node's place in an upgrade."""
+
+    is_first: bool = False  # it takes the snapshot, and runs `kubeadm upgrade apply`
+    is_last: bool = False  # CoreDNS and kube-proxy follow it
+    has_node: bool = False
+
+
+def turn_of(picture: Picture, wanted: Wanted, name: str, *, owns_cluster: bool) -> Turn:
+    nodes = known(picture.nodes)
+    is_new = {node.name: node.version == wanted.version for node in nodes.values() if node.is_control_plane}
+    is_first = owns_cluster and wanted.nodes[name].is_control_plane and not any(is_new.values())
+    return Turn(is_first, all(is_new[other] for other in is_new.keys() - {name}), name in nodes)
 
 
 def check_upgrade(picture: Picture, wanted: Wanted) -> None:

@@ -36,7 +36,8 @@ def new_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list
             *late,
         )
     actions = [action for node in nodes.values() for action in _taints(node, wanted.nodes[node.name].taints)]
-    actions += [Action("annotate", n.name, ("keelyard/settled=true",)) for n in nodes.values() if not n.has_been_ready]
+    if arrived := [node.name for node in nodes.values() if not node.has_been_ready]:
+        actions.append(Action("annotate", " ".join(arrived), ("keelyard/settled=true",)))
     return [action for action in actions if action not in done]
 
 
