@@ -93,7 +93,8 @@ class Gateway(ComponentResource):
             "ADMIN_KEYS": admin_keys,
             "SECURITY_UPDATES": security_updates,
         }
-        step = Step("setup", first_boot.setup_scripts("gateway"), data, seconds=900, secret=False)
+        # A new address restarts the server. This step then runs again, so that all else waits until it is back.
+        step = Step("setup", first_boot.setup_scripts("gateway"), data, [self.address], seconds=900, secret=False)
         self.ready = first_boot.set_up(self.login, step, keys, server, placement.pinned, self, firewall, route)
         self.register_outputs({"address": self.address})
 
