@@ -2,13 +2,19 @@
 
 import atexit
 import gc
+from typing import TYPE_CHECKING
+
+from .lazy import exports
 
 # Nearly all that a Pulumi program makes lasts until it ends. Sweeping less saves each run about 0.3 s.
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)
 
-from .args import ClusterArgs, S3Args  # noqa: E402
-from .cluster import Cluster  # noqa: E402
-from .config import ConfigError, StackConfig, load, parse  # noqa: E402
+if TYPE_CHECKING:
+    from .args import ClusterArgs, S3Args
+    from .cluster import Cluster
+    from .config import ConfigError, StackConfig
+    from .config.load import load, parse
 
 __all__ = ["Cluster", "ClusterArgs", "ConfigError", "S3Args", "StackConfig", "load", "parse"]
+__getattr__ = exports(__name__, __all__, "config", "args", "cluster")

@@ -13,6 +13,7 @@ from .config.errors import refuse
 from .config.load import sources_of
 from .config.version import end_of_life_warning
 from .kubeadm import Kubeadm
+from .kubeadm.looking import warn_of_what_is_broken
 from .kubeadm.order import bridge_etcd_ahead
 from .kubeadm.parent import Parent
 from .lan import LanSite
@@ -53,22 +54,27 @@ class Cluster(ComponentResource):
         parent = Parent(name, config, nodes, history.nodes, self) if config.join else None
         for sentence in history.news:
             pulumi.log.info(sentence)
+
+        keys, rebuilds = KeyRing(name, self), history.rebuilds.declare(self)
+        site = _build_site(
+            Request(name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds), parent
+        )
         if warning := end_of_life_warning(config.kubernetes.version, dt.datetime.now(dt.UTC).date()):
             pulumi.log.warn(warning)
-
-        keys = KeyRing(name, self)
-        site = _build_site(Request(name, config, nodes, keys, history.nodes, state, inside), parent)
         kubeadm = Kubeadm(name, config, site, history, parent, inside, images=first_images(config))
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
         addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, [kubeadm.admitted], inside)
         settled = kubeadm.settle(addons.digest, *addons.resources, *addons.label(site.machines, kubeadm.joined))
-        history.reached("settled", settled)
         tainted = addons.taint(site.machines, kubeadm.joined, settled)
-        bridged = bridge_etcd_ahead(kubeadm.context, kubeadm.joined, [settled, *tainted])
+        last = bridge_etcd_ahead(kubeadm.context, kubeadm.joined, [settled, *tainted])
         if token := config.maintenance.reboot:
-            rebooted = kubeadm.reboot(*bridged)
-            if site.reboot:
-                site.reboot(token, rebooted)
+            last = kubeadm.reboot(*last)
+        history.reached("settled", settled)
+        verified = kubeadm.verify(addons.digest, *last, *(site.front.ready if site.front else ()))
+        if token and site.reboot:
+            site.reboot(token, [verified])
+        if pulumi.runtime.is_dry_run() and history.access and history.initialized:
+            warn_of_what_is_broken(history.access, state.addons(name))
 
         self.provider = addons.provider
         self.outputs = outputs.collect(config, site, kubeadm, keys, settled)

@@ -1,4 +1,4 @@
-"""A site's package is imported for its settings on every run, and its cloud's SDK is slow to import."""
+"""Pulumi's and the clouds' SDKs are slow to import. A site's settings and the `keelyard` command need none of them."""
 
 from collections.abc import Callable, Container
 from importlib import import_module

@@ -60,6 +60,7 @@ class IngressFront:
     address: str
     speaks: Literal["http", "proxy-protocol"]
     public_address: Input[str] | None = None  # for Ingresses' status; by default `address`
+    ready: Sequence[Resource] = ()
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,4 @@ class Site:
     network: str | None = None  # the control planes', where it is known
     is_private: bool = False  # only machines in `network` can reach the nodes
     kubelet_flags: Mapping[str, str] = field(default_factory=dict)
+    others: Sequence[Login] = ()  # its machines that are no nodes

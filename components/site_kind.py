@@ -11,7 +11,9 @@ from .config import Node, Problem, StackConfig
 from .config.pools import Pool
 from .machine import Machine, Site
 from .ssh.keys import KeyRing
+from .state.behind import Behind
 from .state.last import LastState
+from .state.rebuilds import Rebuild
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Request:
     known: Container[str]  # the nodes that may have joined
     state: LastState
     opts: ResourceOptions
+    behind: Behind  # puts off a step on a worker that is down
+    rebuilds: Mapping[str, Rebuild]  # by machine
 
 
 class SiteKind:
@@ -51,6 +55,10 @@ class SiteKind:
     def vm_id(self, config: StackConfig, pool_name: str, number: str) -> int | None:
         """Only where the machine's id is chosen before it is made."""
         return None
+
+    def other_machines(self, config: StackConfig) -> Sequence[str]:
+        """The names of those that it makes, and that are no nodes."""
+        return ()
 
     def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
         """Apart from the other checks, as credentials may come from the environment."""

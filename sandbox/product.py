@@ -1,6 +1,8 @@
 """The sandbox reads stack files with the product's own code, wherever that is installed."""
 
 import importlib
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,4 +11,11 @@ else:
     config = importlib.import_module(f"{__package__.removesuffix('sandbox')}components.config")
     pins = importlib.import_module(f"{__package__.removesuffix('sandbox')}components.pins")
 
-__all__ = ["config", "pins"]
+__all__ = ["command_line", "config", "pins"]
+
+
+def command_line() -> list[str]:
+    """What runs the `keelyard` command."""
+    package = config.__name__.removesuffix(".config")
+    root = Path(str(config.__file__)).parents[config.__name__.count(".") + 1]
+    return [sys.executable, "-c", f"import sys; sys.path[0] = {str(root)!r}; from {package}.cli import main; main()"]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+from . import product
 from .api.hetzner import TOKEN
 from .errors import SandboxError
 from .home import Home
@@ -59,6 +60,7 @@ class Workspace:
                 (self.folder / entry.name).symlink_to(entry.absolute())
         (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump(description))
         write_program(self.programs / "pulumi", [pulumi.cli(), "--cwd", self.folder])
+        write_program(self.programs / "keelyard", product.command_line())
         for name in ("command", "hcloud", "kubernetes", "proxmoxve"):
             version = metadata.version(f"pulumi-{name}")
             plugin = self.home.path / f"pulumi/plugins/resource-{name}-v{version}/pulumi-resource-{name}"

@@ -10,9 +10,10 @@ LONGEST = 60_000  # GitHub takes 65,536 characters
 
 _Json = Mapping[str, Any]
 _NEWS = re.compile(
-    r"(Add|Upgrade|Reconfigure|Reboot|Rotate|Readdress|Take over|Restore|Delete|Reset|Monthly cost): (.*)"
+    r"(Add|Upgrade|Reconfigure|Reboot|Rebuild|Catch up|Rotate|Readdress|Take over|Restore|Delete|Reset|"
+    r"Monthly cost): (.*)"
 )
-_DESTRUCTIVE_NEWS = ("Restore", "Readdress", "Take over", "Delete", "Reset")
+_DESTRUCTIVE_NEWS = ("Restore", "Rebuild", "Readdress", "Take over", "Delete", "Reset")
 _SIGNS = {"create": "+", "delete": "-", "update": "!", "replace": "!"}
 _HOLD_NOTHING = ("command:", "pulumi:", "keelyard:", "kubernetes:core/v1:NodePatch")
 _MOST_LINES = 30

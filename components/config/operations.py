@@ -1,16 +1,27 @@
 """The blocks about keeping a cluster: maintenance, backups and add-ons."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, WrapValidator
 
 from .addresses import Url
 from .block import Block
 from .keys import Certificates
 from .site_fields import AddonFields
-from .values import Seconds, Secret, Switch, Text, between, matching
+from .values import Many, Map, Seconds, Secret, Switch, Text, between, items, matching, switch
 
 SNAPSHOT_NAME = r"(?P<node>[a-z0-9][-a-z0-9]*)-\d{8}-\d{6}"
+
+_node_name = matching(r"[a-z0-9]+(-+[a-z0-9]+)+", "a node's name, such as demo-general-2", lower=True)
+NodeName = Annotated[str, BeforeValidator(_node_name)]
+
+
+def _all_or_some(value: Any, _: object) -> bool | tuple[str, ...]:
+    """Pydantic would report a mistake once for each of the two forms."""
+    try:
+        return switch(value)
+    except ValueError:
+        return tuple(sorted(set(map(_node_name, items(value)))))
 
 
 class Maintenance(Block):
@@ -18,10 +29,12 @@ class Maintenance(Block):
     """How many workers are upgraded, reconfigured or rebooted at once."""
     drain_timeout: Seconds = 300
     """How long a drain may take, such as `5m`; a bare number is seconds."""
-    force_drain: Switch = False
-    """Lets a node go although a PodDisruptionBudget holds a pod on it, or it has local volumes."""
+    force_drain: Annotated[Switch | Many[NodeName], WrapValidator(_all_or_some)] = False
+    """Lets a node go although its pods can't be evicted, or it has local volumes. `true`, or the names of nodes."""
     reboot: Text | None = None
     """Any new value, such as today's date, reboots the machines in turn, drained."""
+    rebuild: Map[NodeName, Text] = {}
+    """Any new value for a node or the gateway, such as today's date, drains it and makes its machine anew."""
     bridge_etcd: Switch = False
     """Raises etcd now to the patch that the next Kubernetes minor needs. An upgrade in place does that by itself."""
     security_updates: Switch = True
@@ -58,10 +71,14 @@ class Restore(Block):
     snapshot: Annotated[
         str,
         BeforeValidator(
-            matching(SNAPSHOT_NAME, "a snapshot's name, such as demo-control-1-20270131-060000", lower=True)
+            matching(
+                f"latest|{SNAPSHOT_NAME}",
+                "latest, or a snapshot's name such as demo-control-1-20270131-060000",
+                lower=True,
+            )
         ),
     ]
-    """Takes the cluster back to this snapshot, once."""
+    """Takes the cluster back to this snapshot, once. `latest` is the newest when the restore begins."""
 
 
 class _OnEverySite(Block):

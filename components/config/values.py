@@ -75,7 +75,7 @@ def between(low: int, high: int) -> BeforeValidator:
     return BeforeValidator(tidy)
 
 
-def _switch(value: Any) -> bool:
+def switch(value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise ValueError(f"{show(value)} is neither true nor false. Use one of those")
@@ -104,13 +104,13 @@ def _seconds(value: Any) -> int:
     return seconds
 
 
-def _items(value: Any) -> Any:
+def items(value: Any) -> Any:
     if isinstance(value, dict):
         raise ValueError("must be a list, as in [a, b]")
-    items = value if isinstance(value, list | tuple) else [value]
-    if len(items) > MOST_ITEMS:
-        raise ValueError(f"has {len(items)} items, and the limit is {MOST_ITEMS}")
-    return [item for item in items if not is_blank(item)]
+    listed = value if isinstance(value, list | tuple) else [value]
+    if len(listed) > MOST_ITEMS:
+        raise ValueError(f"has {len(listed)} items, and the limit is {MOST_ITEMS}")
+    return [item for item in listed if not is_blank(item)]
 
 
 def _entries(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -132,7 +132,7 @@ K = TypeVar("K")
 
 Text = Annotated[str, BeforeValidator(text)]
 Secret = Annotated[SecretStr, BeforeValidator(text)]
-Switch = Annotated[bool, BeforeValidator(_switch)]
+Switch = Annotated[bool, BeforeValidator(switch)]
 Seconds = Annotated[int, BeforeValidator(_seconds)]
-Many = Annotated[tuple[T, ...], BeforeValidator(_items), AfterValidator(_without_repeats)]
+Many = Annotated[tuple[T, ...], BeforeValidator(items), AfterValidator(_without_repeats)]
 Map = Annotated[dict[K, T], WrapValidator(_entries)]

@@ -2,6 +2,6 @@
 
 from .describe import describe
 from .record import fixed_settings, record
-from .unsafe import moved, unsafe
+from .unsafe import moved, renamed, unsafe
 
-__all__ = ["describe", "fixed_settings", "moved", "record", "unsafe"]
+__all__ = ["describe", "fixed_settings", "moved", "record", "renamed", "unsafe"]

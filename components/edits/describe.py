@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..config import StackConfig
 from .record import Record
 
 _MOST_NAMED = 12
@@ -13,12 +12,17 @@ def _names(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def describe(config: StackConfig, new: Record, started: Record, settled: Record) -> Iterator[str]:
+def describe(new: Record, started: Record, settled: Record, snapshot: str, rebuilt: Sequence[str]) -> Iterator[str]:
     """Each sentence starts with a verb and a colon, which the pull request comment relies on."""
     nodes, before = new["nodes"], settled.get("nodes", {})
     staying = [name for name in nodes if name in before]
-    if config.restore and new["restores"] != settled.get("restores"):
-        yield f"Restore: the cluster goes back to {config.restore.snapshot}. All that was written since is lost."
+    if snapshot and new["restores"] != settled.get("restores"):
+        named = "the newest snapshot in the bucket, as no control plane named one" if snapshot == "latest" else snapshot
+        yield f"Restore: the cluster goes back to {named}. All that was written since is lost."
+    for name in rebuilt:
+        yield f"Rebuild: {name}{', once drained and out of the cluster' * (name in nodes)}. Its disk is lost."
+    if behind := [name for name in settled.get("behind", ()) if name in nodes]:
+        yield f"Catch up: {_names(behind)}, if back."
     if added := [name for name in nodes if name not in before]:
         yield f"Add: {_names(added)}."
     if staying and new["version"] != settled["version"]:

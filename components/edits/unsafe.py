@@ -4,10 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from .. import sites
 from ..config import Node, Problem, StackConfig
+from ..config.errors import nearest
 from ..config.version import Version
 from .record import Record, fixed_settings, node_record
 
 _NEW_NUMBERS = "give the pool new numbers, as in `nodes: [4, 5, 6]`: new nodes join before the old ones drain"
+
+
+def renamed(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
+    """Apart from the other checks, as every node would look new under another name."""
+    if (name := first.get("name", config.name)) != config.name:
+        found = f"was {name} when the cluster was made, and can't become {config.name}"
+        yield Problem("name", f"{found}. Set `keelyard:name: {name}`, as without it the name is the stack's")
 
 
 def moved(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
@@ -18,7 +26,12 @@ def moved(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
 
 
 def unsafe(
-    config: StackConfig, nodes: Sequence[Node], planned: Record, started: Record, settled: Record
+    config: StackConfig,
+    nodes: Sequence[Node],
+    planned: Record,
+    started: Record,
+    settled: Record,
+    rebuilt: Sequence[str],
 ) -> Iterator[Problem]:
     for kind in () if planned else sites.kinds():
         yield from kind.first_run_problems(config)
@@ -37,6 +50,17 @@ def unsafe(
     for node in nodes:
         new = node_record(config, node)
         yield from _changed(node, known[node.name], new) if node.name in known else _collides(node, new, leaving)
+    yield from _upgrade(config, nodes, started, settled, leaving)
+    forced = config.maintenance.force_drain
+    ever = {*known, *planned.get("departures", ()), *(node.name for node in nodes)}
+    for name in sorted(set() if isinstance(forced, bool) else {*forced} - ever):
+        guess = nearest(name, sorted(ever))
+        yield Problem(
+            "maintenance.forceDrain", f"{name} is no node of this stack. " + (f"Try {guess}" if guess else "Remove it")
+        )
+    if rebuilt and (settled.get("protect") or config.protect):
+        remedy = "Run `pulumi up` with `protect: false`, then ask for the rebuild"
+        yield Problem("protect", f"{rebuilt[0]} can't be rebuilt while protected. {remedy}")
     if settled.get("protect") and (locked := [name for name, old in leaving.items() if not old["existing"]]):
         remedy = "Run `pulumi up` with `protect: false` and the nodes still in the file, then remove them"
         yield Problem("protect", f"{', '.join(locked)} can't be deleted while protected. {remedy}")
@@ -52,6 +76,22 @@ def _version(config: StackConfig, begun: Version, finished: Version) -> Iterator
         yield Problem(
             path, f"{wanted} skips a minor after {finished}. Finish `pulumi up` with a {between} release first"
         )
+
+
+def _upgrade(
+    config: StackConfig, nodes: Sequence[Node], started: Record, settled: Record, leaving: Mapping[str, Record]
+) -> Iterator[Problem]:
+    wanted, path = config.kubernetes.version, "kubernetes.version"
+    for name, version in settled.get("behind", {}).items():
+        if name not in leaving and wanted.minor > Version.parse(version).minor + 1:
+            remedy = f"Start it and run `pulumi up` with {settled['version']}, or take it out of the file"
+            yield Problem(path, f"{name} was down during the last upgrade, and still runs {version}. {remedy}")
+    # Workers are upgraded before old control planes leave, and no kubelet may be newer than an API server.
+    old = [name for name, node in leaving.items() if node["role"] == "control-plane" and not node["prepared"]]
+    has_workers = any(not node.is_control_plane and node.name in started["nodes"] for node in nodes)
+    if old and has_workers and wanted > Version.parse(started["version"]):
+        found = f"can't rise in the run that removes {', '.join(old)}: workers would be newer than that API server"
+        yield Problem(path, f"{found}. Change the control planes in one run, and the version in the next")
 
 
 def _changed(node: Node, old: Record, new: Record) -> Iterator[Problem]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pulumi import CustomResource, Output, Resource, ResourceOptions
 
+from ..state.rebuilds import Rebuild
 from .settings import Hetzner
 
 
@@ -17,6 +18,7 @@ class Placement:
     protect: bool = False
     imports: Mapping[str, str] = field(default_factory=dict)  # ids of what exists at Hetzner but not in the state
     pinned: Container[str] = ()  # ids of the servers that have their lasting host key
+    rebuilds: Mapping[str, Rebuild] = field(default_factory=dict)
 
     @property
     def address_suffix(self) -> str:
@@ -26,6 +28,9 @@ class Placement:
     def address_name(self) -> str:
         """The name of the gateway's primary IP."""
         return f"{self.cluster}-gateway{self.address_suffix}"
+
+    def rebuild(self, machine: str) -> Rebuild:
+        return self.rebuilds.get(machine, Rebuild())
 
     def labels(self, **more: str) -> dict[str, str]:
         return {f"keelyard/{key}": value for key, value in {"cluster": self.cluster, **more}.items()}

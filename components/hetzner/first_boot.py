@@ -10,10 +10,12 @@ from pulumi import Output, Resource, ResourceOptions
 
 from ..machine import HALF_MADE
 from ..ssh import hooks
+from ..ssh.client import Say
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
-from ..ssh.step import Step
+from ..ssh.step import Hold, Step, at_once
 from ..state.private import value_of, without_dependencies
+from ..state.rebuilds import Rebuild
 
 _RENEWAL = "New nodes get the new one: give the pool new numbers, as in `nodes: [4, 5, 6]`."
 _NO_LOGIN = (
@@ -38,7 +40,9 @@ def user_data(keys: KeyRing, machine: str) -> Output[str]:
     return without_dependencies(Output.secret(text))
 
 
-def kept_as_made(parent: Resource, address: str, *after: Resource, holds_data: bool) -> ResourceOptions:
+def kept_as_made(
+    parent: Resource, address: str, *after: Resource, holds_data: bool, rebuild: Rebuild
+) -> ResourceOptions:
     """Any of these would rebuild the server or switch it off.
 
     A failed update marks a server as half made too, so one that may hold data is never replaced for that.
@@ -48,11 +52,11 @@ def kept_as_made(parent: Resource, address: str, *after: Resource, holds_data: b
     ignored.append("backups")
     return ResourceOptions(
         parent=parent,
-        depends_on=list(after),
+        depends_on=[*after, *rebuild.after],
         replace_on_changes=None if holds_data else [HALF_MADE],
         ignore_changes=ignored,
         delete_before_replace=True,
-        replacement_trigger=address,
+        replacement_trigger=address + rebuild.suffix,
     )
 
 
@@ -73,10 +77,11 @@ def set_up(
     pinned: Container[str],
     parent: Resource,
     *after: Resource,
+    hold: Hold = at_once,
 ) -> Resource:
     """Runs the step, and on a new server first pins its host key. `pinned` has the ids of those that are not new."""
 
-    async def pin_host_key(say: hooks.Say) -> None:
+    async def pin_host_key(say: Say) -> None:
         first, lasting = keys.first_host_key(login.alias), keys.host_key(login.alias)
         data = {"NODE": login.alias, "PRIVATE_KEY": lasting.private, "PUBLIC_KEY": lasting.public}
         pin = Step("pin-host-key", ["ssh/scripts/first-login.sh", "hetzner/scripts/pin-host-key.sh"], data)
@@ -86,13 +91,13 @@ def set_up(
         # An earlier try may have removed the first key.
         await pin.run(replace(login, host_key=first.public), say, login, patience=patience, advice=_NO_LOGIN)
 
-    async def work(say: hooks.Say) -> None:
+    async def work(say: Say) -> None:
         if await value_of(server.id) not in pinned:
             await pin_host_key(say)
         await step.run(login, say)
 
     mark = without_dependencies(Output.concat(server.id, " ", Output.unsecret(step.fingerprint())))
-    return hooks.task(f"{login.alias}-{step.name}", mark, work, parent, [server, *after])
+    return hooks.task(name := f"{login.alias}-{step.name}", hold(name, mark), work, parent, [server, *after])
 
 
 def setup_scripts(last: str) -> list[str]:

@@ -71,9 +71,11 @@ class Gateway(ComponentResource):
             labels=placement.labels(role="gateway"),
             delete_protection=placement.protect,
             rebuild_protection=placement.protect,
-            opts=first_boot.kept_as_made(self, network.gateway_address, holds_data=False),
+            opts=first_boot.kept_as_made(
+                self, network.gateway_address, holds_data=False, rebuild=placement.rebuild(host_name)
+            ),
         )
-        remedy = "To renew it, run `pulumi up --replace` with its URN."
+        remedy = "To renew it, name it in maintenance.rebuild."
         first_boot.report_differences(host_name, server, settings.gateway_server_type, settings.image, remedy)
         route = hcloud.NetworkRoute(
             name,

@@ -47,11 +47,22 @@ class _Hetzner(CloudKind):
             only("DaemonSet", manifests)["spec"]["template"]["spec"]["nodeSelector"] = {"keelyard/stack": config.name}
             yield "csi", manifests
 
+    def other_machines(self, config: StackConfig) -> list[str]:
+        return [f"{config.name}-gateway"] if config.hetzner else []
+
     def build(self, request: Request) -> Site:
         from .site import HetznerSite  # its SDK is slow to import
 
         return HetznerSite(
-            request.name, request.config, request.nodes, request.keys, request.known, request.state, request.opts
+            request.name,
+            request.config,
+            request.nodes,
+            request.keys,
+            request.known,
+            request.state,
+            request.opts,
+            behind=request.behind,
+            rebuilds=request.rebuilds,
         ).site
 
 

@@ -11,6 +11,7 @@ from ..ssh import script
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
 from ..ssh.step import Step
+from ..state.behind import Behind
 from ..state.private import without_dependencies
 from . import first_boot
 from .common import Placement, number
@@ -28,6 +29,7 @@ class Servers(ComponentResource):
     :param ssh_key: The stack's key at Hetzner.
     :param known: The nodes that may have joined. Any other is made anew if its making failed halfway.
     :param guard_ingress: Whether ports 80 and 443 accept only the ingress balancer.
+    :param behind: Puts off the set-up of a worker that is down.
     """
 
     def __init__(
@@ -42,11 +44,12 @@ class Servers(ComponentResource):
         *,
         known: Container[str] = (),
         guard_ingress: bool = True,
+        behind: Behind | None = None,
         opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:Servers", name, None, opts)
         self._placement, self._network, self._keys = placement, network, keys
-        self._known = known
+        self._known, self._behind = known, behind or Behind()
         self._groups: dict[str, hcloud.PlacementGroup] = {}
         self.machines = [self._set_up(node, self._server(node, ssh_key), gateway, guard_ingress) for node in nodes]
         self.register_outputs({"addresses": {machine.name: machine.address for machine in self.machines}})
@@ -77,7 +80,14 @@ class Servers(ComponentResource):
             labels=placement.labels(role=node.pool.role, pool=node.pool_name, ingress=str(node.serves_ingress).lower()),
             delete_protection=placement.protect,
             rebuild_protection=placement.protect,
-            opts=first_boot.kept_as_made(self, str(node.address), ssh_key, group, holds_data=node.name in self._known),
+            opts=first_boot.kept_as_made(
+                self,
+                str(node.address),
+                ssh_key,
+                group,
+                holds_data=node.name in self._known,
+                rebuild=placement.rebuild(node.name),
+            ),
         )
         first_boot.report_differences(node.name, server, server_type, image)
         return server
@@ -93,6 +103,7 @@ class Servers(ComponentResource):
             "BALANCER": self._network.ingress_address if guard_ingress else "",
         }
         step = Step("network", first_boot.setup_scripts("node"), data, seconds=900, secret=False)
-        ready = first_boot.set_up(login, step, keys, server, self._placement.pinned, self, gateway.ready)
+        hold = self._behind.hold(node.name, server.id)
+        ready = first_boot.set_up(login, step, keys, server, self._placement.pinned, self, gateway.ready, hold=hold)
         provider_id = Output.concat("hcloud://", server.id)
         return Machine(node, server.id, Output.from_input(address), login, server, ready, provider_id)

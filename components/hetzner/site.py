@@ -1,6 +1,6 @@
 """Puts the parts together."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Input, Output, ResourceOptions
@@ -8,7 +8,9 @@ from pulumi import ComponentResource, Input, Output, ResourceOptions
 from ..config import Node, StackConfig
 from ..machine import CloudSecret, Endpoint, IngressFront, Site
 from ..ssh.keys import KeyRing
+from ..state.behind import Behind
 from ..state.last import LastState
+from ..state.rebuilds import Rebuild
 from .account import Account
 from .balancers import ApiBalancer, IngressBalancer
 from .common import Placement, deletes_first
@@ -28,6 +30,8 @@ class HetznerSite(ComponentResource):
     :param keys: The stack's SSH key, and the source of its host keys.
     :param known: The nodes that may have joined.
     :param state: What exists already.
+    :param behind: Puts off a step on a worker that is down.
+    :param rebuilds: The machines that `maintenance.rebuild` has named.
     """
 
     def __init__(
@@ -39,6 +43,9 @@ class HetznerSite(ComponentResource):
         known: Container[str] = (),
         state: LastState | None = None,
         opts: ResourceOptions | None = None,
+        *,
+        behind: Behind | None = None,
+        rebuilds: Mapping[str, Rebuild] | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:Site", name, None, opts)
         given = self.get_provider("hcloud:index:Provider")
@@ -51,7 +58,9 @@ class HetznerSite(ComponentResource):
             name, token=account.token_for_provider, endpoint=account.endpoint, opts=ResourceOptions(parent=self)
         )
         inside = ResourceOptions(parent=self, providers=[provider])
-        placement = Placement(config.name, settings, config.protect, survey.imports, inventory.pinned_ids())
+        placement = Placement(
+            config.name, settings, config.protect, survey.imports, inventory.pinned_ids(), rebuilds or {}
+        )
         has_ingress = config.ingress.controller != "none"
         ssh_key = hcloud.SshKey(
             name,
@@ -82,6 +91,7 @@ class HetznerSite(ComponentResource):
             ssh_key,
             known={node.name for node in nodes if node.name in known} - inventory.untouched_servers(),
             guard_ingress=has_ingress,
+            behind=behind,
             opts=inside,
         )
 
@@ -90,7 +100,7 @@ class HetznerSite(ComponentResource):
         if has_ingress:
             ingress = IngressBalancer(f"{name}-ingress", placement, network, survey.certificate, inside)
             front = IngressFront(
-                network.ingress_address, "http" if settings.domain else "proxy-protocol", ingress.address
+                network.ingress_address, "http" if settings.domain else "proxy-protocol", ingress.address, [ingress]
             )
             outputs["ingressAddress"] = ingress.address
             if survey.zone and settings.domain:
@@ -107,5 +117,6 @@ class HetznerSite(ComponentResource):
             network=str(settings.network_cidr),
             is_private=True,
             kubelet_flags={"cloud-provider": "external"} if config.addons.cloud_controller else {},
+            others=[gateway.login],
         )
         self.register_outputs({**outputs, "apiEndpoint": endpoint.public_url})

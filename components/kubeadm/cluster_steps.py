@@ -7,14 +7,19 @@ from pulumi import Input, Output, Resource, Stash, log, runtime
 from pulumi_command import local
 
 from ..digest import digest
+from ..health.access import Access
+from ..health.etcd_space import make_room
+from ..health.findings import is_full
+from ..health.machines import DEFAULT_QUOTA
 from ..membership import steps
 from ..membership.actions import known
 from ..membership.apply import Applier
 from ..ssh import hooks
+from ..ssh.client import Say
 from ..ssh.relay import relayed
 from ..ssh.step import Step
 from ..state.private import value_of
-from .api import scripts
+from .api import Shell, scripts
 from .context import Context
 
 
@@ -30,22 +35,29 @@ def _task(
     reasons: Sequence[object],
     after: Sequence[Resource],
 ) -> Stash:
-    async def run(say: hooks.Say) -> None:
+    async def run(say: Say) -> None:
         await work(await context.applier(name, say, *context.workers))
 
     return hooks.task(f"{context.config.name}-{name}", _mark(context, *reasons), run, context.parent, after)
 
 
-def remove_stale_members(context: Context, admin: Input[str], *after: Resource) -> Stash:
+def remove_stale_members(context: Context, admin: Input[str], access: Output[str], *after: Resource) -> Stash:
+    """It also makes room in an etcd that is full, as all later steps write to it."""
+    quota = context.kubernetes.etcd.extra_args.get("quota-backend-bytes", "")
+
     async def work(cluster: Applier) -> None:
         await steps.reach_api(cluster)
+        if context.config.join or context.history.initialized:  # or else nothing has joined yet
+            members = known((await steps.remove_stale_members(cluster, owns_cluster=not context.config.join)).members)
+            names = [member.name for member in members if member.name in cluster.wanted.nodes]
+            if is_full(members) and names:
+                logins, shell = Access.read(await value_of(access)), Shell("make-room", cluster.say)
+                await make_room(logins, shell, names, int(quota) if quota.isdigit() else DEFAULT_QUOTA)
         if not context.config.join:
             await steps.grant_rights(cluster, await value_of(Output.concat(admin)))
-            if not context.history.initialized:
-                return  # nothing has joined yet
-        await steps.remove_stale_members(cluster, owns_cluster=not context.config.join)
 
-    return _task(context, "remove-stale-members", work, [admin], [*after, *(m.resource for m in context.machines)])
+    reasons = [admin, quota] if quota else [admin]
+    return _task(context, "remove-stale-members", work, reasons, [*after, *(m.resource for m in context.machines)])
 
 
 def wait_for_nodes(context: Context, addons: str, *after: Resource) -> Stash:
@@ -75,7 +87,7 @@ def remove_nodes(context: Context, *after: Resource) -> Stash:
     name, mark = f"{context.config.name}-remove-nodes", _mark(context, digest(context.history.departures))
     through = [saved["input"] for _, saved in context.history.state.of_type(":Stash", [name])]
 
-    async def work(say: hooks.Say) -> None:
+    async def work(say: Say) -> None:
         await steps.remove_nodes(await context.applier("remove-nodes", say, *context.workers))
         through.append(await value_of(mark))
 
@@ -97,9 +109,9 @@ def remove_nodes(context: Context, *after: Resource) -> Stash:
     return removed
 
 
-def verify(context: Context, after: Resource) -> Stash:
+def upgrade_core_addons(context: Context, after: Resource) -> Stash:
     """The last of the older control planes may just have left, so kube-proxy may be due."""
-    return _task(context, "verify", steps.verify, [], [after])
+    return _task(context, "upgrade-core-addons", steps.upgrade_core_addons, [], [after])
 
 
 def leave(context: Context) -> local.Command:
@@ -110,7 +122,7 @@ def leave(context: Context) -> local.Command:
         "ENDPOINT": context.endpoint.url,
         "OPERATOR": context.operator,
         "DRAIN_SECONDS": maintenance.drain_timeout,
-        "FORCE_DRAIN": maintenance.force_drain,
+        "FORCE_DRAIN": maintenance.force_drain is True,
     }
     seconds = 900 + 20 * (maintenance.drain_timeout + 300)
     return relayed(

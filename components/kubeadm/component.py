@@ -7,11 +7,11 @@ from pulumi import ComponentResource, CustomResource, Output, Resource, Resource
 from ..config import Node, StackConfig
 from ..machine import Site
 from ..state.history import History
-from . import cluster_steps, node_steps
+from . import cluster_steps, looking, node_steps
 from .certificates import Pair
 from .context import Context
 from .identity import Identity, keep_admin, keep_identity
-from .order import bring_up, in_turn
+from .order import bring_up, in_turn, mark_of
 from .parent import Parent
 
 
@@ -43,27 +43,36 @@ class Kubeadm(ComponentResource):
             identity, self.lifetime = keep_identity(name, self, protect=config.protect)
         self.context = Context.of(config, history, site, identity, parent_cluster, self)
         self._admin = None if parent_cluster else keep_admin(name, config.admin.rotation, identity, self)
-        steps = bring_up(self.context, "" if self._admin is None else self._admin["user"], images)
+        kubeconfig = self.admin_kubeconfig()
+        self._access = looking.keep_access(name, self.context, site, "" if kubeconfig is None else kubeconfig, self)
+        steps = bring_up(self.context, "" if self._admin is None else self._admin["user"], self._access, images)
         # After the first, the cluster exists. After the second, its API answers.
-        self.founded, self.admitted, self.joined, self._kept = steps
+        self.founded, self.admitted, self.joined, self._kept, self._marks = steps
         self.register_outputs({"clusterId": self.context.cluster_id, "version": str(self.context.kubernetes.version)})
 
     def settle(self, addons: str, *after: Resource) -> CustomResource:
-        """Waits for the new nodes, removes the old, and verifies.
+        """Waits for the new nodes, and removes the old.
 
         `addons` is any text that changes when they do.
         """
         kept = (self._kept[machine.name] for machine in self.context.control_planes)
         ready = cluster_steps.wait_for_nodes(self.context, addons, self.admitted, *self.joined.values(), *kept, *after)
         removed = cluster_steps.remove_nodes(self.context, ready)
-        return removed if self.context.config.join else cluster_steps.verify(self.context, removed)
+        return removed if self.context.config.join else cluster_steps.upgrade_core_addons(self.context, removed)
 
     def reboot(self, *after: Resource) -> list[Resource]:
         """Returns the steps that end last."""
         context = self.context
         first = in_turn(context, node_steps.reboot, context.control_planes, [*after, *self._kept.values()])
         at_once = context.config.maintenance.max_unavailable
-        return in_turn(context, node_steps.reboot, context.workers, first.last, at_once=at_once).last
+        then = in_turn(context, node_steps.reboot, context.workers, first.last, at_once=at_once)
+        for node, step in (first.by_node | then.by_node).items():
+            self._marks[node].append(mark_of(step))
+        return then.last
+
+    def verify(self, addons: str, *after: Resource) -> Resource:
+        """Looks at the cluster, and fails unless what this run changed works."""
+        return looking.verify(self.context, self._access, self._marks, addons, *after)
 
     def provider_kubeconfig(self) -> Output[str]:
         """Unknown until the cluster exists, so that a first preview calls no API."""

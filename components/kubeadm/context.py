@@ -15,14 +15,13 @@ from ..digest import digest
 from ..machine import Endpoint, Machine, Site
 from ..membership.apply import Applier
 from ..membership.picture import Wanted, WantedNode
-from ..ssh.client import Host
-from ..ssh.hooks import Say
+from ..ssh.client import Host, Say
 from ..ssh.login import Login
-from ..ssh.step import Step, command_on
+from ..ssh.step import Hold, Step, command_on
 from ..state.history import History
 from ..state.private import value_of, without_dependencies
 from . import etcd, settings
-from .api import ApiOverSsh
+from .api import ApiOverSsh, Shell
 from .identity import Identity
 from .parent import Parent
 
@@ -152,9 +151,12 @@ class Context:
         if not self._control_hosts:
             self._control_hosts[:] = [await login.host_to_dial() for login in self.control_logins]
         secrets = await value_of(Output.all(self.operator, self.cluster_settings.apply(settings.text)))
-        data = {"ENDPOINT": self.endpoint.url, "OPERATOR": secrets[0], "KUBEADM_CONFIG": secrets[1]}
-        api = ApiOverSsh(self.endpoint.url, self._control_hosts, step, data, say)
+        data = {"OPERATOR": secrets[0], "KUBEADM_CONFIG": secrets[1]}
+        api = ApiOverSsh(self.endpoint.url, self._control_hosts, Shell(step, say), data)
         return Applier(api, await value_of(self._wanted([*self.control_planes, *workers])), say)
+
+    def hold(self, machine: Machine) -> Hold:
+        return self.history.behind.hold(machine.name, machine.id)
 
     def command(self, machine: Machine, step: Step, *after: Resource, **options: Any) -> remote.Command:
         return command_on(machine.login, step, parent=self.parent, after=after, **options)

@@ -4,15 +4,15 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pulumi import CustomResource, Input, Resource
+from pulumi import CustomResource, Input, Output, Resource
 
 from ..machine import Machine
 from ..membership import steps
 from ..membership.plan.disruption import Turn, turn_of
 from ..ssh import hooks
-from ..ssh.hooks import Say
+from ..ssh.client import Say
 from ..ssh.step import Data, Step
-from ..state.private import without_dependencies
+from ..state.private import value_of, without_dependencies
 from . import etcd, node_data, runtime, settings
 from .api import scripts
 from .context import Context
@@ -119,14 +119,19 @@ def upgrade_node(context: Context, machine: Machine, *after: Resource) -> Custom
     files = scripts(*_UPGRADES, *("lib/core-addons", "lib/control-plane") * is_control_plane, "upgrade-node")
     secret, triggers = is_control_plane or context.hides_settings, [without_dependencies(machine.id)]
     step = Step("upgrade-node", files, data, triggers, 1800, secret)
-    return context.command(machine, step, *after, decide=decide, on_edit=True, released_as="roll")
+    return context.command(
+        machine, step, *after, decide=decide, on_edit=True, hold=context.hold(machine), released_as="roll"
+    )
 
 
 def reboot(context: Context, machine: Machine, *after: Resource) -> CustomResource:
     token = context.config.maintenance.reboot
     assert token
+    mark = context.hold(machine)(f"{machine.name}-reboot", Output.from_input(token))
 
     async def work(say: Say) -> None:
+        if not await value_of(mark):
+            return
         facts, data = await _inspect(context, machine, say), {**context.membership(machine), "REBOOT": token}
         if facts.has_rebooted or not facts.is_member:
             return
@@ -139,4 +144,4 @@ def reboot(context: Context, machine: Machine, *after: Resource) -> CustomResour
         files = scripts("ssh/scripts/reboot", "lib/api", "lib/service", "resume")
         await Step("resume", files, data).run(machine.login, say, patience=600)
 
-    return hooks.task(f"{machine.name}-reboot", token, work, context.parent, after)
+    return hooks.task(f"{machine.name}-reboot", mark, work, context.parent, after)

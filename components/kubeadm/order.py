@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from pulumi import CustomResource, Input, Resource
+from pulumi import CustomResource, Input, Output, Resource, Stash
+from pulumi_command import remote
 
 from ..config import Node
 from ..machine import Machine
@@ -37,14 +38,24 @@ def in_turn(
     return Turns({m.name: made for m, made in zip(machines, done, strict=True)}, [*(done[-at_once:] or after)])
 
 
+def mark_of(step: CustomResource) -> Output[str]:
+    if isinstance(step, remote.Command):
+        return Output.all(step.id, step.stdin).apply(str)
+    assert isinstance(step, Stash)
+    return step.input
+
+
 class Steps(NamedTuple):
     initialized: CustomResource
     cleared: CustomResource
     joined: dict[str, CustomResource]
-    kept: dict[str, Resource]
+    kept: dict[str, Stash]
+    marks: dict[str, list[Output[str]]]  # by node. One changes when its step runs
 
 
-def bring_up(context: Context, admin: Input[str], images: Callable[[Node], Sequence[str]]) -> Steps:
+def bring_up(
+    context: Context, admin: Input[str], access: Output[str], images: Callable[[Node], Sequence[str]]
+) -> Steps:
     """Until every node of the file is a member, at its version and with its settings."""
     config, history, endpoint = context.config, context.history, context.endpoint.ready
     control_planes, workers = context.control_planes, context.workers
@@ -78,10 +89,10 @@ def bring_up(context: Context, admin: Input[str], images: Callable[[Node], Seque
 
     # 4. Restore a snapshot, if the file asks for one.
     if config.restore:
-        before_clearing.append(restore(context, config.restore.snapshot, initialized, *of_control_planes(kept)))
+        before_clearing.append(restore(context, history.snapshot, initialized, *of_control_planes(kept)))
 
     # 5. Take out dead members, or an upgrade would wait for them for ever. From here on, an upgrade can't be undone.
-    cleared = cluster_steps.remove_stale_members(context, admin, initialized, *before_clearing)
+    cleared = cluster_steps.remove_stale_members(context, admin, access, initialized, *before_clearing)
     started = history.reached("started", cleared)
 
     # 6. Upgrade or reconfigure: etcd's patch, the control planes, and then the workers. On a new node these do nothing.
@@ -107,7 +118,9 @@ def bring_up(context: Context, admin: Input[str], images: Callable[[Node], Seque
     for group in (control_planes[:ran_init], control_planes[ran_init:]):
         joined |= in_turn(context, join, group, [started, *first.last, *endpoint], upgraded).by_node
 
-    return Steps(initialized, cleared, joined, kept)
+    stages: list[Mapping[str, CustomResource]] = [prepared, kept, upgraded, joined]
+    marks = {m.name: [mark_of(stage[m.name]) for stage in stages if m.name in stage] for m in context.machines}
+    return Steps(initialized, cleared, joined, kept, marks)
 
 
 def bridge_etcd_ahead(context: Context, joined: ByNode, after: Sequence[Resource]) -> list[Resource]:

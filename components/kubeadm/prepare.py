@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pulumi import Output, Resource
+from pulumi import Output, Resource, Stash
 
 from ..config.nodes import slot
 from ..digest import digest
@@ -15,10 +15,11 @@ from .context import Context
 from .identity import Identity
 
 
-def prepare(context: Context, machine: Machine) -> Resource:
+def prepare(context: Context, machine: Machine) -> Stash:
     """A worker's upkeep is short, so it needs no resource of its own."""
     more = [] if machine.node.is_control_plane else [_upkeep(context, machine)]
-    return run_on(machine.login, installation(context, machine), *more, parent=context.parent, after=[machine.ready])
+    steps, hold = [installation(context, machine), *more], context.hold(machine)
+    return run_on(machine.login, *steps, parent=context.parent, after=[machine.ready], hold=hold)
 
 
 def installation(context: Context, machine: Machine, name: str = "prepare") -> Step:
@@ -68,7 +69,7 @@ def _backups(context: Context, machine: Machine) -> dict[str, Any]:
     }
 
 
-def upkeep(context: Context, machine: Machine, *after: Resource) -> Resource:
+def upkeep(context: Context, machine: Machine, *after: Resource) -> Stash:
     return run_on(machine.login, _upkeep(context, machine), parent=context.parent, after=after)
 
 

@@ -1,13 +1,13 @@
 """Takes the cluster back to a snapshot. Its steps are triggered by the request alone, so they never run twice."""
 
-import re
 from dataclasses import replace
 
-from pulumi import Resource
+from pulumi import Resource, log
 
-from ..config.operations import SNAPSHOT_NAME
+from ..failure import Failure
+from ..health import backups
 from ..membership import steps
-from ..ssh.hooks import Say
+from ..ssh.client import Say
 from ..ssh.step import Data, Step
 from . import etcd, node_data
 from .api import scripts
@@ -16,9 +16,8 @@ from .prepare import installation
 
 
 def restore(context: Context, snapshot: str, *after: Resource) -> Resource:
-    taken_on = re.fullmatch(SNAPSHOT_NAME, snapshot)
-    assert taken_on
-    chosen = next((m for m in context.control_planes if m.name == taken_on["node"]), context.control_planes[0])
+    taken_on = snapshot.rsplit("-", 2)[0]
+    chosen = next((m for m in context.control_planes if m.name == taken_on), context.control_planes[0])
     request, name = [context.history.restores], context.config.name
 
     tool, image = etcd.restore_tool(context.kubernetes.version)
@@ -30,12 +29,25 @@ def restore(context: Context, snapshot: str, *after: Resource) -> Resource:
     }
     libraries = ("lib/api", "lib/node", "lib/images", "lib/snapshot")
 
+    async def named() -> str:
+        if snapshot != "latest":
+            return snapshot
+        names, silent = await backups.listed([await chosen.login.host_to_dial()])
+        if not names:
+            why = next(
+                (unknown.reason for unknown in silent.values()),
+                "Check backup.s3, and put back in the stack file a control plane that has one.",
+            )
+            raise Failure(f"{chosen.name} finds no snapshot, on itself or in a bucket. {why}")
+        log.info(f"Restore: the newest snapshot is {names[-1]}.")
+        return names[-1]
+
     async def look_first(say: Say) -> Data:
         await steps.check_restore(await context.applier("fetch-snapshot", say))
-        return {}
+        return {"SNAPSHOT": await named()}
 
     async def new_certificates(say: Say) -> Data:
-        return node_data.initializing(context, chosen)
+        return {**node_data.initializing(context, chosen), "SNAPSHOT": await named()}
 
     # No control plane stops until each has shown that it can come back, and the snapshot lies unpacked.
     checked = []

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pulumi import ComponentResource, Resource, ResourceOptions
 
 from .. import sites
-from ..config import StackConfig
 from ..machine import Endpoint, Machine, Site
 from ..site_kind import LanKind, Request
 from ..ssh.step import Step, run_on
@@ -35,7 +34,7 @@ class LanSite(ComponentResource):
         api = config.api_endpoint
         host = str(api.virtual_ip or api.host)
         endpoint = endpoint or Endpoint(host, api.port, host, is_virtual=bool(api.virtual_ip))
-        steps = {machine.name: self._addresses(config, endpoint, machine) for machine in machines}
+        steps = {machine.name: self._addresses(request, endpoint, machine) for machine in machines}
         ready = [steps[machine.name] for machine in machines if machine.node.is_control_plane]
         outputs = {"ingressAddress": str(config.ingress.virtual_ip)} if config.ingress.virtual_ip else {}
         first = (node.pool.first_address for node in nodes if node.is_control_plane)
@@ -43,10 +42,10 @@ class LanSite(ComponentResource):
         self.site = Site(machines, replace(endpoint, ready=ready), outputs=outputs, network=network)
         self.register_outputs({**outputs, "apiEndpoint": endpoint.public_url})
 
-    def _addresses(self, config: StackConfig, endpoint: Endpoint, machine: Machine) -> Resource:
+    def _addresses(self, request: Request, endpoint: Endpoint, machine: Machine) -> Resource:
         """On every node, as one that no longer holds an address must be told so."""
         api = endpoint.host if endpoint.is_virtual and machine.node.is_control_plane else ""
-        ingress = str(config.ingress.virtual_ip or "") if machine.node.serves_ingress else ""
+        ingress = str(request.config.ingress.virtual_ip or "") if machine.node.serves_ingress else ""
         data = {
             "NODE": machine.name,
             "PREPARED": machine.node.pool.prepared,
@@ -64,4 +63,6 @@ class LanSite(ComponentResource):
             seconds=1200,
             secret=False,
         )
-        return run_on(machine.login, step, parent=self, after=[machine.ready])
+        return run_on(
+            machine.login, step, parent=self, after=[machine.ready], hold=request.behind.hold(machine.name, machine.id)
+        )

@@ -2,15 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
+from ..failure import Failure
 from .api import Api, etcdctl
 from .picture import Member, Node, Picture, Unknown, Volume, Workload
 
-Part = Literal["members", "volumes", "addons", "kube_proxy"]
+Part = Literal["members", "volumes", "addons", "kube_proxy", "dns"]
 _Json = dict[str, Any]
 _T = TypeVar("_T")
 
@@ -23,12 +25,14 @@ _NO_QUORUM = (
 def _node(item: _Json) -> Node:
     metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
     labels, notes, system = metadata.get("labels", {}), metadata.get("annotations", {}), status.get("nodeInfo", {})
+    conditions = {one["type"]: one for one in status.get("conditions", ())}
+    holding = [name for name, condition in conditions.items() if condition["status"] == "True"]
     return Node(
         name=metadata["name"],
         stack=labels.get("keelyard/stack", ""),
         machine=labels.get("keelyard/machine", ""),
         is_control_plane="node-role.kubernetes.io/control-plane" in labels,
-        is_ready=any((one["type"], one["status"]) == ("Ready", "True") for one in status.get("conditions", ())),
+        is_ready="Ready" in holding,
         version=system.get("kubeletVersion", "").removeprefix("v"),
         runtime=system.get("containerRuntimeVersion", ""),
         is_cordoned=spec.get("unschedulable", False),
@@ -37,6 +41,8 @@ def _node(item: _Json) -> Node:
         has_been_ready="keelyard/settled" in notes,
         taints=frozenset(f"{taint['key']}:{taint['effect']}" for taint in spec.get("taints", ())),
         applied_taints=tuple(notes.get("keelyard/taints", "").split()),
+        message=conditions.get("Ready", {}).get("message", ""),
+        pressures=tuple(name for name in holding if name.endswith("Pressure")),
     )
 
 
@@ -49,7 +55,9 @@ def _workload(item: _Json) -> Workload:
     )
     is_observed = status.get("observedGeneration") == item["metadata"]["generation"]
     image = item["spec"]["template"]["spec"]["containers"][0]["image"]
-    return Workload(item["metadata"]["name"], image, is_daemon_set, is_observed, *counts)
+    wanted, updated, ready = counts
+    name, namespace = item["metadata"]["name"], item["metadata"]["namespace"]
+    return Workload(name, image, is_daemon_set, is_observed, wanted, updated, ready, namespace)
 
 
 def _volume(item: _Json) -> Volume | None:
@@ -78,7 +86,7 @@ async def _members(api: Api, nodes: Mapping[str, Node]) -> Sequence[Member] | Un
         if answers[0].succeeded and answers[1].stdout.strip():
             listing, health = json.loads(answers[0].stdout), json.loads(answers[1].stdout) or []
             status = json.loads(answers[2].stdout or "[]") or []
-            healthy = {urlsplit(one["endpoint"]).hostname: one["health"] for one in health}
+            healthy = {urlsplit(one["endpoint"]).hostname: one["health"] or _is_only_full(one) for one in health}
             members = [_member(one, healthy, status) for one in listing["members"]]
             if any(healthy.values()) and all(member.address in healthy for member in members if member.name):
                 return members
@@ -86,19 +94,40 @@ async def _members(api: Api, nodes: Mapping[str, Node]) -> Sequence[Member] | Un
     return Unknown(f"{_NO_QUORUM} {reason}")
 
 
+def _is_only_full(health: _Json) -> bool:
+    """etcdctl asks for alarms only after an answer with a quorum (etcd: etcdctl/ctlv3/command/ep_command.go)."""
+    return bool(re.fullmatch(r"Active Alarm\(s\): (NOSPACE ?)+", health.get("error", "")))
+
+
 def _member(item: _Json, healthy: Mapping[str | None, bool], statuses: Sequence[_Json]) -> Member:
     name, address = item.get("name", ""), str(urlsplit(item["peerURLs"][0]).hostname)
     status: _Json = next((one["Status"] for one in statuses if one["Status"]["header"]["member_id"] == item["ID"]), {})
     version = status.get("version", Unknown(f"etcd on {name} did not tell its version."))
     is_learner, is_leader = item.get("isLearner", False), status.get("leader") == item["ID"]
-    return Member(f"{item['ID']:x}", name, address, is_learner, healthy.get(address, False), is_leader, version)
+    errors = " ".join(error for one in statuses for error in one["Status"].get("errors", ()))
+    alarms = tuple(sorted(set(re.findall(rf"memberID:{item['ID']} +alarm:(\w+)", errors))))
+    is_healthy, size = healthy.get(address, False), status.get("dbSize", 0)
+    return Member(f"{item['ID']:x}", name, address, is_learner, is_healthy, is_leader, version, size, alarms)
 
 
-async def observe(api: Api, *parts: Part) -> Picture:
+async def by(deadline: float | None, question: Awaitable[_T]) -> _T | Unknown:
+    """With a deadline on the event loop's clock, no answer in time is `Unknown`, and so is no login."""
+    if deadline is None:
+        return await question
+    try:
+        async with asyncio.timeout_at(deadline):
+            return await question
+    except TimeoutError:
+        return Unknown("It gave no answer in time.")
+    except Failure as failure:
+        return Unknown(str(failure))
+
+
+async def observe(api: Api, *parts: Part, deadline: float | None = None) -> Picture:
     """The Nodes, and the parts that are named."""
-    found = await listed(api, _node, "nodes")
+    found = await by(deadline, listed(api, _node, "nodes"))
     if isinstance(found, Unknown):
-        return Picture(found, found, found, found, found)
+        return Picture(found, found, found, found, found, found)
     nodes = {node.name: node for node in found}
     workloads = ("daemonsets,deployments", "--all-namespaces", "-l")
     questions: dict[str, Callable[[], Any]] = {
@@ -106,6 +135,7 @@ async def observe(api: Api, *parts: Part) -> Picture:
         "volumes": lambda: listed(api, _volume, "persistentvolumes"),
         "addons": lambda: listed(api, _workload, *workloads, "keelyard/role"),
         "kube_proxy": lambda: listed(api, _workload, *workloads, "k8s-app=kube-proxy"),
+        "dns": lambda: listed(api, _workload, *workloads, "k8s-app=kube-dns"),
     }
-    answers = await asyncio.gather(*(questions[part]() for part in parts))
+    answers = await asyncio.gather(*(by(deadline, questions[part]()) for part in parts))
     return replace(Picture(nodes), **dict[str, Any](zip(parts, answers, strict=True)))

@@ -26,6 +26,8 @@ class Node:
     has_been_ready: bool = True
     taints: frozenset[str] = frozenset()  # as key:effect
     applied_taints: tuple[str, ...] = ()  # those that the last run set
+    message: str = ""  # of its Ready condition
+    pressures: tuple[str, ...] = ()  # as in DiskPressure
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Member:
     is_healthy: bool = True
     is_leader: bool = False
     version: str | Unknown = Unknown()
+    size: int = 0  # of its database, in bytes
+    alarms: tuple[str, ...] = ()  # those that it has raised, as in NOSPACE
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Workload:
     wanted: int
     updated: int
     ready: int
+    namespace: str = "kube-system"
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Picture:
     volumes: Sequence[Volume] | Unknown = Unknown()
     addons: Sequence[Workload] | Unknown = Unknown()
     kube_proxy: Sequence[Workload] | Unknown = Unknown()
+    dns: Sequence[Workload] | Unknown = Unknown()
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,11 @@ class Wanted:
     version: str
     nodes: Mapping[str, WantedNode]
     etcd_floor: str = ""  # the version that every member needs before `version`
-    force_drain: bool = False
+    force_drain: bool | tuple[str, ...] = False  # or the nodes that it is for
     drain_seconds: int = 600
+
+    def is_forced(self, node: str) -> bool:
+        return self.force_drain if isinstance(self.force_drain, bool) else node in self.force_drain
 
 
 def numbers(version: str) -> tuple[int, ...]:

@@ -1,20 +1,22 @@
 """Each step's plans, in order. kubeadm/ runs these from Pulumi."""
 
 import json
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 from ..failure import Failure
 from .actions import Action, Wait, known
 from .apply import Applier
 from .observe import Part, observe
-from .picture import Picture, Wanted
+from .picture import Picture, Wanted, WantedNode
 from .plan import disruption, readiness, removal, rules
 
 _NO_API = (
     "If the control planes are only off, start them and run pulumi up again. If most are gone for good, set "
-    "restore.snapshot to a name from: ssh CONTROL-PLANE sudo /var/lib/keelyard/bin/backup list. Keelyard never starts "
-    "an empty cluster in its place."
+    "restore.snapshot to latest, or to a name from `keelyard backup list`. Keelyard never starts an empty cluster in "
+    "its place."
 )
 _STOPPED = "Nothing more was done, and no machine was deleted."
 
@@ -41,26 +43,31 @@ async def grant_rights(cluster: Applier, admin: str) -> None:
     await cluster.converge(lambda _, __, done: [] if done else [grant])
 
 
-async def remove_stale_members(cluster: Applier, *, owns_cluster: bool = False) -> None:
+async def remove_stale_members(cluster: Applier, *, owns_cluster: bool = False) -> Picture:
     def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
         if owns_cluster:
             disruption.check_upgrade(picture, wanted)
         return removal.stale_members(picture, wanted, done)
 
     cluster.say("looking for dead members of etcd")
-    await cluster.converge(plan, "members", advice=_STOPPED)
+    return await cluster.converge(plan, "members", advice=_STOPPED)
 
 
-async def make_way(cluster: Applier, name: str, *, drain: bool) -> None:
-    """If that fails, the node goes back into service."""
-    parts: list[Part] = ["members"] if cluster.wanted.nodes[name].is_control_plane else []
+@asynccontextmanager
+async def _back_in_service_on_failure(cluster: Applier, name: str) -> AsyncIterator[None]:
     try:
-        await cluster.converge(partial(disruption.make_way, name=name, drain=drain), *parts)
+        yield
     except Failure:
         with suppress(Wait, Failure, KeyError):
             for action in rules.return_to_service(known((await observe(cluster.api)).nodes)[name]):
                 await cluster.apply(action)
         raise
+
+
+async def make_way(cluster: Applier, name: str, *, drain: bool) -> None:
+    parts: list[Part] = ["members"] if cluster.wanted.nodes[name].is_control_plane else []
+    async with _back_in_service_on_failure(cluster, name):
+        await cluster.converge(partial(disruption.make_way, name=name, drain=drain), *parts)
 
 
 async def is_below_etcd_floor(cluster: Applier, name: str, floor: str) -> bool:
@@ -91,7 +98,7 @@ async def wait_for_nodes(cluster: Applier) -> Picture:
     picture = await cluster.converge(readiness.new_nodes, patience=300)
     cluster.say("waiting for the add-ons")
     patience = 240 + 30 * len(known(picture.nodes))  # a rollout reaches other stacks' nodes too
-    await cluster.ask(lambda seen: readiness.require_running(seen, seen.addons), "addons", patience=patience)
+    await cluster.ask(readiness.require_daemon_sets, "addons", patience=patience)
     return picture
 
 
@@ -100,6 +107,17 @@ async def remove_nodes(cluster: Applier) -> None:
     await cluster.converge(removal.removed_nodes, "members", "volumes", advice=_STOPPED)
 
 
-async def verify(cluster: Applier) -> None:
+async def remove_one(cluster: Applier, name: str) -> None:
+    """Before its machine is made anew."""
+
+    def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
+        staying = {other: WantedNode("", "") for other in known(picture.nodes) if other != name}
+        return removal.removed_nodes(picture, replace(wanted, nodes=staying), done)
+
+    async with _back_in_service_on_failure(cluster, name):
+        await cluster.converge(plan, "members", "volumes", advice=_STOPPED)
+
+
+async def upgrade_core_addons(cluster: Applier) -> None:
     cluster.say("waiting for kube-proxy")
     await cluster.converge(readiness.core_addons, "kube_proxy", patience=240 + 30 * len(cluster.wanted.nodes))

@@ -30,7 +30,14 @@ class _Proxmox(LanKind):
         from .machines import VirtualMachines  # its SDK is slow to import
 
         return VirtualMachines(
-            request.name, request.config, request.nodes, request.keys, request.known, request.state, request.opts
+            request.name,
+            request.config,
+            request.nodes,
+            request.keys,
+            request.known,
+            request.state,
+            request.opts,
+            rebuilds=request.rebuilds,
         ).machines
 
 

@@ -1,7 +1,7 @@
 """The VMs, and the image that they are made from."""
 
 import hashlib
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..ssh.relay import relayed
 from ..ssh.step import Step
 from ..state.last import LastState
 from ..state.private import wait_for
+from ..state.rebuilds import Rebuild
 from . import credentials, hardware
 from .api import Api
 from .leases import Leases
@@ -39,6 +40,7 @@ class VirtualMachines(ComponentResource):
     :param keys: The stack's SSH key, which cloud-init gives to the login user.
     :param known: The nodes that exist already.
     :param state: What exists already: the VMs, and the addresses that DHCP gave.
+    :param rebuilds: The machines that `maintenance.rebuild` has named.
     """
 
     def __init__(
@@ -50,6 +52,8 @@ class VirtualMachines(ComponentResource):
         known: Container[str] = (),
         state: LastState | None = None,
         opts: ResourceOptions | None = None,
+        *,
+        rebuilds: Mapping[str, Rebuild] | None = None,
     ) -> None:
         super().__init__("keelyard:proxmox:VirtualMachines", name, None, opts)
         assert config.proxmox
@@ -65,7 +69,9 @@ class VirtualMachines(ComponentResource):
         self._images: dict[str, Output[str]] = {}
         self.machines: list[Machine] = []
         for node in nodes:
-            self.machines.append(self._pin_host_key(node, self._vm(node, sources[node.name])))
+            self.machines.append(
+                self._pin_host_key(node, self._vm(node, sources[node.name], (rebuilds or {}).get(node.name, Rebuild())))
+            )
         self.register_outputs({"addresses": {machine.name: machine.address for machine in self.machines}})
 
     def _image(self, host: str) -> Output[str]:
@@ -88,7 +94,7 @@ class VirtualMachines(ComponentResource):
             ).id
         return self._images[host]
 
-    def _vm(self, node: Node, source: Source) -> proxmox.VmLegacy:
+    def _vm(self, node: Node, source: Source, rebuild: Rebuild) -> proxmox.VmLegacy:
         host, template = host_of(self._settings, node), source.template
         image = None if template_id(self._settings, node) else self._image(host)
         vm = proxmox.VmLegacy(
@@ -107,11 +113,12 @@ class VirtualMachines(ComponentResource):
             opts=ResourceOptions(
                 parent=self,
                 provider=self._provider,
-                depends_on=[machine.resource for machine in self.machines[-1:]],  # clones at once time out on locks
+                # Clones at once time out on locks.
+                depends_on=[*(machine.resource for machine in self.machines[-1:]), *rebuild.after],
                 ignore_changes=hardware.KEPT_AS_MADE.split(),
                 delete_before_replace=True,
                 replace_on_changes=None if node.name in self._known else [HALF_MADE],
-                replacement_trigger=f"{node.vm_id} {node.address}",
+                replacement_trigger=f"{node.vm_id} {node.address}{rebuild.suffix}",
             ),
         )
         cloned = vm.clone.apply(lambda clone: clone.vm_id if clone else None)

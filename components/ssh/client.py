@@ -26,6 +26,8 @@ OPTIONS = (
 _PHASE = "== "  # as prelude.sh's `log_phase` writes it
 _NO_SESSION = 255
 
+Say = Callable[[str], None]  # shows a phase
+
 
 @dataclass(frozen=True)
 class Host:
@@ -34,6 +36,10 @@ class Host:
     config: str  # its Host block, and that of its jump host
     known_hosts: str
     private_keys: tuple[str, ...]
+
+
+class Unreachable(Failure):
+    """No login was possible."""
 
 
 class Reply(NamedTuple):
@@ -64,7 +70,7 @@ def _add_key(key: str) -> None:
 
 
 @cache
-def _config(host: Host) -> Path:
+def config_file(host: Host) -> Path:
     for key in host.private_keys:
         _add_key(key)
     folder = Path(tempfile.mkdtemp(dir=_agent()[0]))
@@ -74,8 +80,8 @@ def _config(host: Host) -> Path:
     return folder / "config"
 
 
-async def _ssh(host: Host, command: str, stdin: str, say: Callable[[str], None], *, shared: bool) -> Reply:
-    config = _config(host)
+async def _ssh(host: Host, command: str, stdin: str, say: Say, *, shared: bool) -> Reply:
+    config = config_file(host)
     sharing = ["-oControlMaster=auto", "-oControlPersist=10", f"-oControlPath={config.parent}/master"] * shared
     words, pipe = ("ssh", "-F", str(config), *sharing, host.alias, with_sudo(host.user, command)), subprocess.PIPE
     process = await asyncio.create_subprocess_exec(*words, stdin=pipe, stdout=pipe, stderr=pipe, limit=2**26)
@@ -83,12 +89,18 @@ async def _ssh(host: Host, command: str, stdin: str, say: Callable[[str], None],
     process.stdin.write(stdin.encode())
     process.stdin.close()
     error, result = asyncio.ensure_future(process.stderr.read()), []
-    async for raw in process.stdout:
-        if (line := raw.decode(errors="replace")).startswith(_PHASE):
-            say(line.removeprefix(_PHASE).strip())
-        else:
-            result.append(line)
-    return Reply(await process.wait(), "".join(result), (await error).decode(errors="replace").strip())
+    try:
+        async for raw in process.stdout:
+            if (line := raw.decode(errors="replace")).startswith(_PHASE):
+                say(line.removeprefix(_PHASE).strip())
+            else:
+                result.append(line)
+        return Reply(await process.wait(), "".join(result), (await error).decode(errors="replace").strip())
+    except asyncio.CancelledError:
+        error.cancel()
+        if process.returncode is None:
+            process.terminate()
+        raise
 
 
 def _explain(host: Host, error: str) -> str:
@@ -103,7 +115,7 @@ async def run_as_root(
     hosts: Sequence[Host],
     command: str,
     stdin: str,
-    say: Callable[[str], None],
+    say: Say,
     *,
     patience: float,
     advice: str,
@@ -131,5 +143,5 @@ async def run_as_root(
             # sshd shuts out an address that fails to log in too often.
             pause = 6 if "Permission denied" in stderr or "verification failed" in stderr else min(pause * 1.2, 3)
         if time.monotonic() > deadline:
-            raise Failure("\n".join([*dict.fromkeys(findings), advice]))
+            raise Unreachable("\n".join([*dict.fromkeys(findings), advice]).strip())
         await asyncio.sleep(pause)

@@ -9,8 +9,8 @@ from pulumi import Input, Resource, ResourceHook, ResourceHookArgs, ResourceHook
 
 from ..failure import Failure
 from ..state.private import show_status
+from .client import Say
 
-Say = Callable[[str], None]  # shows a phase beside the resource
 Work = Callable[[Say], Awaitable[object]]
 
 

@@ -52,20 +52,20 @@ def with_jumps(logins: Iterable[Login]) -> list[Login]:
     return list(hops.values())
 
 
-def ssh_config(logins: Iterable[Login], *options: str) -> Output[str]:
+def _block(login: Login, *options: str) -> Output[str]:
     """Keys are looked up by alias, so a new machine on an old address is no conflict."""
+    lines = [f"Port {login.port}", f"HostKeyAlias {login.alias}", *options]
+    lines.append(f"StrictHostKeyChecking {'accept-new' if login.host_key is None else 'yes'}")
+    if login.jump:
+        lines.append(f"ProxyJump {login.jump.alias}")
+    rest = "".join(f"\n  {line}" for line in lines)
+    return Output.all(login.host, login.user).apply(
+        lambda known: f"Host {login.alias}\n  HostName {known[0]}\n  User {known[1]}{rest}\n"
+    )
 
-    def block(login: Login) -> Output[str]:
-        lines = [f"Port {login.port}", f"HostKeyAlias {login.alias}", *options]
-        lines.append(f"StrictHostKeyChecking {'accept-new' if login.host_key is None else 'yes'}")
-        if login.jump:
-            lines.append(f"ProxyJump {login.jump.alias}")
-        rest = "".join(f"\n  {line}" for line in lines)
-        return Output.all(login.host, login.user).apply(
-            lambda known: f"Host {login.alias}\n  HostName {known[0]}\n  User {known[1]}{rest}\n"
-        )
 
-    return Output.all(*map(block, with_jumps(logins))).apply("".join)
+def ssh_config(logins: Iterable[Login], *options: str) -> Output[str]:
+    return Output.all(*(_block(hop, *options) for hop in with_jumps(logins))).apply("".join)
 
 
 def known_hosts(logins: Iterable[Login]) -> Output[str]:
@@ -73,3 +73,10 @@ def known_hosts(logins: Iterable[Login]) -> Output[str]:
         Output.concat(hop.alias, " ", hop.host_key, "\n") for hop in with_jumps(logins) if hop.host_key is not None
     ]
     return Output.all(*lines).apply("".join) if lines else Output.from_input("")
+
+
+def as_kept(login: Login) -> Output[list[str]]:
+    """An entry of `Access.logins`."""
+    assert login.host_key is not None
+    known_host = Output.concat(login.alias, " ", login.host_key, "\n")
+    return Output.all(login.user, _block(login), known_host, login.jump.alias if login.jump else "")

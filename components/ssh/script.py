@@ -20,6 +20,8 @@ class Program:
 
 Value = str | int | bool | Sequence[str] | Program | None
 
+PRELUDE = "ssh/scripts/prelude.sh"
+
 _COMPONENTS = Path(__file__).parent.parent
 # Quotes and escapes are matched only so that a # within them is passed over.
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?:\s+#[^\n]*|\A#[^\n]*)+""", re.DOTALL)

@@ -10,11 +10,12 @@ from pulumi_command import remote
 
 from ..state.private import value_of, without_dependencies
 from . import client, hooks, script
-from .hooks import Say
+from .client import Say
 from .login import Login
 
 Data = Mapping[str, Any]  # script values, or Outputs of them
 Decide = Callable[[Say], Awaitable[Data]]
+Hold = Callable[[str, Output[str]], Output[str]]  # is given a step's name and mark, and may put the step off
 
 NO_LOGIN = "Check that it runs, and that this computer may reach it. Then run pulumi up again."
 
@@ -30,7 +31,7 @@ class Step:
 
     @property
     def files(self) -> list[str]:
-        return ["ssh/scripts/prelude.sh", *self.scripts]
+        return [script.PRELUDE, *self.scripts]
 
     @property
     def bash(self) -> str:
@@ -62,7 +63,11 @@ class Step:
         return (await client.run_as_root(hosts, f"{self.bash} -s", text, say, patience=patience, advice=advice))[1]
 
 
-def run_on(login: Login, *steps: Step, parent: Resource, after: Sequence[Resource] = ()) -> Stash:
+def at_once(name: str, mark: Output[str]) -> Output[str]:
+    return mark
+
+
+def run_on(login: Login, *steps: Step, parent: Resource, after: Sequence[Resource] = (), hold: Hold = at_once) -> Stash:
     """Runs the steps side by side: at first, and after each change to their code, data or triggers."""
 
     async def work(say: Say) -> None:
@@ -70,8 +75,8 @@ def run_on(login: Login, *steps: Step, parent: Resource, after: Sequence[Resourc
             if isinstance(outcome, BaseException):
                 raise outcome
 
-    mark = Output.concat(*(step.fingerprint() for step in steps))
-    return hooks.task(f"{login.alias}-{steps[0].name}", mark, work, parent, after)
+    name, mark = f"{login.alias}-{steps[0].name}", Output.concat(*(step.fingerprint() for step in steps))
+    return hooks.task(name, hold(name, mark), work, parent, after)
 
 
 def command_on(
@@ -83,6 +88,7 @@ def command_on(
     subject: str | None = None,
     decide: Decide | None = None,
     on_edit: bool = False,
+    hold: Hold = at_once,
     released_as: str = "",
 ) -> remote.Command:
     """Runs the step from a Command, once for each value of its triggers. A hook first puts the script on the machine.
@@ -107,7 +113,7 @@ def command_on(
         connection=login.connection(),
         create=None if on_edit else line,
         update=line if on_edit else None,
-        stdin=step.fingerprint() if on_edit else None,
+        stdin=hold(f"{prefix}-{step.name}", step.fingerprint()) if on_edit else None,
         triggers=list(step.triggers),
         logging=remote.Logging.STDOUT,
         add_previous_output_in_env=False,

@@ -12,8 +12,11 @@ import pulumi
 from .. import edits
 from ..config import Node, StackConfig
 from ..config.errors import refuse
+from ..health import backups
+from .behind import Behind
 from .last import LastState
 from .private import wait_for
+from .rebuilds import Rebuilds
 from .stash import keep
 
 _FIXED = "-fixed-settings"
@@ -48,7 +51,11 @@ class History:
         stashed = _stashes(self.state)
         planned, started, settled = (stashed.get(f"{name}-{stage}", {}) for stage in ("planned", "started", "settled"))
         first = stashed.get(name + _FIXED, {})
-        refuse([*edits.moved(config, first), *edits.unsafe(config, nodes, planned, started, settled)])
+        refuse(edits.renamed(config, first))
+        self.access = self.state.access(name)
+        self.behind, self.rebuilds = Behind(self.state, self.access), Rebuilds(config, nodes, self.state, self.access)
+        unsafe = edits.unsafe(config, nodes, planned, started, settled, self.rebuilds.due)
+        refuse([*edits.moved(config, first), *unsafe, *self.rebuilds.problems()])
 
         self.is_first_run, self.initialized = not planned, bool(started)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
@@ -58,19 +65,37 @@ class History:
             self.departures[node] = self.departures.get(node, 0) + 1
         snapshot = config.restore.snapshot if config.restore else ""
         self.restores = int(planned.get("restores", 0)) + bool(snapshot and snapshot != planned.get("snapshot"))
+        self.snapshot = snapshot  # a name, or `latest` if no control plane could be asked for one
+        if snapshot == "latest":
+            self.snapshot = planned["latest"] if planned.get("snapshot") == snapshot else self._latest(nodes)
+        self._versions = dict.fromkeys(settled.get("nodes", ()), settled.get("version")) | settled.get("behind", {})
         self._record = {**edits.record(config, nodes), "restores": self.restores, "snapshot": snapshot}
         settings = {name: node["settings"] for name, node in self._record["nodes"].items()}
         self.edits = {
             name: int(planned.get("edits", {}).get(name, 0)) + (planned.get("settings", {}).get(name, digest) != digest)
             for name, digest in settings.items()
         }
-        self.news = list(edits.describe(config, self._record, started, settled))
+        self.news = list(edits.describe(self._record, started, settled, self.snapshot, self.rebuilds.due))
 
         keep(name + _FIXED, edits.fixed_settings(config), parent)
         plan = {"departures": self.departures, "restores": self.restores, "snapshot": snapshot}
-        plan |= {"settings": settings, "edits": self.edits}
+        plan |= {"settings": settings, "edits": self.edits} | (
+            {"latest": self.snapshot} if snapshot == "latest" else {}
+        )
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)
 
+    def _latest(self, nodes: Sequence[Node]) -> str:
+        """A snapshot on a node that has left the file can't be fetched, so only those that stay are asked."""
+        names = [node.name for node in nodes if self.access and node.name in self.access.control_planes]
+        hosts = [self.access.host(name) for name in names if self.access]
+        found, _ = wait_for(pulumi.Output.from_input(backups.listed(hosts)))
+        return str(found[-1]) if found else "latest"
+
     def reached(self, stage: str, after: pulumi.Resource) -> pulumi.Resource:
+        def with_behind(skipped: list[str]) -> dict[str, Any]:
+            behind = {name: self._versions.get(name, self._record["version"]) for name in skipped}
+            return self._record | ({"behind": behind} if behind else {})
+
+        record = self.behind.skipped().apply(with_behind) if stage == "settled" else self._record
         options = pulumi.ResourceOptions(parent=self._parent, depends_on=[after])
-        return pulumi.Stash(f"{self._name}-{stage}", input=self._record, opts=options)
+        return pulumi.Stash(f"{self._name}-{stage}", input=record, opts=options)

@@ -1,10 +1,13 @@
 """The stack's state as it was when this run began."""
 
+import re
 from collections.abc import Container, Iterator
+from functools import cached_property
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
+from ..health.access import STASH, Access, Applied, applied, revealed
 from .private import saved_resources
 
 
@@ -18,3 +21,29 @@ class LastState:
             types, name = urn.split("::", 3)[2:]
             if types.endswith(ending) and (named is None or name in named):
                 yield name, MessageToDict(self._resources[urn]["outputs"])
+
+    def _outputs(self, name: str) -> dict[str, Any]:
+        return revealed(MessageToDict(self._named[name]["outputs"])) if name in self._named else {}
+
+    @cached_property
+    def _named(self) -> dict[str, Any]:
+        steps = (urn for urn in self._resources if re.search(r"keelyard:.*:(Stash|Command)::", urn))
+        return {urn.split("::", 3)[3]: self._resources[urn] for urn in steps}
+
+    def mark(self, step: str) -> Any:
+        """What a step of that name last ran with, or None."""
+        outputs = self._outputs(step)
+        return outputs.get("input", outputs.get("stdin"))
+
+    def triggers(self, step: str) -> list[Any]:
+        return list(self._outputs(step).get("triggers", ()))
+
+    def access(self, cluster: str) -> Access | None:
+        """`cluster` is its name in Pulumi."""
+        kept = self.mark(cluster + STASH)
+        return Access.read(kept) if kept else None
+
+    def addons(self, cluster: str) -> list[Applied]:
+        own = (urn for urn in self._resources if "keelyard:addons:Addons$kubernetes:" in urn)
+        saved = ((urn, revealed(MessageToDict(self._resources[urn]["outputs"]))) for urn in own)
+        return applied((urn, outputs.get("__inputs", {}), outputs) for urn, outputs in saved if f"::{cluster}-" in urn)

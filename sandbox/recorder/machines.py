@@ -63,8 +63,12 @@ def run(home: Home, script: str) -> str:
         is_member = machine.get("is_member", False)
         match data.get("STEP"):
             case _ if "WORDS" in data:
-                status, stdout, stderr = _cluster(world, data).kubectl(data["WORDS"])
-                return f"{stdout}\n{status} {stderr}"
+                status, stdout, stderr = _cluster(world, data).kubectl(data["WORDS"], data["INPUT"])
+                return f"{stdout}\n{status} " + stderr.replace("\n", "\t")
+            case "look" if is_member:
+                return "has\tmember\n"
+            case "verify" if "POD" in data:
+                return str(machine.get("fails_probe", ""))
             case "inspect":
                 compared = {"has_version": "VERSION", "has_etcd_settings": "ETCD_DIGEST"}
                 compared |= dict.fromkeys(("has_rebooted", "has_begun_reboot"), "REBOOT")
@@ -83,11 +87,22 @@ def run(home: Home, script: str) -> str:
                 _enter(cluster, machine, data)
             case "upgrade-node" if is_member:
                 _upgrade(world, machine, data)
-            case "verify":
+            case "upgrade-core-addons":
                 _cluster(world, data).record["proxy"] = re.findall(r'"kubernetesVersion": "v(.*?)"', script)[0]
             case "resume" if "NODE" in data:
                 machine["REBOOT"] = data["REBOOT"]
     return ""
+
+
+def is_off(home: Home, name: str) -> bool:
+    return bool(home.read("recorded").get("machines", {}).get(name, {}).get("is_off"))
+
+
+def switch(home: Home, name: str, *, off: bool) -> None:
+    with home.edit("recorded") as world:
+        world["machines"][name]["is_off"] = off
+        for cluster in map(Model, world["clusters"].values()):
+            cluster.down[:] = [other for other in cluster.down if other != name] + [name] * off
 
 
 def delete(home: Home, name: str) -> None:

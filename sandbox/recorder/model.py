@@ -20,6 +20,16 @@ def _merge(into: Record, patch: Record) -> None:
             into[key] = value
 
 
+def _workload(kind: str, name: str, image: str, **status: int) -> Record:
+    metadata, spec = {"name": name, "namespace": "kube-system", "generation": 1}, {"containers": [{"image": image}]}
+    return {
+        "kind": kind,
+        "metadata": metadata,
+        "spec": {"template": {"spec": spec}},
+        "status": {"observedGeneration": 1, **status},
+    }
+
+
 class Model:
     """All that it knows is in `record`, which is plain JSON."""
 
@@ -52,7 +62,7 @@ class Model:
         voters = [name for name, member in self.members.items() if name != without and not member.get("isLearner")]
         return 2 * sum(name not in self.down for name in voters) > len(voters)
 
-    def kubectl(self, words: Sequence[str]) -> Reply:
+    def kubectl(self, words: Sequence[str], stdin: str = "") -> Reply:
         if not self.has_quorum():
             return 1, "", "Error from server: etcdserver: request timed out"
         match words:
@@ -62,12 +72,18 @@ class Model:
                 return self._etcdctl(pod.removeprefix("etcd-"), [word for word in rest if word[:2] != "--"])
             case ["apply", *_]:
                 pass
+            case ["create", *_]:
+                self.record["probes"] = json.loads(stdin)["items"]
+            case ["delete", "pods", *_]:
+                self.record["probes"] = []
             case ["delete", "node", name, *_]:
                 self.nodes.pop(name, None)
             case ["drain", name, *flags] if name in self.nodes:
                 self.nodes[name]["spec"]["unschedulable"] = True
                 if name in self.record.get("budgets", ()) and "--disable-eviction" not in flags:
-                    return 1, "", "Cannot evict pod as it would violate the pod's disruption budget."
+                    error = f'error when evicting pods/"app-on-{name}" -n "default"'
+                    reason = "Cannot evict pod as it would violate the pod's disruption budget."
+                    return 1, "", f"{error} (will retry after 5s): {reason}\n{error}: global timeout reached: 5s"
                 self.pods[name] = []
             case ["patch", "node", name, "-p", patch] if name in self.nodes:
                 _merge(self.nodes[name], json.loads(patch))
@@ -89,10 +105,13 @@ class Model:
         if kind == "pods" and "-l " not in options:
             names = (pod for node, pods in self.pods.items() for pod in pods if f"spec.nodeName={node}," in options)
             return [{"metadata": {"namespace": "default", "name": name}} for name in names]
+        if "keelyard/run=" in options:
+            status = {"phase": "Running", "podIP": "10.244.0.2"}
+            return [{**pod, "metadata": {"name": "probe"}, "status": status} for pod in self.record["probes"]]
         if "k8s-app=kube-proxy" in options:
-            template = {"spec": {"containers": [{"image": f"registry.k8s.io/kube-proxy:v{self.record['proxy']}"}]}}
-            metadata, status = {"name": "kube-proxy", "generation": 1}, {"observedGeneration": 1}
-            return [{"kind": "DaemonSet", "metadata": metadata, "spec": {"template": template}, "status": status}]
+            return [_workload("DaemonSet", "kube-proxy", f"registry.k8s.io/kube-proxy:v{self.record['proxy']}")]
+        if "k8s-app=kube-dns" in options:
+            return [_workload("Deployment", "coredns", "coredns", replicas=2, updatedReplicas=2, readyReplicas=2)]
         return list(self.record.get(kind, ()))
 
     def _etcdctl(self, node: str, words: Sequence[str]) -> Reply:

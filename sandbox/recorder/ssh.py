@@ -11,6 +11,8 @@ from . import machines
 
 
 def _answer(home: Home, config: Path, alias: str, command: str, script: str) -> str:
+    if command.endswith("/backup list"):
+        return "\n".join(home.read("recorded")["machines"].get(alias, {}).get("snapshots", ()))
     data = machines.data_of(script)
     if target := re.search(r"cat >([^' ]+)", command):
         machines.file_on(home, re.findall(r"HostName (\S+)", config.read_text()), target[1]).write_text(script)
@@ -33,6 +35,9 @@ def serve(home: Home) -> socketserver.TCPServer:
                     return  # the program has ended
                 received += part
             config, alias, command, script, _ = received.decode().split("\0")
+            if machines.is_off(home, alias):
+                self.request.sendall(f"255\nssh: connect to host {alias} port 22: No route to host".encode())
+                return
             try:
                 self.request.sendall(f"0\n{_answer(home, Path(config), alias, command, script)}".encode())
             except Refused as refusal:

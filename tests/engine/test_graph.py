@@ -43,7 +43,7 @@ def test_control_planes_join_in_turn_and_workers_wait_for_none(stack):
 
 def test_labels_come_before_old_nodes_drain_and_taints_after(stack):
     assert at(stack, "done", "dev-general-1-labels", "NodePatch") < at(stack, "start", "wait-for-nodes", "ssh")
-    assert at(stack, "done", "verify", "ssh") < at(stack, "start", "dev-control-1-taints", "NodePatch")
+    assert at(stack, "done", "upgrade-core-addons", "ssh") < at(stack, "start", "dev-control-1-taints", "NodePatch")
 
 
 def test_only_the_gateway_is_public_and_every_node_is_spread(stack):

@@ -55,7 +55,9 @@ def test_a_budget_stops_a_removal_until_it_is_forced():
 def test_a_drain_that_fails_before_an_upgrade_lets_pods_back():
     world = World([CONTROL[0], WORKERS[0]])
     world.model.record["budgets"] = [WORKERS[0]]
-    assert "PodDisruptionBudget" in world.run(steps.make_way, wanted(world.model.nodes), WORKERS[0], drain=True)
+    assert "violate the pod's disruption budget" in world.run(
+        steps.make_way, wanted(world.model.nodes), WORKERS[0], drain=True
+    )
     assert world.model.nodes[WORKERS[0]]["spec"] == {}
 
 

@@ -39,7 +39,7 @@ if $CONTROL_PLANE; then
   wake_kubelet 3>&- 4>&- 9>&- &
   WAKER=$!
 fi
-kubeadm join --config "$WORK/join.yaml"
+run_kubeadm join --config "$WORK/join.yaml"
 stop_waking
 rm -f /etc/kubernetes/bootstrap-kubelet.conf
 record_membership

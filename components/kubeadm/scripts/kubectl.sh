@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # One call to kubectl for the program. The last line of the result is its status, so a "no" is not a failed step.
 
-echo "$(date -u +%FT%T) kubectl ${WORDS[*]}"
+echo "$(date -u +%FT%T) kubectl ${WORDS[*]}" || true # a full disk must not blind it
 status=0
 printf %s "$INPUT" | timeout "$LIMIT" kubectl "${WORDS[@]}" >&3 2>"$WORK/said" || status=$?
-cat "$WORK/said"
-printf '\n%s %s' "$status" "$(sed '/^command terminated/d' "$WORK/said" | tail -n 1)" >&3
+cat "$WORK/said" || true
+printf '\n%s %s' "$status" "$(sed '/^command terminated/d' "$WORK/said" | tail -n 20 | tr '\t\n' ' \t')" >&3

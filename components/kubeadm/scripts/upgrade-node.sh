@@ -74,6 +74,7 @@ upgrade() {
 
 lock node
 is_member || exit 0
+keep_first_copies
 if ! $PREPARED; then
   configure_kernel
   if file_equals "$STATE/version" "$VERSION"; then configure_runtime; else upgrade; fi

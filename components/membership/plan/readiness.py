@@ -1,9 +1,9 @@
 """What a run waits for before it takes any node away, and before it ends."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable
 
 from ..actions import Action, Wait, known
-from ..picture import Node, Picture, Unknown, Wanted, Workload
+from ..picture import Node, Picture, Wanted, Workload
 from . import rules
 
 
@@ -41,19 +41,23 @@ def new_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list
     return [action for action in actions if action not in done]
 
 
-def _runs(workload: Workload, down: int) -> bool:
-    if not workload.is_daemon_set:
-        return bool(down or workload.ready)
+def runs(workload: Workload, down: int) -> bool:
+    """In its current form, wherever it can while that many nodes are down."""
     is_current = bool(down) or workload.updated >= workload.wanted  # a rollout stalls at a dead node
-    return workload.is_observed and is_current and workload.ready + down >= workload.wanted
+    enough = workload.ready + down >= workload.wanted if workload.is_daemon_set else workload.ready > 0
+    return workload.is_observed and is_current and enough
 
 
-def require_running(picture: Picture, workloads: Sequence[Workload] | Unknown) -> None:
-    """In their current form, wherever they can."""
+def _require_running(picture: Picture, workloads: Iterable[Workload]) -> None:
     down = sum(not node.is_ready for node in known(picture.nodes).values())
-    if late := [workload.name for workload in known(workloads) if not _runs(workload, down)]:
+    if late := [workload.name for workload in workloads if not runs(workload, down)]:
         remedy = "See kubectl describe pod for these, then run pulumi up again."
         raise Wait(f"Not running everywhere: {', '.join(late)}. {remedy}", *late)
+
+
+def require_daemon_sets(picture: Picture) -> None:
+    """A new node needs its own before an old node's pods move to it."""
+    _require_running(picture, (workload for workload in known(picture.addons) if workload.is_daemon_set))
 
 
 def core_addons(picture: Picture, wanted: Wanted, done: Container[Action]) -> list[Action]:
@@ -62,5 +66,5 @@ def core_addons(picture: Picture, wanted: Wanted, done: Container[Action]) -> li
     is_behind = any(not proxy.image.endswith(f":v{wanted.version}") for proxy in known(picture.kube_proxy))
     if versions == {wanted.version} and is_behind and (upgrade := Action("upgrade core addons")) not in done:
         return [upgrade]
-    require_running(picture, picture.kube_proxy)
+    _require_running(picture, known(picture.kube_proxy))
     return []

@@ -36,7 +36,7 @@ def _refuse_local_volumes(picture: Picture, names: list[str]) -> None:
         if claims := [volume.claim for volume in known(picture.volumes) if name in volume.nodes]:
             raise Failure(
                 f"{name} holds the local volumes of {', '.join(claims[:10])}. Move their data and delete the claims, "
-                "or set maintenance.forceDrain to lose it. No machine was deleted."
+                f"or set maintenance.forceDrain to {name} to lose it. No machine was deleted."
             )
 
 
@@ -51,8 +51,7 @@ def removed_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> 
         return rules.remove_member(picture, wanted, dead[0])
     if not (names := sorted({*nodes, *members})):
         return []
-    if not wanted.force_drain:
-        _refuse_local_volumes(picture, names)
+    _refuse_local_volumes(picture, [name for name in names if not wanted.is_forced(name)])
     # All at first, so that no pod moves twice.
     if cordons := [action for node in nodes.values() for action in rules.cordon(node) if action not in done]:
         return cordons

@@ -21,11 +21,11 @@ authorize_admins() {
 configure_sshd() { # NAME LINE...
   local file=/etc/ssh/sshd_config.d/00-keelyard-$1.conf text
   text=$(printf '%s\n' "${@:2}")
-  ! file_equals "$file" "$text" || return 0
+  ! file_equals "$file" "$text" || { keep_copy "$file" && return; }
   log_phase "configuring sshd"
   put "$file" "$text"
   mkdir -p /run/sshd
-  sshd -t || { rm "$file" && return 1; }
+  sshd -t || { remove "$file" && return 1; }
   systemctl try-reload-or-restart ssh
 }
 

@@ -6,6 +6,7 @@ umask 022
 export LC_ALL=C HOME=/root DEBIAN_FRONTEND=noninteractive
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin:/run/current-system/sw/bin
 STATE=/var/lib/keelyard
+COPIES=$STATE/applied/files
 LOG=/var/log/keelyard/$STEP.log
 WORK=$(mktemp -d /run/keelyard.XXXXXX)
 PHASE="starting" NEXT="" FINDING="" LOG_MARK=0
@@ -80,14 +81,27 @@ retry() { # SECONDS COMMAND...
 
 file_equals() { [ -e "$1" ] && [ "$(<"$1")" = "$(printf %s "$2")" ]; } # FILE TEXT
 
-put() { # FILE TEXT [MODE]
-  ! file_equals "$1" "$2" || return 0
-  mkdir -p "${1%/*}"
-  (umask 077 && printf '%s\n' "${2%$'\n'}" >"$1.keelyard~")
-  chmod "${3:-644}" "$1.keelyard~"
-  sync "$1.keelyard~"
-  mv "$1.keelyard~" "$1"
+# `keelyard status` compares the file with this copy, and `keelyard repair` puts it back.
+keep_copy() { # FILE
+  ! file_equals "$COPIES$1" "$(<"$1")" || return 0
+  mkdir -p "$COPIES${1%/*}"
+  cp -p "$1" "$COPIES$1~"
+  sync "$COPIES$1~"
+  mv "$COPIES$1~" "$COPIES$1"
 }
+
+put() { # FILE TEXT [MODE]
+  if ! file_equals "$1" "$2"; then
+    mkdir -p "${1%/*}"
+    (umask 077 && printf '%s\n' "${2%$'\n'}" >"$1.keelyard~")
+    chmod "${3:-644}" "$1.keelyard~"
+    sync "$1.keelyard~"
+    mv "$1.keelyard~" "$1"
+  fi
+  case $1 in /etc/* | "$STATE"/bin/* | "$STATE"/*.conf | "$STATE"/*.nft) keep_copy "$1" ;; esac
+}
+
+remove() { rm -f "$1" "$COPIES$1"; } # A FILE FROM put
 
 has() { command -v "$1" >/dev/null; }
 

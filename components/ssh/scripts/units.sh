@@ -13,7 +13,7 @@ put_unit() { # NAME LINE...
   local name=$1 text is_new=true
   shift
   text=$(printf '%s\n' "$@")
-  ! file_equals "$UNITS/$name" "$text" || return 0
+  ! file_equals "$UNITS/$name" "$text" || { put "$UNITS/$name" "$text" && return; } # which only keeps its copy
   [ ! -e "$UNITS/$name" ] || is_new=false
   put "$UNITS/$name" "$text"
   if [ "$UNITS" = /run/systemd/system ]; then
@@ -38,6 +38,7 @@ remove_unit() {
   [ -e "$UNITS/$1" ] || return 0
   systemctl stop "$1"
   [ "$UNITS" != /etc/systemd/system ] || systemctl -q disable --no-reload "$1"
-  rm -f "$UNITS/$1" "$STATE/units/$1" "$STATE/wanted/$1"
+  remove "$UNITS/$1"
+  rm -f "$STATE/units/$1" "$STATE/wanted/$1"
   systemctl daemon-reload
 }

@@ -23,7 +23,7 @@ write_kubelet_settings() { put "$KUBELET_FILE" "$(kubelet_settings)" 600; }
 # Not `kubeadm reset` on its own: it would also try to leave etcd, and only warn if it can't.
 wipe() {
   log_phase "clearing what an earlier try left"
-  rm -rf "$STATE"/{member,retired,rollback,old-kubelet}
+  rm -rf "$STATE"/{member,retired,rollback,old-kubelet} "$COPIES/etc/kubernetes"
   kubeadm reset --force --cri-socket "$CRI_SOCKET" --skip-phases preflight,remove-etcd-member
   rm -rf /var/lib/etcd/member /run/flannel /var/lib/cni/networks/cbr0
   ip link delete cni0 || true
@@ -38,7 +38,17 @@ start_afresh() {
   put "$CONFIG/kubeadm.yaml" "$KUBEADM_CONFIG" 600
 }
 
+# Of what kubeadm wrote, and what an earlier release wrote without one.
+keep_first_copies() {
+  local file
+  for file in /etc/kubernetes/manifests/{etcd,kube-{apiserver,controller-manager,scheduler}}.yaml \
+    "$CONFIG"/{kubeadm.yaml,api/*} "$KUBELET_FILE"; do
+    [[ ! -f $file || -e $COPIES$file ]] || keep_copy "$file"
+  done
+}
+
 record_membership() {
+  keep_first_copies
   put "$STATE/version" "$VERSION"
   put "$STATE/rebooted" "$REBOOT"
   put "$STATE/restores" "$RESTORES"
@@ -49,11 +59,34 @@ record_membership() {
   put "$STATE/member" "$CLUSTER_ID"
 }
 
+component_log() {
+  crictl logs --tail 4 "$(crictl ps -aq --name "^$1\$" | head -n 1)" 2>&1 | cut -c -300 | sed 's/^/  | /'
+}
+
+# An API server may end once while its etcd is starting, so only a third end counts.
+keeps_crashing() { [[ $(crictl ps -a --latest --name "^$1\$" -o json | tr -d ' \n') =~ \"attempt\":[2-9].*CONTAINER_EXITED ]]; }
+
+# kubeadm would wait four minutes for a component that keeps crashing, and then not say why it does.
+run_kubeadm() {
+  local process name
+  kubeadm "$@" &
+  process=$!
+  while $CONTROL_PLANE && ! timeout 5 tail --pid "$process" -s 0.1 -f /dev/null; do
+    for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+      keeps_crashing "$name" || continue
+      kill "$process" || true
+      fail "$name has ended three times as it started. If that is for a setting, correct the stack file, and run" \
+        "pulumi up again. It said:"$'\n'"$(component_log "$name")"
+    done
+  done
+  wait "$process"
+}
+
 # kubeadm makes a token whether it is wanted or not. Nodes join with certificates instead.
 kubeadm_init() { # [KUBEADM FLAG...]
   log_phase "running kubeadm init" "See journalctl -u kubelet and crictl ps -a, and check that the node reaches $ENDPOINT."
   put "$WORK/init.yaml" "$INIT_CONFIG"
-  kubeadm init --config "$WORK/init.yaml" --skip-token-print --skip-phases show-join-command "$@"
+  run_kubeadm init --config "$WORK/init.yaml" --skip-token-print --skip-phases show-join-command "$@"
   kube delete secrets -n kube-system --field-selector type=bootstrap.kubernetes.io/token
 }
 

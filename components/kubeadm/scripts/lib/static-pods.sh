@@ -18,10 +18,6 @@ component_healthy() { # NAME [THE CONTAINER THAT MUST BE GONE]
   curl -fsk --max-time 2 -o /dev/null "$url"
 }
 
-component_log() {
-  crictl logs --tail 4 "$(crictl ps -aq --name "^$1\$" | head -n 1)" 2>&1 | cut -c -300 | sed 's/^/  | /'
-}
-
 # A container that has died twice will not get better by waiting.
 came_up_or_crashed() { # NAME OLD_CONTAINER SINCE
   component_healthy "$1" "$2" && OUTCOME=up && return
@@ -63,6 +59,7 @@ install_manifest() { # FOLDER NAME
   chmod 600 "$MANIFESTS/.new"
   sync "$MANIFESTS/.new"
   mv "$MANIFESTS/.new" "$MANIFESTS/$2.yaml"
+  keep_copy "$MANIFESTS/$2.yaml"
 }
 
 put_back_manifests() {

@@ -39,7 +39,7 @@ configure_mirrors() {
     wanted+=("$folder/.keelyard")
   done
   for folder in /etc/containerd/certs.d/*/.keelyard; do
-    [[ ! -e $folder || " ${wanted[*]} " == *" $folder "* ]] || rm "$folder" "${folder%/*}/hosts.toml"
+    [[ ! -e $folder || " ${wanted[*]} " == *" $folder "* ]] || { remove "${folder%/*}/hosts.toml" && rm "$folder"; }
   done
 }
 

@@ -67,14 +67,18 @@ back_up() { # KIND
   [ -e /var/lib/keelyard/member ] || return 0
   exec 9>/run/keelyard-backup.lock
   flock 9
-  local name said
+  local name said reason
   name=$NODE-$(date -u +%Y%m%d-%H%M%S) plain=/var/lib/etcd/keelyard-snapshot.db
   trap 'rm -f "$plain" "$plain.part"' EXIT
   if said=$(take "$name" "$1" 2>&1); then
+    echo "$name" >/var/lib/keelyard/last-backup
+    rm -f /var/lib/keelyard/backup-error
     publish ok "keelyard/last-backup=$name" keelyard/backup-error- >/dev/null
     echo "$name"
   else
-    publish failing "keelyard/backup-error=$(tail -n 1 <<<"$said" | cut -c -500)" >/dev/null
+    reason=$(tail -n 1 <<<"$said" | cut -c -500)
+    echo "$reason" >/var/lib/keelyard/backup-error || true
+    publish failing "keelyard/backup-error=$reason" >/dev/null
     tail -n 5 <<<"$said" >&2
     return 1
   fi

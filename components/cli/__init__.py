@@ -1,0 +1,48 @@
+"""The `keelyard` command. It looks, gives access, and puts back what the last `up` applied. It never edits a stack."""
+
+import argparse
+import sys
+
+from ..failure import Failure
+from . import commands, repair, stack, status
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    common.add_argument("-s", "--stack", help="the Pulumi stack; by default the selected one")
+    common.add_argument("--cluster", help="the cluster's name, if the stack has several")
+    parser = argparse.ArgumentParser("keelyard", description=__doc__, parents=[common])
+    verbs = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def verb(
+        group: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, run: object
+    ) -> argparse.ArgumentParser:
+        added = group.add_parser(name, help=run.__doc__, description=run.__doc__, parents=[common])
+        added.set_defaults(run=run)
+        return added
+
+    verb(verbs, "status", status.status).add_argument("--json", action="store_true", help="for programs")
+    verb(verbs, "repair", repair.repair).add_argument("-y", "--yes", action="store_true", help="don't ask first")
+    verb(verbs, "kubeconfig", commands.kubeconfig)
+    ssh = verb(verbs, "ssh", commands.ssh)
+    ssh.add_argument("node", metavar="NODE")
+    ssh.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND")
+    verb(verbs, "logs", commands.logs).add_argument("node", metavar="NODE")
+    backup = verbs.add_parser("backup", help="Lists or takes snapshots of etcd.")
+    backups = backup.add_subparsers(required=True, metavar="COMMAND")
+    verb(backups, "list", commands.list_backups)
+    verb(backups, "now", commands.back_up).add_argument("node", nargs="?", metavar="NODE")
+    return parser
+
+
+def main() -> None:
+    """Exits with 1 if something is wrong with the cluster, and with 2 if the command could not do its work."""
+    arguments = vars(_parser().parse_args())
+    try:
+        access = stack.read(arguments.pop("stack", None), arguments.pop("cluster", None))
+        sys.exit(arguments.pop("run")(access, **arguments))
+    except Failure as failure:
+        print(f"keelyard: {failure}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,75 @@
+"""The commands that give access. Each returns its exit status, and its docstring is its help."""
+
+import asyncio
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from ..failure import Failure
+from ..health import backups
+from ..health.access import Access
+from ..ssh import client, script
+
+
+def _named(access: Access, typed: str, names: Sequence[str]) -> str:
+    """With or without the cluster's name in front."""
+    name = typed.strip().lower()
+    for candidate in (name, f"{access.name}-{name}"):
+        if candidate in names:
+            return candidate
+    raise Failure(f"{typed!r} is not one of {', '.join(names)}.")
+
+
+def kubeconfig(access: Access) -> int:
+    """Prints the admin's kubeconfig. It is a secret."""
+    if not access.kubeconfig:
+        raise Failure(f"{access.name} has joined another stack's cluster. Ask that stack, with --stack.")
+    print(access.kubeconfig, end="")
+    return 0
+
+
+def ssh(access: Access, node: str, command: Sequence[str]) -> int:
+    """Logs in to a node or the gateway, or runs a command there."""
+    host = access.host(_named(access, node, [*access.logins]))
+    words = ["ssh", "-F", str(client.config_file(host)), "--", host.alias, *command]
+    return subprocess.run(words, check=False).returncode
+
+
+def logs(access: Access, node: str) -> int:
+    """Shows the last lines of a machine's services, of its Kubernetes components, and of Keelyard's last step."""
+    name = _named(access, node, [*access.logins])
+    text = script.render(["cli/logs.sh"], access.basics(name))
+    print(
+        asyncio.run(client.run_as_root([access.host(name)], "bash -s", text, print, patience=0, advice=""))[1], end=""
+    )
+    return 0
+
+
+def _control_planes(access: Access) -> Sequence[str]:
+    if not access.control_planes:
+        raise Failure(f"{access.name} has no control plane. Ask the stack that it has joined, with --stack.")
+    return access.control_planes
+
+
+def list_backups(access: Access) -> int:
+    """Lists the snapshots on the control planes and in the bucket, oldest first."""
+    names, silent = asyncio.run(backups.listed(map(access.host, _control_planes(access))))
+    print(*names, sep="\n", end="\n" * bool(names))
+    for name, unknown in silent.items():
+        print(f"The snapshots on {name} are left out. {unknown.reason}", file=sys.stderr)
+    if not names and not silent:
+        print("There is no snapshot yet. `keelyard backup now` takes one.", file=sys.stderr)
+    return int(bool(silent))
+
+
+def back_up(access: Access, node: str | None) -> int:
+    """Takes a snapshot on that control plane, or on the first that answers, and prints its name."""
+    names, silent = _control_planes(access), []
+    for name in [_named(access, node, names)] if node else names:
+        try:
+            print(asyncio.run(backups.take(access.host(name))))
+        except client.Unreachable as failure:
+            silent.append(str(failure))
+        else:
+            return 0
+    raise Failure("\n".join(silent))

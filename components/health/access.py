@@ -1,0 +1,100 @@
+"""What the last `up` left for those who look: the logins, and what they should find."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..kubeadm.api import ApiOverSsh, Shell
+from ..ssh.client import Host
+
+Json = dict[str, Any]
+
+STASH = "-access"  # after the cluster's name in Pulumi
+_SECRET = "4dabf18193072939515e22adb298388d"  # Pulumi's mark
+
+
+def revealed(value: Any) -> Any:
+    """Without Pulumi's wrappers around secrets, as an export has them or as the engine does."""
+    if isinstance(value, list):
+        return [revealed(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _SECRET in value:
+        return revealed(json.loads(value["plaintext"]) if "plaintext" in value else value.get("value"))
+    return {key: revealed(inner) for key, inner in value.items()}
+
+
+@dataclass(frozen=True)
+class Applied:
+    """An add-on's object, or a Node's labels, as Pulumi last applied it."""
+
+    manifest: Json
+    manager: str = "keelyard"  # its field manager
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return identity(self.manifest)
+
+
+def identity(manifest: Json) -> tuple[str, str, str]:
+    return manifest["kind"], manifest["metadata"].get("namespace", ""), manifest["metadata"]["name"]
+
+
+def applied(resources: Iterable[tuple[str, Json, Json]]) -> list[Applied]:
+    """From the name, inputs and outputs of the add-ons' resources. Taints are one list that others write too."""
+    return [
+        Applied(revealed(inputs), revealed(outputs.get("__fieldManager")) or "keelyard")
+        for name, inputs, outputs in resources
+        if "kind" in inputs and not name.endswith("-taints")
+    ]
+
+
+@dataclass(frozen=True)
+class Access:
+    """Kept in the state as JSON, so fields are only ever added, with a default."""
+
+    name: str
+    version: str
+    runtime: str
+    cri_socket: str
+    url: str
+    operator: str
+    kubeconfig: str  # the admin's. A joined stack has none
+    keys: Sequence[str]
+    logins: Mapping[str, Sequence[str]]  # by alias: the user, the Host block, the known host, and the jump's alias
+    control_planes: Sequence[str]
+    workers: Sequence[str]
+    others: Sequence[str]  # machines that are no nodes
+    parents: Sequence[str]  # in a joined stack, the control planes that reach the API
+    dns_address: str
+    ingress_address: str
+    backup_seconds: int  # 0 if none are scheduled
+    objects: Sequence[Applied] = field(default=(), repr=False)  # not kept: they are in the state already
+
+    @classmethod
+    def read(cls, kept: Any, objects: Sequence[Applied] = ()) -> "Access":
+        record = json.loads(revealed(kept))
+        return cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__}, objects=objects)
+
+    @property
+    def nodes(self) -> list[str]:
+        return [*self.control_planes, *self.workers]
+
+    @property
+    def machines(self) -> list[str]:
+        return [*self.nodes, *self.others]
+
+    def host(self, alias: str) -> Host:
+        user, _, _, jump = self.logins[alias]
+        hops = [self.logins[name] for name in (jump, alias) if name]
+        return Host(alias, user, "".join(hop[1] for hop in hops), "".join(hop[2] for hop in hops), tuple(self.keys))
+
+    def basics(self, alias: str) -> dict[str, Any]:
+        """What a script needs to know of the machine that it runs on."""
+        data = {"RUNTIME": self.runtime, "CRI_SOCKET": self.cri_socket, "VERSION": self.version}
+        return {**data, "NODE": alias, "CONTROL_PLANE": alias in self.control_planes}
+
+    def api(self, shell: Shell) -> ApiOverSsh:
+        hosts = [self.host(alias) for alias in self.parents or self.control_planes]
+        return ApiOverSsh(self.url, hosts, shell, {"OPERATOR": self.operator})

@@ -1,0 +1,36 @@
+"""Makes room in an etcd that is full. It goes over SSH, one member at a time, while the others keep the quorum."""
+
+from ..failure import Failure
+from ..kubeadm.api import Shell
+from .access import Access
+from .finding import mebibytes
+from .findings import RAISE_QUOTA
+from .machines import look_at
+
+_STATIC_PODS = ("lib/node", "lib/static-pods")
+
+
+async def make_room(access: Access, shell: Shell, names: list[str], quota: int = 0) -> None:
+    """`names` are the members. Those whose quota is below `quota` get that first."""
+    quotas = {}
+    for name in names:
+        facts = await look_at(access, name)
+        if "etcd" in facts.failing:
+            raise Failure(f"etcd is full, and its member on {name} is not healthy. Mend that first: keelyard status.")
+        quotas[name] = facts.etcd_quota
+    for name in (name for name in names if quotas[name] < quota):
+        await shell.on(
+            access.host(name), *_STATIC_PODS, "health/scripts/raise-quota", **access.basics(name), QUOTA=quota
+        )
+
+    async def free(name: str, *, disarm: bool = False) -> str:
+        return await shell.on(access.host(name), "health/scripts/free-etcd", **access.basics(name), DISARM=disarm)
+
+    for name in names:
+        size, limit = int(await free(name)), max(quota, quotas[name])
+        if size > 0.95 * limit:
+            raise Failure(
+                f"etcd's alarm NOSPACE stays: even compacted, it holds {mebibytes(size)} on {name}, and its quota is "
+                f"{mebibytes(limit)}. Set {RAISE_QUOTA} to {2 * max(size, limit)}, and run pulumi up."
+            )
+    await free(names[0], disarm=True)

@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Says what is amiss on this machine, one fact a line. It writes nothing, so it has no prelude and works on a full disk.
+
+export LC_ALL=C CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET
+PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin:/run/current-system/sw/bin
+STATE=/var/lib/keelyard COPIES=/var/lib/keelyard/applied/files MANIFESTS=/etc/kubernetes/manifests
+shopt -s nullglob globstar
+
+fact() { printf '%s\t%s\t%s\n' "$1" "$2" "${3:-}"; }
+
+look_at_marks() {
+  local file
+  for file in "$STATE"/{member,rollback,retired} /run/reboot-required; do [ ! -e "$file" ] || fact has "${file##*/}"; done
+  for file in /run/keelyard-{node,upkeep}.lock; do [ ! -e "$file" ] || flock -ns "$file" true || fact has lock; done
+  [ ! -e "$STATE/rules.nft" ] || nft list table inet keelyard >/dev/null 2>&1 || fact has no-rules
+}
+
+look_at_units() {
+  local unit units=("$STATE"/wanted/*)
+  if [ -e "$STATE/member" ]; then units+=(kubelet.service "${RUNTIME//-/}.service"); fi
+  for unit in "${units[@]##*/}"; do
+    if ! systemctl -q is-active "$unit"; then
+      fact unit "$unit" "is not running"
+    elif [[ ! -e /run/systemd/system/$unit && $(systemctl is-enabled "$unit" 2>&1) == disabled ]]; then
+      fact unit "$unit" "would not start at the next boot"
+    fi
+  done
+}
+
+flags_in() { sed -n 's/^ *- *["'\'']\?--//p' "$1" | sort; }
+
+# A flag's value may be a secret, so only its name is told.
+look_at_files() {
+  local copy file
+  for copy in "$COPIES"/**; do
+    file=${copy#"$COPIES"}
+    if [[ ! -f $copy || $copy == *~ ]]; then
+      continue
+    elif [ ! -f "$file" ]; then
+      fact file "$file" missing
+    elif [ "$(<"$file")" != "$(<"$copy")" ]; then
+      fact file "$file" changed
+      [[ $file != "$MANIFESTS"/* ]] || fact flags "$file" "$(comm -23 <(flags_in "$file") <(flags_in "$copy") | cut -d= -f1 | tr '\n' ' ')"
+    fi
+  done
+}
+
+look_at_sysctls() {
+  local key value words file=$COPIES/etc/sysctl.d/99-keelyard.conf
+  [ -e $file ] || return 0
+  while IFS='=' read -r key value; do
+    words=()
+    read -ra words 2>/dev/null <"/proc/sys/${key//.//}"
+    [ "${words[*]}" = "$(xargs <<<"$value")" ] || fact sysctl "$key" "$value"
+  done <$file
+}
+
+look_at_certificates() {
+  local file
+  for file in /etc/kubernetes/pki/{,etcd/}*.crt /var/lib/kubelet/pki/kubelet{.crt,-client-current.pem}; do
+    [ ! -e "$file" ] || fact certificate "$file" "$(sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$file" | base64 -w0)"
+  done
+}
+
+look_at_component() { # NAME URL
+  local container
+  ! curl -fsk --max-time 1.5 -o /dev/null "$2" || return 0
+  container=$(timeout 1 crictl ps -aq --name "^$1\$" 2>/dev/null | head -n 1)
+  fact failing "$1" "$([ -z "$container" ] || timeout 1 crictl logs --tail 3 "$container" 2>&1 | cut -c -300 | tr '\t\n' ' \t')"
+}
+
+look_at_control_plane() {
+  local file since=$STATE/last-backup
+  look_at_component etcd http://127.0.0.1:2381/readyz &
+  look_at_component kube-apiserver https://127.0.0.1:6443/readyz &
+  look_at_component kube-controller-manager https://127.0.0.1:10257/healthz &
+  look_at_component kube-scheduler https://127.0.0.1:10259/healthz &
+  [ ! -e $MANIFESTS/etcd.yaml ] || fact has quota "$(flags_in $MANIFESTS/etcd.yaml | sed -n 's/^quota-backend-bytes=//p' | tail -n 1)"
+  for file in "$STATE"/{last-backup,backup-error}; do [ ! -e "$file" ] || fact has "${file##*/}" "$(head -n 1 "$file")"; done
+  [ -e $since ] || since=$STATE/wanted/keelyard-backup.timer
+  [ ! -e $since ] || fact has backup-age $(($(date +%s) - $(stat -c %Y $since)))
+}
+
+look_at_marks
+look_at_units &
+look_at_files
+look_at_sysctls
+if [ -e "$STATE/member" ]; then
+  look_at_certificates
+  ! $CONTROL_PLANE || look_at_control_plane
+fi
+wait

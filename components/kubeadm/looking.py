@@ -1,0 +1,85 @@
+"""Where the program meets health/: what it keeps for those who look, the preview's look, and `verify`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pulumi import Input, Output, Resource, ResourceOptions, Stash, log
+
+from ..config.kubernetes import CRI_SOCKETS
+from ..digest import digest
+from ..health import findings, survey
+from ..health.access import STASH, Access, Applied
+from ..health.finding import ADDONS
+from ..health.verify import verify as look_after_run
+from ..machine import Site
+from ..ssh import hooks
+from ..ssh.client import Say
+from ..ssh.login import as_kept, with_jumps
+from ..state.private import value_of, without_dependencies
+from .api import Shell
+from .context import Context
+
+
+def keep_access(name: str, context: Context, site: Site, kubeconfig: Input[str], parent: Resource) -> Output[str]:
+    """It is saved as soon as the machines exist, and keeps those that are leaving, so it serves after a failed run."""
+    config, last = context.config, context.history.access
+    parents = context.control_logins if config.join else ()
+    hops = with_jumps([*(machine.login for machine in site.machines), *site.others, *parents])
+    leaving = {node: last.logins[node] for node in context.leaving if last and node in last.logins}
+    jumps = {login[3]: last.logins[login[3]] for login in leaving.values() if last and login[3]}
+    front = site.front.address if site.front else str(config.ingress.virtual_ip or "")
+    record = {
+        "name": config.name,
+        "version": str(context.kubernetes.version),
+        "runtime": context.kubernetes.runtime,
+        "cri_socket": CRI_SOCKETS[context.kubernetes.runtime],
+        "url": context.endpoint.url,
+        "operator": context.operator,
+        "kubeconfig": kubeconfig,
+        "keys": Output.all(*(hop.private_key for hop in hops), *(last.keys if last and leaving else ())).apply(
+            lambda keys: sorted(set(keys))
+        ),
+        "logins": {**jumps, **leaving, **{hop.alias: as_kept(hop) for hop in hops}},
+        "control_planes": [machine.name for machine in context.control_planes],
+        "workers": [machine.name for machine in context.workers],
+        "others": [login.alias for login in site.others],
+        "parents": [login.alias for login in parents],
+        "dns_address": str(context.kubernetes.service_cidr[10]),  # as kubeadm chooses it
+        "ingress_address": front if any(machine.node.serves_ingress for machine in site.machines) else "",
+        "backup_seconds": config.backup.every * config.backup.enabled,
+    }
+    text: Output[str] = Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
+    Stash(name + STASH, input=without_dependencies(text), opts=ResourceOptions(parent=parent))
+    return text
+
+
+def warn_of_what_is_broken(access: Access, objects: Sequence[Applied]) -> None:
+    """For a preview. It looks while the rest of the program runs."""
+
+    async def look(_: object) -> None:
+        seen = await survey.of_everything(replace(access, objects=objects), survey.PREVIEW_SECONDS)
+        for line in findings.in_brief(access, seen):
+            log.warn(line)
+
+    _: Output[None] = Output.from_input(access.name).apply(look)  # Pulumi waits for it
+
+
+def verify(
+    context: Context, access: Output[str], marks: Mapping[str, Sequence[Input[str]]], addons: str, *after: Resource
+) -> Stash:
+    """`marks` has, for each node, what changes when one of its steps runs. Those that differ from last time changed."""
+    name = f"{context.config.name}-verify"
+    digests = Output.from_input(dict(marks)).apply(lambda known: {n: digest(known[n])[:8] for n in known})
+    mark = without_dependencies(digests.apply(lambda known: json.dumps({**known, ADDONS: addons}, sort_keys=True)))
+
+    async def work(say: Say) -> None:
+        now: dict[str, Any] = json.loads(await value_of(mark))
+        saved = context.history.state.mark(name) or ""
+        before, cluster = json.loads(saved) if saved.startswith("{") else {}, Access.read(await value_of(access))
+        changed = [subject for subject in now if now[subject] != before.get(subject)]
+        for finding in await look_after_run(cluster, cluster.api(Shell("verify", say)), changed):
+            log.warn(str(finding))
+
+    return hooks.task(name, mark, work, context.parent, after)

@@ -1,0 +1,77 @@
+"""`maintenance.rebuild`: a new value for a machine has it made anew, under its name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pulumi import Resource
+
+from .. import sites
+from ..config import Node, Problem, StackConfig
+from ..config.errors import nearest
+from ..health.access import Access
+from ..kubeadm.api import Shell
+from ..membership import steps
+from ..membership.apply import Applier
+from ..membership.picture import Wanted
+from ..ssh import hooks
+from ..ssh.client import Say
+from .last import LastState
+
+_PATH = "maintenance.rebuild"
+
+
+class Rebuild(NamedTuple):
+    """For the resource that is the machine."""
+
+    suffix: str = ""  # of its replacement trigger
+    after: Sequence[Resource] = ()
+
+
+class Rebuilds:
+    """The last value stays in the state, so taking it out of the file rebuilds nothing."""
+
+    def __init__(self, config: StackConfig, nodes: Sequence[Node], state: LastState, access: Access | None) -> None:
+        self._config, self._nodes, self._access = config, {node.name: node for node in nodes}, access
+        self._machines = [*self._nodes, *(name for kind in sites.kinds() for name in kind.other_machines(config))]
+        done = {name: state.mark(f"{name}-rebuild") for name in self._machines}
+        self._values = {name: value for name in done if (value := config.maintenance.rebuild.get(name) or done[name])}
+        self._joined = {name for name in self._nodes if state.triggers(f"{name}-join")}
+        exist = {*self._joined, *(access.others if access else ())}
+        self.due = [name for name in self._machines if name in exist and self._values.get(name) != done[name]]
+
+    def problems(self) -> Iterator[Problem]:
+        for name in self._config.maintenance.rebuild:
+            if name not in self._machines:
+                guess = nearest(name, self._machines)
+                yield Problem(
+                    _PATH, f"{name} is no machine of this stack file. " + (f"Try {guess}" if guess else "Remove it")
+                )
+            elif name in self._nodes and self._nodes[name].host:
+                remedy = "To reset it, take it out of the file in one run, and put it back in the next"
+                yield Problem(_PATH, f"{name} is an existing host, which Keelyard can't make anew. {remedy}")
+        control_planes = [name for name in self._joined if self._nodes[name].is_control_plane]
+        if not self.due:
+            return
+        if len(self.due) > 1:
+            yield Problem(_PATH, f"{', '.join(self.due)} would be away together. Rebuild one in each run")
+        elif not self._access:
+            yield Problem(_PATH, "this release has not run on this stack yet. First run `pulumi up` without it")
+        elif control_planes == self.due and not self._config.join:
+            remedy = (
+                "Give it a new number instead, as in `nodes: [2]`: the new one then joins before the old one leaves"
+            )
+            yield Problem(_PATH, f"{self.due[0]} is the only control plane, and etcd would go with it. {remedy}")
+
+    def declare(self, parent: Resource) -> dict[str, Rebuild]:
+        return {name: Rebuild(f" {value}", [self._step(name, parent)]) for name, value in self._values.items()}
+
+    def _step(self, name: str, parent: Resource) -> Resource:
+        async def work(say: Say) -> None:
+            if self._access and name in self.due and name in self._nodes:
+                maintenance = self._config.maintenance
+                wanted = Wanted(self._config.name, self._access.version, {})
+                wanted = replace(wanted, force_drain=maintenance.force_drain, drain_seconds=maintenance.drain_timeout)
+                await steps.remove_one(Applier(self._access.api(Shell("rebuild", say)), wanted, say), name)
+
+        return hooks.task(f"{name}-rebuild", self._values[name], work, parent, [])
