@@ -51,9 +51,9 @@ class Cluster(ComponentResource):
         refuse(checks.credentials(config, lambda package: self.get_provider(f"{package}:index:Provider")))
         inside, nodes = ResourceOptions(parent=self), plan_nodes(config)
         history = History(name, config, nodes, self, state)
-        parent = Parent(name, config, nodes, history.nodes, self) if config.join else None
         for sentence in history.news:
             pulumi.log.info(sentence)
+        parent = Parent(name, config, nodes, history.nodes, self) if config.join else None
 
         keys, rebuilds = KeyRing(name, self), history.rebuilds.declare(self)
         site = _build_site(

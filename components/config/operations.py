@@ -10,10 +10,10 @@ from .keys import Certificates
 from .site_fields import AddonFields
 from .values import Many, Map, Seconds, Secret, Switch, Text, between, items, matching, switch
 
-SNAPSHOT_NAME = r"(?P<node>[a-z0-9][-a-z0-9]*)-\d{8}-\d{6}"
+SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9]*-\d{8}-\d{6}"
 
-_node_name = matching(r"[a-z0-9]+(-+[a-z0-9]+)+", "a node's name, such as demo-general-2", lower=True)
-NodeName = Annotated[str, BeforeValidator(_node_name)]
+_NODE_NAME, _A_NODE = r"[a-z0-9]+(-+[a-z0-9]+)+", "a node's name, such as demo-general-2"
+NodeName = Annotated[str, BeforeValidator(matching(_NODE_NAME, _A_NODE, lower=True))]
 
 
 def _all_or_some(value: Any, _: object) -> bool | tuple[str, ...]:
@@ -21,7 +21,8 @@ def _all_or_some(value: Any, _: object) -> bool | tuple[str, ...]:
     try:
         return switch(value)
     except ValueError:
-        return tuple(sorted(set(map(_node_name, items(value)))))
+        name = matching(_NODE_NAME, f"true, false or {_A_NODE}", lower=True)
+        return tuple(sorted(set(map(name, items(value)))))
 
 
 class Maintenance(Block):

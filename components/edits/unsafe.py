@@ -102,7 +102,8 @@ def _changed(node: Node, old: Record, new: Record) -> Iterator[Problem]:
     for field, what in (("address", "address"), ("vmId", "VM id")):
         if old[field] != new[field]:
             found = f"{node.name} has the {what} {old[field] or 'that it was given'}, which can't change"
-            yield Problem(node.path, f"{found}. Put it back, or give the node a new number or name")
+            anew = "take it out of the file in one run, and put it back under the same name in the next"
+            yield Problem(node.path, f"{found}. Undo that, or {anew if node.host else 'give the node a new number'}")
     if bool(old["prepared"]) != bool(new["prepared"]):
         yield Problem(
             f"pools.{node.pool_name}.prepared", f"can't change for nodes that exist. Put it back, or {_NEW_NUMBERS}"

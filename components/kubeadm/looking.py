@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from pulumi import Input, Output, Resource, ResourceOptions, Stash, log
 
@@ -69,16 +68,19 @@ def warn_of_what_is_broken(access: Access, objects: Sequence[Applied]) -> None:
 def verify(
     context: Context, access: Output[str], marks: Mapping[str, Sequence[Input[str]]], addons: str, *after: Resource
 ) -> Stash:
-    """`marks` has, for each node, what changes when one of its steps runs. Those that differ from last time changed."""
+    """`marks` has, for each node, those of its steps. A node has changed if one is new since the last `verify`."""
     name = f"{context.config.name}-verify"
-    digests = Output.from_input(dict(marks)).apply(lambda known: {n: digest(known[n])[:8] for n in known})
-    mark = without_dependencies(digests.apply(lambda known: json.dumps({**known, ADDONS: addons}, sort_keys=True)))
+
+    def shortened(known: Mapping[str, Sequence[str]]) -> str:
+        return json.dumps({key: " ".join(digest(mark)[:6] for mark in known[key] if mark) for key in sorted(known)})
+
+    mark = without_dependencies(Output.from_input({**marks, ADDONS: [addons]}).apply(shortened))
 
     async def work(say: Say) -> None:
-        now: dict[str, Any] = json.loads(await value_of(mark))
-        saved = context.history.state.mark(name) or ""
-        before, cluster = json.loads(saved) if saved.startswith("{") else {}, Access.read(await value_of(access))
-        changed = [subject for subject in now if now[subject] != before.get(subject)]
+        saved = context.history.state.mark(name) or ""  # it was once a plain digest
+        now, before = json.loads(await value_of(mark)), json.loads(saved if saved.startswith("{") else "{}")
+        changed = [subject for subject in now if {*now[subject].split()} - {*before.get(subject, "").split()}]
+        cluster = Access.read(await value_of(access))
         for finding in await look_after_run(cluster, cluster.api(Shell("verify", say)), changed):
             log.warn(str(finding))
 

@@ -53,6 +53,7 @@ def _upgrade(world: Record, machine: Record, data: Record) -> None:
     for cluster in map(Model, world["clusters"].values()):
         if node := cluster.nodes.get(data["NODE"]):
             node["status"]["nodeInfo"]["kubeletVersion"] = f"v{data['VERSION']}"
+        cluster.let_pods_back(data["NODE"])
 
 
 def run(home: Home, script: str) -> str:
@@ -91,6 +92,8 @@ def run(home: Home, script: str) -> str:
                 _cluster(world, data).record["proxy"] = re.findall(r'"kubernetesVersion": "v(.*?)"', script)[0]
             case "resume" if "NODE" in data:
                 machine["REBOOT"] = data["REBOOT"]
+                for cluster in map(Model, world["clusters"].values()):
+                    cluster.let_pods_back(data["NODE"])
     return ""
 
 

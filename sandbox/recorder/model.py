@@ -53,6 +53,10 @@ class Model:
             self.record["ids"] = self.record.get("ids", 2**63) + 1
             self.members[name] = {"id": self.record["ids"], "address": address, "version": "3.7.0"}
 
+    def let_pods_back(self, name: str) -> None:
+        if name in self.nodes and self.nodes[name]["metadata"].get("annotations", {}).pop("keelyard/cordoned", None):
+            self.nodes[name]["spec"].pop("unschedulable", None)
+
     def delete_machine(self, name: str) -> None:
         if name in self.members or self.pods.get(name):
             self.harm.append(f"{name} was deleted while it was a member, or had pods")

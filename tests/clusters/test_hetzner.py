@@ -106,11 +106,11 @@ def test_packages_come_through_the_nat(cluster):
 
 def test_the_readmes_lines_give_kubectl_and_ssh(cluster, tmp_path):
     lines = re.findall(r"<!-- access -->\n```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]
-    (tmp_path / "passwd").write_text(f"root:x:0:0::{tmp_path}:/bin/sh\n")  # ssh looks there for ~
-    setting = f"mount --bind {tmp_path}/passwd /etc/passwd; export HOME={tmp_path}; cd; unset KUBECONFIG"
-    script = f"{setting}; shopt -s expand_aliases\n{lines}kubectl get nodes -o name\nssh -n dev-control-1 hostname"
-    said = cluster.run("unshare", "--mount", "bash", "-e", stdin=script).stdout.split()
-    assert (said[0], said[-1]) == ("node/dev-arm-1", "dev-control-1")
+    (tmp_path / "bin").symlink_to(ROOT / "bin")
+    script = f"cd {tmp_path}; unset KUBECONFIG\n{lines}kubectl get nodes -o name"
+    said = cluster.run("bash", "-ec", script).stdout.splitlines()
+    assert said[0] == "dev-control-1"
+    assert {"Nothing is wrong.", "node/dev-arm-1"} < set(said)
 
 
 def test_the_route_survives_a_dhcp_renewal(cluster):

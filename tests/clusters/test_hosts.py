@@ -5,7 +5,7 @@ import pytest
 from sandbox.nodes.machine import Machine
 
 from ..support.cluster import Cluster
-from ..support.stack import eventually
+from ..support.stack import GONE, eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
@@ -35,6 +35,20 @@ def test_the_cluster_comes_up_and_serves(cluster):
     assert cluster.outputs()["apiEndpoint"] == "https://k8s.example.com:6443"
     cluster.deploy_page()
     assert "Hello" in cluster.page("-H", "Host: hello.example.com", "http://192.168.1.51")
+
+
+def test_a_host_with_another_address_comes_back_as_the_error_says(cluster):
+    attic = {**cluster.settings["pools"]["metal"]["hosts"]["attic"], "address": "192.168.1.52"}
+    with cluster.home.edit("lan") as lan:
+        lan["hosts"][attic["address"]] = lan["hosts"].pop("192.168.1.51")
+    on_host(cluster, "dev-metal-attic", "sed -i s/192.168.1.51/192.168.1.52/ /etc/netplan/* /etc/systemd/network/*")
+    on_host(cluster, "dev-metal-attic", "netplan apply || systemctl restart systemd-networkd")
+    said = cluster.refuses({"pools.metal.hosts.attic": attic})
+    assert "take it out of the file in one run, and put it back under the same name" in said
+    cluster.edit({"pools.metal": GONE}).up()
+    cluster.edit({"pools.metal": {"hosts": {"attic": attic}}}).up()
+    cluster.assert_matches_file()
+    assert "Hello" in cluster.page("-H", "Host: hello.example.com", "http://192.168.1.52")
 
 
 def test_a_version_that_would_strand_another_stacks_node_stops_the_run(cluster):

@@ -101,7 +101,7 @@
   says: {apiEndpoint: does not apply on Hetzner}
 - edit: {ssh.authorizedKeys: [~/.ssh/id_ed25519.pub]}
   says: {"ssh.authorizedKeys[0]": not one public key}
-- edit: {restore.snapshot: latest}
+- edit: {restore.snapshot: newest}
   says: {restore.snapshot: a snapshot's name}
 - name: all at once
   edit:
@@ -171,3 +171,5 @@
   says: {hetzner: must share a network}
 - edit: {addons.cloudController: true, allowJoin: true}
   says: {addons.cloudController: joined host}
+- edit: {maintenance.forceDrain: ture}
+  says: {maintenance.forceDrain: "is not true, false or a node's name"}

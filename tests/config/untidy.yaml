@@ -23,6 +23,10 @@
 - {path: pools.general.kernelModules, as: [[iscsi_tcp], iscsi_tcp]}
 - {path: pools.general.sysctls, as: [{vm.max_map_count: "262144"}, {vm.max_map_count: 262144}]}
 - {path: maintenance.drainTimeout, as: [300, 5m, "300s", "5 min"]}
+- {path: maintenance.forceDrain, as: [true, "True", " yes"]}
+- {path: maintenance.forceDrain, as: [[dev-general-1], " Dev-General-1", [dev-general-1, dev-general-1]]}
+- {path: maintenance.rebuild, as: [{dev-general-1: "1"}, {"DEV-general-1 ": 1}]}
+- {path: restore.snapshot, as: [latest, " Latest"]}
 - {base: proxmox, path: pools.general.memory, as: [8GiB, 8G, 8 gb, 8Gi, 8192, "8192", 8192MiB]}
 - {base: proxmox, path: pools.general.disk, as: [40GiB, 40G, 40]}
 - base: proxmox

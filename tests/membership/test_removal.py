@@ -104,3 +104,17 @@ def test_a_control_plane_is_let_stop_only_while_all_the_others_run(size, down, n
     error = world.run(steps.make_way, wanted(CONTROL[:size]), name, drain=True)
     assert bool(error) == bool(down & set(CONTROL[:size]) - {name})
     assert world.changes == [] if error else world.model.record["leader"] != name
+
+
+def test_force_drain_for_one_node_spares_another():
+    world = World([CONTROL[0], *WORKERS[:2]])
+    world.model.record["budgets"] = WORKERS
+    error = world.run(steps.remove_nodes, wanted(CONTROL[:1], force_drain=(WORKERS[0],)))
+    assert f"set maintenance.forceDrain to {WORKERS[1]}" in error
+    assert list(world.model.nodes) == [CONTROL[0], WORKERS[1]]
+
+
+def test_a_node_that_is_rebuilt_leaves_alone():
+    world = World([*CONTROL[:3], WORKERS[0]])
+    assert world.run(steps.remove_one, wanted([]), CONTROL[0]) == ""
+    assert (world.changes, list(world.model.nodes)) == (WHOLE[CONTROL[0]], [*CONTROL[1:3], WORKERS[0]])
