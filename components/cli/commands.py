@@ -55,8 +55,8 @@ def list_backups(access: Access) -> int:
     """Lists the snapshots on the control planes and in the bucket, oldest first."""
     names, silent = asyncio.run(backups.listed(map(access.host, _control_planes(access))))
     print(*names, sep="\n", end="\n" * bool(names))
-    for name, unknown in silent.items():
-        print(f"The snapshots on {name} are left out. {unknown.reason}", file=sys.stderr)
+    for name, reason in silent.items():
+        print(f"Some snapshots may be missing, as {name} could not list all: {reason}", file=sys.stderr)
     if not names and not silent:
         print("There is no snapshot yet. `keelyard backup now` takes one.", file=sys.stderr)
     return int(bool(silent))

@@ -5,9 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
+from dataclasses import replace
 
 from ..failure import Failure
-from ..health.access import STASH, Access, Json, applied
+from ..health.access import STASH, Access, Json, applied, is_record, revealed
+from ..ssh.client import host_block
 
 
 def _export(stack: str | None) -> list[Json]:
@@ -29,16 +32,40 @@ def _export(stack: str | None) -> list[Json]:
     return [resource for resource in resources if not resource.get("delete")]
 
 
+def _with_leaving_nodes(access: Access, steps: Iterable[Json]) -> Access:
+    """After a failed removal a node is gone from the file, but its Command still says how to reach it."""
+    logins, keys = dict(access.logins), {*access.keys}
+    for step in (step for step in steps if step["urn"].endswith("-upgrade-node")):
+        node, direct = (
+            step["urn"].split("::", 3)[3].removesuffix("-upgrade-node"),
+            revealed(step["inputs"]["connection"]),
+        )
+        if node in logins:
+            continue
+        jump = f"{node}-jump" if direct.get("proxy") else ""
+        for alias, hop, via in [(node, direct, jump), *[(jump, direct.get("proxy"), "")] * bool(jump)]:
+            block = host_block(alias, hop["host"], hop["user"], hop["port"], via)
+            logins[alias] = [hop["user"], block, f"{alias} {hop['hostKey']}\n", via]
+            keys.add(hop["privateKey"])
+    return replace(access, logins=logins, keys=sorted(keys))
+
+
 def read(stack: str | None, cluster: str | None) -> Access:
     resources, clusters = _export(stack), {}
     for stash in resources:
         types, name = stash["urn"].split("::", 3)[2:]
-        if types.endswith("keelyard:kubeadm:Kubeadm$pulumi:index:Stash") and name.endswith(STASH):
+        if (
+            types.endswith("keelyard:kubeadm:Kubeadm$pulumi:index:Stash")
+            and name.endswith(STASH)
+            and is_record(stash["inputs"].get("input"))
+        ):
             addons = f"keelyard:addons:Addons::{name.removesuffix(STASH)}"
             own = (one for one in resources if one.get("parent", "").endswith(addons))
             objects = applied((one["urn"], one.get("inputs", {}), one.get("outputs", {})) for one in own)
             access = Access.read(stash["inputs"]["input"], objects)
-            clusters[access.name] = access
+            clusters[access.name] = _with_leaving_nodes(
+                access, (r for r in resources if r.get("parent") == stash["parent"])
+            )
     if not clusters:
         raise Failure(
             "This stack has no machines yet, or no run of this release of Keelyard has noted them. Run pulumi up."

@@ -39,6 +39,9 @@ def unsafe(
         if config.restore:
             why = "this stack has no cluster, and a snapshot opens only with the keys of the stack that took it"
             yield Problem("restore", f"{why}. Import that stack's state first, or remove this")
+        if rebuilt:
+            remedy = "Remove it. `pulumi up --replace URN` or `pulumi destroy` starts afresh"
+            yield Problem("maintenance.rebuild", f"this stack has no cluster yet. {remedy}")
         return
     yield from _version(config, Version.parse(started["version"]), Version.parse((settled or started)["version"]))
     request = config.restore and config.restore.snapshot
@@ -58,6 +61,9 @@ def unsafe(
         yield Problem(
             "maintenance.forceDrain", f"{name} is no node of this stack. " + (f"Try {guess}" if guess else "Remove it")
         )
+    if rebuilt and request and request != settled.get("snapshot"):
+        remedy = "Remove it. To replace a dead control plane in a restore, give it a new number"
+        yield Problem("maintenance.rebuild", f"can't go with a restore, which may need that machine's disk. {remedy}")
     if rebuilt and (settled.get("protect") or config.protect):
         remedy = "Run `pulumi up` with `protect: false`, then ask for the rebuild"
         yield Problem("protect", f"{rebuilt[0]} can't be rebuilt while protected. {remedy}")

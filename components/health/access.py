@@ -25,6 +25,11 @@ def revealed(value: Any) -> Any:
     return {key: revealed(inner) for key, inner in value.items()}
 
 
+def is_record(kept: Any) -> bool:
+    """With --continue-on-error, Pulumi may have saved its mark for an unknown value."""
+    return str(revealed(kept)).startswith("{")
+
+
 @dataclass(frozen=True)
 class Applied:
     """An add-on's object, or a Node's labels, as Pulumi last applied it."""

@@ -1,6 +1,7 @@
 """etcd's snapshots, as the control planes list and take them."""
 
 import asyncio
+import re
 from collections.abc import Iterable
 
 from ..membership.observe import by
@@ -11,21 +12,26 @@ from ..ssh.client import Host
 _PROGRAM = "/var/lib/keelyard/bin/backup"
 
 
-async def _run(host: Host, argument: str) -> str:
-    _, said = await client.run_as_root([host], f"{_PROGRAM} {argument}", "", print, patience=0, advice="")
+async def _run(host: Host, command: str) -> str:
+    _, said = await client.run_as_root([host], command, "", print, patience=2, advice="")
     return said.strip()
 
 
 async def take(host: Host) -> str:
     """Returns its name."""
-    return await _run(host, "by-hand")
+    return await _run(host, _PROGRAM)
 
 
-async def listed(hosts: Iterable[Host]) -> tuple[list[str], dict[str, Unknown]]:
-    """The names from these machines and from the bucket, oldest first, and the machines that could not tell."""
-    deadline = asyncio.get_running_loop().time() + 150
-    asked = {host.alias: asyncio.ensure_future(by(deadline, _run(host, "list"))) for host in hosts}
-    answers = {alias: await answer for alias, answer in asked.items()}
-    names = {name for answer in answers.values() if isinstance(answer, str) for name in answer.split()}
-    silent = {alias: answer for alias, answer in answers.items() if isinstance(answer, Unknown)}
-    return sorted(names, key=lambda name: (name.split("-")[-2:], name)), silent
+async def listed(hosts: Iterable[Host]) -> tuple[list[str], dict[str, str]]:
+    """The names from these machines and from the bucket, oldest first. Also, by machine, why some may be missing."""
+    deadline, command = asyncio.get_running_loop().time() + 150, f"sh -c '{_PROGRAM} list 2>&1'"
+    asked = {host.alias: asyncio.ensure_future(by(deadline, _run(host, command))) for host in hosts}
+    names, gaps = set[str](), {}
+    for alias, question in asked.items():
+        answer = await question
+        for line in [answer.reason] if isinstance(answer, Unknown) else answer.splitlines():
+            if re.fullmatch(r"\S+-\d{8}-\d{6}", line):
+                names.add(line)
+            else:
+                gaps[alias] = line
+    return sorted(names, key=lambda name: (name.split("-")[-2:], name)), gaps

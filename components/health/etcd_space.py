@@ -1,7 +1,10 @@
 """Makes room in an etcd that is full. It goes over SSH, one member at a time, while the others keep the quorum."""
 
+from collections.abc import Sequence
+
 from ..failure import Failure
 from ..kubeadm.api import Shell
+from ..membership.picture import Member
 from .access import Access
 from .finding import mebibytes
 from .findings import RAISE_QUOTA
@@ -34,3 +37,15 @@ async def make_room(access: Access, shell: Shell, names: list[str], quota: int =
                 f"{mebibytes(limit)}. Set {RAISE_QUOTA} to {2 * max(size, limit)}, and run pulumi up."
             )
     await free(names[0], disarm=True)
+
+
+async def make_room_in(members: Sequence[Member], access: Access, shell: Shell, quota: int) -> None:
+    """Only this stack's members can be reached. Another stack makes room in its own."""
+    if sick := [member.name or member.address for member in members if not member.is_healthy]:
+        raise Failure(
+            f"etcd has raised the alarm NOSPACE, and no member can be paused while {', '.join(sick)} is not healthy. "
+            "Start that node, or take it out of its stack file. Then run pulumi up again."
+        )
+    if not (names := [member.name for member in members if member.name in access.control_planes]):
+        raise Failure("etcd has raised the alarm NOSPACE. Run `keelyard status` in the stack of its control planes.")
+    await make_room(access, shell, names, quota)

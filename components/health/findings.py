@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ..membership.picture import Member, Node, Unknown
+from ..membership.picture import Member, Node, Unknown, is_full
 from ..membership.plan.readiness import runs
 from .access import Access
 from .finding import ABOVE, ADDONS, API, ETCD, INGRESS, Finding, Mend, mebibytes
@@ -14,7 +14,6 @@ from .survey import Survey
 
 RAISE_QUOTA = "kubernetes.etcd.extraArgs.quota-backend-bytes"
 _MOST_WARNINGS = 10
-_MAKE_ROOM = f"Run `keelyard repair`, which drops old revisions. If that is not enough, raise {RAISE_QUOTA}."
 
 
 def _node(access: Access, node: Node, unreached: str | None) -> Iterator[Finding]:
@@ -40,7 +39,17 @@ def _node(access: Access, node: Node, unreached: str | None) -> Iterator[Finding
         yield Finding(name, "It is cordoned.", f"When you are done, run `kubectl uncordon {name}`.", is_wrong=False)
 
 
+def _how_to_make_room(access: Access, members: Sequence[Member]) -> tuple[str, Mend | None]:
+    if not access.control_planes:
+        return "Run `keelyard status` in the stack that this one has joined.", None
+    if not all(member.is_healthy for member in members):
+        return ABOVE, None
+    remedy = f"Run `keelyard repair`, which drops old revisions. If that is not enough, raise {RAISE_QUOTA}."
+    return remedy, Mend("compact", "etcd")
+
+
 def _etcd(access: Access, survey: Survey, members: Sequence[Member], nodes: Mapping[str, Node]) -> Iterator[Finding]:
+    making_room = _how_to_make_room(access, members)
     for name in sorted({*access.control_planes} & {*nodes} - {member.name for member in members}):
         yield Finding(name, "It is no member of etcd.", "Rebuild it (docs/day-two.md#replace-a-machine).")
     for member in members:
@@ -56,14 +65,10 @@ def _etcd(access: Access, survey: Survey, members: Sequence[Member], nodes: Mapp
             yield Finding(name, "Its member of etcd is not healthy.", f"Run `keelyard logs {name}`.")
         elif isinstance(facts, Facts) and member.size > 0.8 * facts.etcd_quota and not is_full(members):
             found = f"Its etcd holds {mebibytes(member.size)}, and takes no writes past {mebibytes(facts.etcd_quota)}."
-            yield Finding(name, found, _MAKE_ROOM, Mend("compact", "etcd"))
+            yield Finding(name, found, *making_room)
     if is_full(members):
         found = f"It has raised the alarm NOSPACE at {mebibytes(max(m.size for m in members))}, and takes no writes."
-        yield Finding(ETCD, found, _MAKE_ROOM, Mend("compact", "etcd"))
-
-
-def is_full(members: Sequence[Member]) -> bool:
-    return any("NOSPACE" in member.alarms for member in members)
+        yield Finding(ETCD, found, *making_room)
 
 
 def _objects(survey: Survey, nodes: Mapping[str, Node]) -> Iterator[Finding]:
@@ -107,7 +112,10 @@ def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
         yield from _etcd(access, survey, picture.members, nodes)
     yield from _objects(survey, nodes)
     yield from _workloads(access, survey, sum(not node.is_ready for node in nodes.values()))
-    if reason := paths.get(INGRESS):
+    if (reason := paths.get(INGRESS, "")).startswith("HTTP 5"):
+        remedy = "Check that the balancer reaches the controller, and that an Ingress for any host has a pod."
+        yield Finding(ADDONS, f"https://{access.ingress_address} answers {reason}.", remedy)
+    elif reason:
         remedy = "Check the ingress controller's pods, and the balancer or virtual address before them."
         yield Finding(INGRESS, f"Nothing answers at https://{access.ingress_address}.", remedy, quoted=reason)
     unseen: list[tuple[str, object]] = [(ETCD, picture.members), (API, survey.paths)]

@@ -66,9 +66,10 @@ def read(text: str) -> Facts:
 
 
 async def look_at(access: Access, alias: str) -> Facts:
+    """It tries again briefly, as a jump host drops some of many logins at once."""
     hosts, text = (
         [access.host(alias)],
         script.render(["health/scripts/look.sh"], {**access.basics(alias), "STEP": "look"}),
     )
-    _, said = await client.run_as_root(hosts, "timeout 30 bash -s", text, print, patience=0, advice="", shared=True)
+    _, said = await client.run_as_root(hosts, "timeout 30 bash -s", text, print, patience=2, advice="", shared=True)
     return read(said)

@@ -34,6 +34,7 @@ def _manifest(node: str, image: str, labels: dict[str, str]) -> Json:
         "nodeName": node,
         "containers": [{"name": "pause", "image": image}],
         "tolerations": [{"operator": "Exists"}],
+        "shareProcessNamespace": True,  # or CRI-O keeps no process whose network probe.sh could enter
         "automountServiceAccountToken": False,
         "terminationGracePeriodSeconds": 0,
         "activeDeadlineSeconds": 900,  # in case this run is killed

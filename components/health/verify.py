@@ -1,6 +1,7 @@
 """The end of a run: it fails for what the run changed, and warns about the rest."""
 
 import asyncio
+import datetime as dt
 from collections.abc import Collection, Sequence
 
 from ..failure import Failure
@@ -28,15 +29,22 @@ def _fail(ours: Sequence[Finding]) -> Failure:
     return Failure("\n".join([*lines, "All changes are made. Once this is mended, run pulumi up to look again."]))
 
 
-async def verify(access: Access, api: ApiOverSsh, changed: Collection[str]) -> list[Finding]:
+def _touched(access: Access, seen: survey.Survey, changed: Collection[str], began: str) -> set[str]:
+    """A node that was NotReady before the run began is not the run's doing, whatever it did there."""
+    nodes = () if isinstance(seen.picture.nodes, Unknown) else seen.picture.nodes.values()
+    touched = {*changed} - {node.name for node in nodes if not node.is_ready and node.since and node.since < began}
+    return {API, INGRESS, *touched, *[ETCD] * (not touched.isdisjoint(access.control_planes))}
+
+
+async def verify(access: Access, api: ApiOverSsh, changed: Collection[str], began: dt.datetime) -> list[Finding]:
     """Returns the warnings. `changed` names nodes, and has ADDONS if they changed."""
-    nodes = [name for name in access.nodes if name in changed]
-    touched = {API, *changed, *[INGRESS] * bool(changed), *[ETCD] * any(n in access.control_planes for n in nodes)}
     clock = asyncio.get_running_loop().time
     start = clock()
     api.shell.say("looking at the nodes, etcd, the add-ons and ingress")
     while True:
         seen = await survey.of_cluster(access, api, clock() + 60)
+        touched = _touched(access, seen, changed, f"{began:%FT%T}Z")
+        nodes = [name for name in access.nodes if name in touched]
         ours, others = blame(list(findings.of_cluster(access, seen)), touched)
         may_settle = {finding.subject for finding in others if finding.is_wrong} in ({ADDONS}, {ADDONS, INGRESS})
         if not ours and not (nodes and may_settle and clock() < start + _SETTLING):

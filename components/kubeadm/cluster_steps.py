@@ -1,6 +1,7 @@
 """The steps that compare the stack file with the live cluster. What they decide is in membership/."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from pulumi import Input, Output, Resource, Stash, log, runtime
@@ -8,12 +9,12 @@ from pulumi_command import local
 
 from ..digest import digest
 from ..health.access import Access
-from ..health.etcd_space import make_room
-from ..health.findings import is_full
+from ..health.etcd_space import make_room_in
 from ..health.machines import DEFAULT_QUOTA
 from ..membership import steps
 from ..membership.actions import known
 from ..membership.apply import Applier
+from ..membership.picture import is_full
 from ..ssh import hooks
 from ..ssh.client import Say
 from ..ssh.relay import relayed
@@ -48,11 +49,11 @@ def remove_stale_members(context: Context, admin: Input[str], access: Output[str
     async def work(cluster: Applier) -> None:
         await steps.reach_api(cluster)
         if context.config.join or context.history.initialized:  # or else nothing has joined yet
-            members = known((await steps.remove_stale_members(cluster, owns_cluster=not context.config.join)).members)
-            names = [member.name for member in members if member.name in cluster.wanted.nodes]
-            if is_full(members) and names:
+            clear = partial(steps.remove_stale_members, cluster, owns_cluster=not context.config.join)
+            if is_full(members := known((await clear()).members)):
                 logins, shell = Access.read(await value_of(access)), Shell("make-room", cluster.say)
-                await make_room(logins, shell, names, int(quota) if quota.isdigit() else DEFAULT_QUOTA)
+                await make_room_in(members, logins, shell, int(quota) if quota.isdigit() else DEFAULT_QUOTA)
+                await clear()
         if not context.config.join:
             await steps.grant_rights(cluster, await value_of(Output.concat(admin)))
 

@@ -1,5 +1,6 @@
 """Where the program meets health/: what it keeps for those who look, the preview's look, and `verify`."""
 
+import datetime as dt
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,12 +23,10 @@ from .context import Context
 
 
 def keep_access(name: str, context: Context, site: Site, kubeconfig: Input[str], parent: Resource) -> Output[str]:
-    """It is saved as soon as the machines exist, and keeps those that are leaving, so it serves after a failed run."""
-    config, last = context.config, context.history.access
+    """It is saved as soon as the machines exist, so it serves after a failed run too."""
+    config = context.config
     parents = context.control_logins if config.join else ()
     hops = with_jumps([*(machine.login for machine in site.machines), *site.others, *parents])
-    leaving = {node: last.logins[node] for node in context.leaving if last and node in last.logins}
-    jumps = {login[3]: last.logins[login[3]] for login in leaving.values() if last and login[3]}
     front = site.front.address if site.front else str(config.ingress.virtual_ip or "")
     record = {
         "name": config.name,
@@ -37,10 +36,8 @@ def keep_access(name: str, context: Context, site: Site, kubeconfig: Input[str],
         "url": context.endpoint.url,
         "operator": context.operator,
         "kubeconfig": kubeconfig,
-        "keys": Output.all(*(hop.private_key for hop in hops), *(last.keys if last and leaving else ())).apply(
-            lambda keys: sorted(set(keys))
-        ),
-        "logins": {**jumps, **leaving, **{hop.alias: as_kept(hop) for hop in hops}},
+        "keys": Output.all(*(hop.private_key for hop in hops)).apply(lambda keys: sorted(set(keys))),
+        "logins": {hop.alias: as_kept(hop) for hop in hops},
         "control_planes": [machine.name for machine in context.control_planes],
         "workers": [machine.name for machine in context.workers],
         "others": [login.alias for login in site.others],
@@ -50,7 +47,7 @@ def keep_access(name: str, context: Context, site: Site, kubeconfig: Input[str],
         "backup_seconds": config.backup.every * config.backup.enabled,
     }
     text: Output[str] = Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
-    Stash(name + STASH, input=without_dependencies(text), opts=ResourceOptions(parent=parent))
+    Stash(name + STASH, input=text, opts=ResourceOptions(parent=parent))
     return text
 
 
@@ -69,19 +66,21 @@ def verify(
     context: Context, access: Output[str], marks: Mapping[str, Sequence[Input[str]]], addons: str, *after: Resource
 ) -> Stash:
     """`marks` has, for each node, those of its steps. A node has changed if one is new since the last `verify`."""
-    name = f"{context.config.name}-verify"
+    name, began = f"{context.config.name}-verify", dt.datetime.now(dt.UTC)
 
-    def shortened(known: Mapping[str, Sequence[str]]) -> str:
+    def shortened(known: Mapping[str, Sequence[object]]) -> str:
         return json.dumps({key: " ".join(digest(mark)[:6] for mark in known[key] if mark) for key in sorted(known)})
 
-    mark = without_dependencies(Output.from_input({**marks, ADDONS: [addons]}).apply(shortened))
+    nodes = [[machine.node.pool.labels, [*map(str, machine.node.taints)]] for machine in context.machines]
+    rest = [access, digest([nodes, context.history.rebuilds.values])]
+    mark = without_dependencies(Output.from_input({**marks, ADDONS: [addons], "rest": rest}).apply(shortened))
 
     async def work(say: Say) -> None:
         saved = context.history.state.mark(name) or ""  # it was once a plain digest
         now, before = json.loads(await value_of(mark)), json.loads(saved if saved.startswith("{") else "{}")
         changed = [subject for subject in now if {*now[subject].split()} - {*before.get(subject, "").split()}]
         cluster = Access.read(await value_of(access))
-        for finding in await look_after_run(cluster, cluster.api(Shell("verify", say)), changed):
+        for finding in await look_after_run(cluster, cluster.api(Shell("verify", say)), changed, began):
             log.warn(str(finding))
 
     return hooks.task(name, mark, work, context.parent, after)

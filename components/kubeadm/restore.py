@@ -29,18 +29,19 @@ def restore(context: Context, snapshot: str, *after: Resource) -> Resource:
     }
     libraries = ("lib/api", "lib/node", "lib/images", "lib/snapshot")
 
+    resolved = [] if snapshot == "latest" else [snapshot]  # once, so that what was checked is what is restored
+
     async def named() -> str:
-        if snapshot != "latest":
-            return snapshot
-        names, silent = await backups.listed([await chosen.login.host_to_dial()])
-        if not names:
-            why = next(
-                (unknown.reason for unknown in silent.values()),
-                "Check backup.s3, and put back in the stack file a control plane that has one.",
-            )
-            raise Failure(f"{chosen.name} finds no snapshot, on itself or in a bucket. {why}")
-        log.info(f"Restore: the newest snapshot is {names[-1]}.")
-        return names[-1]
+        if not resolved:
+            names, gaps = await backups.listed([await chosen.login.host_to_dial()])
+            if gaps or not names:
+                why = gaps.get(chosen.name, "It has none, and no bucket has.")
+                raise Failure(
+                    f"{chosen.name} can't tell which snapshot is the newest. {why} Check backup.s3, or name one."
+                )
+            log.info(f"Restore: the newest snapshot is {names[-1]}.")
+            resolved.append(names[-1])
+        return resolved[0]
 
     async def look_first(say: Say) -> Data:
         await steps.check_restore(await context.applier("fetch-snapshot", say))

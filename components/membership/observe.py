@@ -42,6 +42,7 @@ def _node(item: _Json) -> Node:
         taints=frozenset(f"{taint['key']}:{taint['effect']}" for taint in spec.get("taints", ())),
         applied_taints=tuple(notes.get("keelyard/taints", "").split()),
         message=conditions.get("Ready", {}).get("message", ""),
+        since=conditions.get("Ready", {}).get("lastTransitionTime", ""),
         pressures=tuple(name for name in holding if name.endswith("Pressure")),
     )
 

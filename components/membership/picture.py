@@ -27,6 +27,7 @@ class Node:
     taints: frozenset[str] = frozenset()  # as key:effect
     applied_taints: tuple[str, ...] = ()  # those that the last run set
     message: str = ""  # of its Ready condition
+    since: str = ""  # when that last changed, as in 2027-01-31T06:00:00Z
     pressures: tuple[str, ...] = ()  # as in DiskPressure
 
 
@@ -94,6 +95,10 @@ class Wanted:
 
     def is_forced(self, node: str) -> bool:
         return self.force_drain if isinstance(self.force_drain, bool) else node in self.force_drain
+
+
+def is_full(members: Sequence[Member]) -> bool:
+    return any("NOSPACE" in member.alarms for member in members)
 
 
 def numbers(version: str) -> tuple[int, ...]:

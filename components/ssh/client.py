@@ -48,6 +48,13 @@ class Reply(NamedTuple):
     stderr: str
 
 
+def host_block(alias: str, address: str, user: str, port: int, jump: str, *options: str, is_pinned: bool = True) -> str:
+    """Keys are looked up by alias, so a new machine on an old address is no conflict."""
+    lines = [f"HostName {address}", f"User {user}", f"Port {port}", f"HostKeyAlias {alias}", *options]
+    lines += [f"StrictHostKeyChecking {'yes' if is_pinned else 'accept-new'}", *[f"ProxyJump {jump}"] * bool(jump)]
+    return f"Host {alias}\n" + "".join(f"  {line}\n" for line in lines)
+
+
 def with_sudo(user: str, command: str) -> str:
     return command if user == "root" else f"sudo -n {command}"
 

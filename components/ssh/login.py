@@ -8,7 +8,7 @@ from pulumi import Input, Output
 from pulumi_command import remote
 
 from ..state.private import value_of, without_dependencies
-from .client import Host
+from .client import Host, host_block
 from .keys import compact
 
 _DIAL_TRIES = 40  # three minutes against a closed port
@@ -53,14 +53,9 @@ def with_jumps(logins: Iterable[Login]) -> list[Login]:
 
 
 def _block(login: Login, *options: str) -> Output[str]:
-    """Keys are looked up by alias, so a new machine on an old address is no conflict."""
-    lines = [f"Port {login.port}", f"HostKeyAlias {login.alias}", *options]
-    lines.append(f"StrictHostKeyChecking {'accept-new' if login.host_key is None else 'yes'}")
-    if login.jump:
-        lines.append(f"ProxyJump {login.jump.alias}")
-    rest = "".join(f"\n  {line}" for line in lines)
+    jump, is_pinned = login.jump.alias if login.jump else "", login.host_key is not None
     return Output.all(login.host, login.user).apply(
-        lambda known: f"Host {login.alias}\n  HostName {known[0]}\n  User {known[1]}{rest}\n"
+        lambda known: host_block(login.alias, known[0], known[1], login.port, jump, *options, is_pinned=is_pinned)
     )
 
 

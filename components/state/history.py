@@ -64,7 +64,10 @@ class History:
         for node in planned.get("settings", {}).keys() - {node.name for node in nodes}:
             self.departures[node] = self.departures.get(node, 0) + 1
         snapshot = config.restore.snapshot if config.restore else ""
-        self.restores = int(planned.get("restores", 0)) + bool(snapshot and snapshot != planned.get("snapshot"))
+        self.restores = int(planned.get("restores", 0)) + (
+            snapshot not in ("", planned.get("snapshot"), planned.get("latest"))
+        )
+        self._doubts: list[str] = []
         self.snapshot = snapshot  # a name, or `latest` if no control plane could be asked for one
         if snapshot == "latest":
             self.snapshot = planned["latest"] if planned.get("snapshot") == snapshot else self._latest(nodes)
@@ -76,6 +79,7 @@ class History:
             for name, digest in settings.items()
         }
         self.news = list(edits.describe(self._record, started, settled, self.snapshot, self.rebuilds.due))
+        self.news += self._doubts
 
         keep(name + _FIXED, edits.fixed_settings(config), parent)
         plan = {"departures": self.departures, "restores": self.restores, "snapshot": snapshot}
@@ -88,7 +92,10 @@ class History:
         """A snapshot on a node that has left the file can't be fetched, so only those that stay are asked."""
         names = [node.name for node in nodes if self.access and node.name in self.access.control_planes]
         hosts = [self.access.host(name) for name in names if self.access]
-        found, _ = wait_for(pulumi.Output.from_input(backups.listed(hosts)))
+        found, gaps = wait_for(pulumi.Output.from_input(backups.listed(hosts)))
+        self._doubts = [
+            f"Restore: {name} could not list all, so there may be a newer one. {gaps[name]}" for name in gaps
+        ]
         return str(found[-1]) if found else "latest"
 
     def reached(self, stage: str, after: pulumi.Resource) -> pulumi.Resource:

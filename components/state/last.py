@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
-from ..health.access import STASH, Access, Applied, applied, revealed
+from ..health.access import STASH, Access, Applied, applied, is_record, revealed
 from .private import saved_resources
 
 
@@ -41,7 +41,7 @@ class LastState:
     def access(self, cluster: str) -> Access | None:
         """`cluster` is its name in Pulumi."""
         kept = self.mark(cluster + STASH)
-        return Access.read(kept) if kept else None
+        return Access.read(kept) if is_record(kept) else None
 
     def addons(self, cluster: str) -> list[Applied]:
         own = (urn for urn in self._resources if "keelyard:addons:Addons$kubernetes:" in urn)

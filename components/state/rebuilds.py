@@ -35,10 +35,11 @@ class Rebuilds:
         self._config, self._nodes, self._access = config, {node.name: node for node in nodes}, access
         self._machines = [*self._nodes, *(name for kind in sites.kinds() for name in kind.other_machines(config))]
         done = {name: state.mark(f"{name}-rebuild") for name in self._machines}
-        self._values = {name: value for name in done if (value := config.maintenance.rebuild.get(name) or done[name])}
-        self._joined = {name for name in self._nodes if state.triggers(f"{name}-join")}
-        exist = {*self._joined, *(access.others if access else ())}
-        self.due = [name for name in self._machines if name in exist and self._values.get(name) != done[name]]
+        self.values = {name: value for name in done if (value := config.maintenance.rebuild.get(name) or done[name])}
+        # Also a machine whose join has failed, as it may have become a voter of etcd.
+        joined = {name for name in self._nodes if state.triggers(f"{name}-join")}
+        self._exist = exist = {*joined, *(access.machines if access else ())}
+        self.due = [name for name in self._machines if name in exist and self.values.get(name) != done[name]]
 
     def problems(self) -> Iterator[Problem]:
         for name in self._config.maintenance.rebuild:
@@ -50,7 +51,7 @@ class Rebuilds:
             elif name in self._nodes and self._nodes[name].host:
                 remedy = "To reset it, take it out of the file in one run, and put it back in the next"
                 yield Problem(_PATH, f"{name} is an existing host, which Keelyard can't make anew. {remedy}")
-        control_planes = [name for name in self._joined if self._nodes[name].is_control_plane]
+        control_planes = [name for name, node in self._nodes.items() if node.is_control_plane and name in self._exist]
         if not self.due:
             return
         if len(self.due) > 1:
@@ -64,7 +65,7 @@ class Rebuilds:
             yield Problem(_PATH, f"{self.due[0]} is the only control plane, and etcd would go with it. {remedy}")
 
     def declare(self, parent: Resource) -> dict[str, Rebuild]:
-        return {name: Rebuild(f" {value}", [self._step(name, parent)]) for name, value in self._values.items()}
+        return {name: Rebuild(f" {value}", [self._step(name, parent)]) for name, value in self.values.items()}
 
     def _step(self, name: str, parent: Resource) -> Resource:
         async def work(say: Say) -> None:
@@ -74,4 +75,4 @@ class Rebuilds:
                 wanted = replace(wanted, force_drain=maintenance.force_drain, drain_seconds=maintenance.drain_timeout)
                 await steps.remove_one(Applier(self._access.api(Shell("rebuild", say)), wanted, say), name)
 
-        return hooks.task(f"{name}-rebuild", self._values[name], work, parent, [])
+        return hooks.task(f"{name}-rebuild", self.values[name], work, parent, [])

@@ -11,7 +11,7 @@ from . import machines
 
 
 def _answer(home: Home, config: Path, alias: str, command: str, script: str) -> str:
-    if command.endswith("/backup list"):
+    if "/backup list" in command:
         return "\n".join(home.read("recorded")["machines"].get(alias, {}).get("snapshots", ()))
     data = machines.data_of(script)
     if target := re.search(r"cat >([^' ]+)", command):

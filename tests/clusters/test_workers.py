@@ -55,7 +55,8 @@ def test_a_budget_or_a_local_volume_stops_a_removal_until_it_is_forced(cluster):
     cluster.kubectl("patch", "pdb", "hello", "-p", '{"spec": {"minAvailable": 2}}')
     said = cluster.edit({"pools.apps.count": 0, "maintenance.drainTimeout": "5s"}).up(succeeds=False).text
     assert "default/hello-" in said
-    assert "dev-apps-1" in cluster.machines()
+    assert "violate the pod's disruption budget" in said
+    assert cluster.run("keelyard", "ssh", "dev-apps-1", "hostname").stdout == "dev-apps-1\n"
 
     cluster.edit({"pools.apps.count": 1}).up()
     cluster.assert_matches_file()

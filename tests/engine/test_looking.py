@@ -62,7 +62,10 @@ def test_edits_that_would_break_the_skew_or_name_no_machine_are_refused(stack):
     assert "can't rise in the run that removes dev-control-1, dev-control-2, dev-control-3" in said
     assert f"dev-genral-1 is no node of this stack. Try {ONE}" in said
     assert "Try dev-gateway" in said
-    said = stack.refuses({"maintenance.rebuild": {ONE: 1, TWO: 1}, "protect": True})
+    said = stack.refuses(
+        {"maintenance.rebuild": {ONE: 1, TWO: 1}, "protect": True, "restore.snapshot": "dev-a-20270101-000000"}
+    )
+    assert "can't go with a restore" in said
     assert "Rebuild one in each run" in said
     assert "can't be rebuilt while protected" in said
 
@@ -87,6 +90,8 @@ def test_latest_is_named_and_restored_once_on_the_node_that_has_it(stack):
     assert restored["inputs"]["connection"]["host"] == stack.outputs()["nodes"]["dev-control-3"]["address"]
     tell(stack, "dev-control-1", snapshots=["dev-control-1-20270104-000000"])
     stack.assert_settled()
+    assert "Restore:" not in stack.edit({"restore.snapshot": "dev-control-3-20270103-000000"}).up().text
+    assert done(stack, "-halt") == set()
 
 
 def test_the_command_refuses_what_it_cannot_do_without_a_traceback(stack):
@@ -107,7 +112,11 @@ def test_a_target_deletes_no_machine_whose_node_has_not_left(stack):
     said = stack.edit({"pools.general.count": 1}).up("--target", target, "--target-dependents", succeeds=False).text
     assert f"has not removed {TWO}" in said
     assert stack.model().harm == []
-    assert stack.run("keelyard", "logs", "--help").stdout.startswith("usage: keelyard logs")
+    stack.set_faults(steps={"run remove-nodes": "before"})
+    stack.up(succeeds=False)
+    assert TWO in stack.run("keelyard", "ssh", "nobody", succeeds=False).stderr
+    stack.up()
+    stack.assert_settled()
 
 
 def test_a_renamed_stack_is_told_what_to_set_and_a_vm_is_rebuilt(recorded):

@@ -52,7 +52,12 @@ CASES = {
     "a removal that failed": (seen({"dev-general-2": {}}), ["dev-general-2: It has left the stack file"]),
     "a full disk": (seen({W1: {"pressures": ("DiskPressure",)}}), [f"{W1}: Its kubelet reports DiskPressure"]),
     "a firewall before the kubelet": (seen(paths={W1: "timeout"}), [f"{W1}: The API can't reach its kubelet"]),
-    "a silent front": (seen(paths={"ingress": "HTTP 503"}), ["ingress: Nothing answers at https://10.0.0.4"]),
+    "a silent front": (seen(paths={"ingress": "refused"}), ["ingress: Nothing answers at https://10.0.0.4"]),
+    "one whose error may be an app's": (seen(paths={"ingress": "HTTP 503"}), ["add-ons: https://10.0.0.4 answers"]),
+    "a full etcd is not compacted while a member is sick": (
+        seen(members={C1: {"alarms": ("NOSPACE",)}, C2: DEAD}),
+        [C2, "etcd: It has raised the alarm NOSPACE at 0 MiB, and takes no writes. Mend the above first."],
+    ),
     "a sick member": (seen(members={C2: DEAD}), [f"{C2}: Its member of etcd is not healthy"]),
     "a lost member": (seen(members={C2: None}), [f"{C2}: It is no member of etcd"]),
     "a corrupt one": (seen(members={C2: {"alarms": ("CORRUPT",)}}), [f"{C2}: Its etcd has raised the alarm CORRUPT"]),

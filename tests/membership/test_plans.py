@@ -66,6 +66,10 @@ CASES = {
     ),
     "and then its Node": (stale, picture({C3: {"machine": "old"}}, {C3: None}), without(), [f"delete node {C3}"]),
     "kubeadm is told not to wait": (stale, picture(members={C3: None}), without(C3), [f"drop role {C3}"]),
+    "but not while etcd takes no writes": (
+        *(stale, picture(members={C1: {"alarms": ("NOSPACE",)}, C3: None}), without(C3)),
+        [],
+    ),
     "a learner that never started goes": (
         *(stale, picture(members={C3: {"name": "", "is_learner": True, **DEAD}}), without()),
         ["remove member 10.0.1.3"],

@@ -45,14 +45,14 @@ look_at_files() {
   done
 }
 
+# kube-proxy sets some of conntrack's itself, each time it starts.
 look_at_sysctls() {
-  local key value words file=$COPIES/etc/sysctl.d/99-keelyard.conf
-  [ -e $file ] || return 0
+  local key value
+  [ -e $STATE/applied/sysctls ] || return 0
   while IFS='=' read -r key value; do
-    words=()
-    read -ra words 2>/dev/null <"/proc/sys/${key//.//}"
-    [ "${words[*]}" = "$(xargs <<<"$value")" ] || fact sysctl "$key" "$value"
-  done <$file
+    [[ $key != *conntrack_@(max|tcp_timeout_established|tcp_timeout_close_wait) ]] || continue
+    [ "$(cat "/proc/sys/${key//.//}" 2>/dev/null)" = "$value" ] || fact sysctl "$key" "$value"
+  done <$STATE/applied/sysctls
 }
 
 look_at_certificates() {

@@ -12,6 +12,7 @@ refuse_passwords
 authorize_admins
 
 put /etc/sysctl.d/99-keelyard.conf net.ipv4.ip_forward=1
+put "$STATE/applied/sysctls" net.ipv4.ip_forward=1
 sysctl -q -w net.ipv4.ip_forward=1
 load_rules "chain api {
   type nat hook prerouting priority dstnat

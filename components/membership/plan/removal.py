@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from ...failure import Failure
 from ..actions import Action, known
-from ..picture import Member, Picture, Wanted
+from ..picture import Member, Picture, Wanted, is_full
 from . import rules
 
 
@@ -23,7 +23,7 @@ def stale_members(picture: Picture, wanted: Wanted, done: Container[Action]) -> 
         if _is_stale(member, picture, wanted):
             return rules.remove_member(picture, wanted, member)
     actions = []
-    for node in rules.own_nodes(picture, wanted):
+    for node in () if is_full(members) else rules.own_nodes(picture, wanted):
         if node.name in wanted.nodes and node.machine != wanted.nodes[node.name].machine:
             actions.append(Action("delete node", node.name))  # its machine was replaced, so it has no pods to drain
         elif node.is_control_plane and node.name not in {*wanted.nodes, *(member.name for member in members)}:

@@ -63,17 +63,19 @@ component_log() {
   crictl logs --tail 4 "$(crictl ps -aq --name "^$1\$" | head -n 1)" 2>&1 | cut -c -300 | sed 's/^/  | /'
 }
 
-# An API server may end once while its etcd is starting, so only a third end counts.
 keeps_crashing() { [[ $(crictl ps -a --latest --name "^$1\$" -o json | tr -d ' \n') =~ \"attempt\":[2-9].*CONTAINER_EXITED ]]; }
 
 # kubeadm would wait four minutes for a component that keeps crashing, and then not say why it does.
+# An API server also ends while its etcd is still catching up, so it gets 45 s more once that serves.
 run_kubeadm() {
-  local process name
+  local process name etcd_has_served=0
   kubeadm "$@" &
   process=$!
   while $CONTROL_PLANE && ! timeout 5 tail --pid "$process" -s 0.1 -f /dev/null; do
+    ! curl -fs --max-time 1 -o /dev/null http://127.0.0.1:2381/readyz || ((++etcd_has_served))
     for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
       keeps_crashing "$name" || continue
+      [ "$name" != kube-apiserver ] || ((etcd_has_served > 8)) || continue
       kill "$process" || true
       fail "$name has ended three times as it started. If that is for a setting, correct the stack file, and run" \
         "pulumi up again. It said:"$'\n'"$(component_log "$name")"

@@ -27,6 +27,8 @@ configure_kernel() {
     rm "$line"
   done
   put "$file" "$(printf '%s\n' "${SYSCTLS[@]}")"
+  # As the kernel words them, for `keelyard status`.
+  put "$STATE/applied/sysctls" "$(for key in "${SYSCTLS[@]%%=*}"; do echo "$key=$(<"/proc/sys/${key//.//}")"; done)"
 }
 
 # containerd reads these at each pull. Only files that Keelyard wrote are removed.

@@ -25,7 +25,8 @@ create_own_repository() {
 list() {
   local repository
   for repository in "${repositories[@]}"; do
-    PATIENCE=60 vault "$repository" snapshots --no-lock --json | grep -oE '"tags":\["[^"]+' | cut -d'"' -f4 || true
+    { PATIENCE=60 vault "$repository" snapshots --no-lock --json || echo "$repository could not be listed." >&2; } |
+      grep -oE '"tags":\["[^"]+' | cut -d'"' -f4 || true
   done | sort -u | sed -E 's/.*-([0-9]{8}-[0-9]{6})$/\1 &/' | sort | cut -d' ' -f2
 }
 
@@ -77,6 +78,7 @@ back_up() { # KIND
     echo "$name"
   else
     reason=$(tail -n 1 <<<"$said" | cut -c -500)
+    reason=${reason:-restic failed, and said nothing}
     echo "$reason" >/var/lib/keelyard/backup-error || true
     publish failing "keelyard/backup-error=$reason" >/dev/null
     tail -n 5 <<<"$said" >&2
