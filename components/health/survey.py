@@ -54,3 +54,4 @@ async def put_a_live_one_first(api: ApiOverSsh, deadline: float) -> None:
             break
     for other in tries:
         other.cancel()
+    await asyncio.gather(*tries, return_exceptions=True)

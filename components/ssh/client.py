@@ -106,7 +106,8 @@ async def _ssh(host: Host, command: str, stdin: str, say: Say, *, shared: bool) 
     except asyncio.CancelledError:
         error.cancel()
         if process.returncode is None:
-            process.terminate()
+            process.kill()
+            await asyncio.wait([asyncio.ensure_future(process.wait())], timeout=0.2)  # a jump's ssh may hold the pipes
         raise
 
 

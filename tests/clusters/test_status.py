@@ -71,7 +71,9 @@ def test_repair_changes_nothing_unasked_and_keeps_what_it_overwrites(cluster):
     cluster.ssh(WORKER, "echo '# mine' >>/etc/crictl.yaml")
     assert "put back /etc/crictl.yaml" in cluster.run("keelyard", "repair", succeeds=False).stdout
     assert "# mine" in cluster.ssh(WORKER, "cat /etc/crictl.yaml")
-    cluster.run("script", "-qec", "keelyard repair", "/dev/null", stdin="y\n")
+    terminal = cluster.start("timeout", "120", "script", "-qec", "keelyard repair", "/dev/null")
+    assert any("put back" in line for line in terminal.stdout)
+    assert "Nothing is wrong" in terminal.communicate("y\n")[0]
     assert "# mine" not in cluster.ssh(WORKER, "cat /etc/crictl.yaml")
     assert "# mine" in cluster.ssh(WORKER, "cat /var/lib/keelyard/before-repair/*/etc/crictl.yaml")
 
