@@ -1,6 +1,7 @@
 """A whole cluster: config -> site -> machines -> kubeadm -> kubeconfig -> add-ons."""
 
 import datetime as dt
+from typing import TYPE_CHECKING
 
 import pulumi
 from pulumi import ComponentResource, ResourceOptions
@@ -24,6 +25,9 @@ from .state.history import History, first_name
 from .state.last import LastState
 from .state.private import no_stack_traces
 
+if TYPE_CHECKING:
+    from .recovery.step import StateCopy
+
 
 class Cluster(ComponentResource):
     """Builds and keeps the cluster that a stack file describes.
@@ -42,17 +46,17 @@ class Cluster(ComponentResource):
         refuse([*checks.problems(config), *preflight.problems()])
         state = LastState()
         name = first_name(name, config, opts, state)
-        super().__init__(
-            "keelyard:index:Cluster",
-            name,
-            None,
-            ResourceOptions.merge(opts, ResourceOptions(depends_on=sources_of(config))),
-        )
+        copy = _state_copy(config)
+        own = ResourceOptions(depends_on=sources_of(config), transformations=[copy.note] if copy else None)
+        super().__init__("keelyard:index:Cluster", name, None, ResourceOptions.merge(opts, own))
         refuse(checks.credentials(config, lambda package: self.get_provider(f"{package}:index:Provider")))
         inside, nodes = ResourceOptions(parent=self), plan_nodes(config)
         history = History(name, config, nodes, self, state)
         for sentence in history.news:
             pulumi.log.info(sentence)
+        may_be_made_up = pulumi.runtime.is_dry_run() and sources_of(config)
+        if copy and history.is_first_run and not may_be_made_up:
+            copy.warn_of_an_earlier_cluster()
         parent = Parent(name, config, nodes, history.nodes, self) if config.join else None
 
         keys, rebuilds = KeyRing(name, self), history.rebuilds.declare(self)
@@ -73,6 +77,8 @@ class Cluster(ComponentResource):
         verified = kubeadm.verify(addons.digest, *last, *(site.front.ready if site.front else ()))
         if token and site.reboot:
             site.reboot(token, [verified])
+        if copy:
+            copy.save(self, cluster_id, keys.private_key)
         if pulumi.runtime.is_dry_run() and history.access and history.initialized:
             warn_of_what_is_broken(history.access, state.addons(name))
 
@@ -92,6 +98,14 @@ class Cluster(ComponentResource):
     def options(self) -> ResourceOptions:
         """For your own Kubernetes resources: they wait for the nodes, and need no live API to go with the cluster."""
         return ResourceOptions(provider=self.provider, depends_on=[self._settled], deleted_with=self._lifetime)
+
+
+def _state_copy(config: StackConfig) -> "StateCopy | None":
+    if not config.backup.password:
+        return None
+    from .recovery.step import StateCopy  # its S3 client is slow to import
+
+    return StateCopy(config)
 
 
 def _build_site(request: Request, joined: Parent | None) -> Site:

@@ -64,6 +64,10 @@ class SiteKind:
         """Apart from the other checks, as credentials may come from the environment."""
         return iter(())
 
+    def provider_secrets(self, config: StackConfig) -> Mapping[str, str]:
+        """Its provider's secret inputs, as the stack file gives them. A copy of the state lacks them."""
+        return {}
+
     def first_run_problems(self, config: StackConfig) -> Iterator[Problem]:
         """What is refused only before anything is made, as it can't change afterwards."""
         return iter(())

@@ -53,7 +53,10 @@ def _hosts(home: Home, file: StackFile) -> Iterator[_Setting]:
 
 def _backups(home: Home, file: StackFile) -> Iterator[_Setting]:
     if file.has("backup", "s3"):
-        for key, value in (("endpoint", s3.ENDPOINT), ("accessKey", s3.ACCESS_KEY), ("secretKey", s3.SECRET_KEY)):
+        # With a password the program itself calls the bucket, and without nodes it has this machine's network.
+        on_loopback = file.has("backup", "password") and not home.has_nodes
+        endpoint = home.read("s3").get("endpoint", "http://127.0.0.1:9") if on_loopback else s3.ENDPOINT
+        for key, value in (("endpoint", endpoint), ("accessKey", s3.ACCESS_KEY), ("secretKey", s3.SECRET_KEY)):
             yield ("backup", "s3", key), value
 
 

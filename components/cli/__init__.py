@@ -1,10 +1,17 @@
-"""The `keelyard` command. It looks, gives access, and puts back what the last `up` applied. It never edits a stack."""
+"""The `keelyard` command. It looks, gives access, and puts back what the last `up` applied or saved."""
 
 import argparse
 import sys
 
 from ..failure import Failure
 from . import commands, repair, stack, status
+
+
+def _recover(stack: str | None, copy: str | None, machines_gone: bool) -> int:
+    """Gives an empty stack the state that its cluster left in backup.s3."""
+    from .recover import recover  # it alone needs Pulumi's SDK, which is slow to import
+
+    return recover(stack, copy, machines_gone)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,15 +39,18 @@ def _parser() -> argparse.ArgumentParser:
     backups = backup.add_subparsers(required=True, metavar="COMMAND")
     verb(backups, "list", commands.list_backups)
     verb(backups, "now", commands.back_up).add_argument("node", nargs="?", metavar="NODE")
+    recover = verb(verbs, "recover", _recover)
+    recover.add_argument("--copy", metavar="NAME", help="which copy, if several clusters have had this name")
+    recover.add_argument("--machines-gone", action="store_true", help="take only the keys, to rebuild the cluster")
     return parser
 
 
 def main() -> None:
     """Exits with 1 if something is wrong with the cluster, and with 2 if the command could not do its work."""
     arguments = vars(_parser().parse_args())
+    run, name, cluster = arguments.pop("run"), arguments.pop("stack", None), arguments.pop("cluster", None)
     try:
-        access = stack.read(arguments.pop("stack", None), arguments.pop("cluster", None))
-        sys.exit(arguments.pop("run")(access, **arguments))
+        sys.exit(run(name if run is _recover else stack.read(name, cluster), **arguments))
     except Failure as failure:
         print(f"keelyard: {failure}", file=sys.stderr)
         sys.exit(2)

@@ -1,34 +1,20 @@
-"""Reads a stack's state through Pulumi's own command, so that any backend and secrets provider works."""
+"""Finds a cluster's logins and add-ons in its stack's state."""
 
-import json
-import os
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
 
 from ..failure import Failure
 from ..health.access import STASH, Access, Json, applied, is_record, revealed
 from ..ssh.client import host_block
+from .pulumi_cli import Pulumi
 
 
 def _export(stack: str | None) -> list[Json]:
-    """Through a pipe of its own: the keys stay off the disk, and Pulumi keeps the terminal to ask for a passphrase."""
-    for program in ("pulumi", "ssh", "ssh-agent"):
+    for program in ("ssh", "ssh-agent"):
         if not shutil.which(program):
             raise Failure(f"{program} is not on PATH. Install it.")
-    reading, writing = os.pipe()
-    words = ["pulumi", "stack", "export", "--show-secrets", f"--file=/dev/fd/{writing}"]
-    words += [f"--stack={stack}"] if stack else []
-    stdin, quiet = None if sys.stdin.isatty() else subprocess.DEVNULL, {"PULUMI_SKIP_UPDATE_CHECK": "true"}
-    with subprocess.Popen(words, stdin=stdin, stdout=sys.stderr, pass_fds=[writing], env=os.environ | quiet) as pulumi:
-        os.close(writing)
-        with os.fdopen(reading) as pipe:
-            text = pipe.read()
-    if pulumi.returncode:
-        raise Failure("Pulumi could not read the stack, and says why above. Run this in the project's folder.")
-    resources: list[Json] = json.loads(text)["deployment"].get("resources") or []
+    resources: list[Json] = Pulumi(stack).export("--show-secrets")["deployment"].get("resources") or []
     return [resource for resource in resources if not resource.get("delete")]
 
 

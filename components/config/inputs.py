@@ -12,7 +12,7 @@ from ..state.private import unpack
 from .block import fold
 from .errors import Problem
 
-_KEPT_SECRET = "backup.s3 ssh.privateKey ingress.defaultCertificate apiToken kubelet extraArgs"
+_KEPT_SECRET = "backup.s3 backup.password ssh.privateKey ingress.defaultCertificate apiToken kubelet extraArgs"
 _UNKNOWN = (
     "comes from a resource that does not exist yet, and Keelyard needs it to tell what to make. Run pulumi up once "
     "without the Cluster, or make that resource in another stack"
@@ -28,6 +28,7 @@ def _stand_ins() -> dict[str, Any]:
     return {
         **{f"backup.s3.{name}": "unknown" for name in ("bucket", "region", "accessKey", "secretKey")},
         "backup.s3.endpoint": "https://unknown.invalid",
+        "backup.password": "not known in this preview",
         "ssh.privateKey": key.private_bytes(*form).decode(),
         "ssh.authorizedKeys": public.decode(),
         **{f"{kind.name}.{name}": kind.placeholders[name] for kind in sites.kinds() for name in kind.may_be_unknown},

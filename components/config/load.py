@@ -45,12 +45,20 @@ def load() -> StackConfig:
     return load_with(None, {}, checks.credentials)
 
 
+def _own_settings() -> dict[str, Any]:
+    return {key.partition(":")[2]: _decode(value) for key, value in _own_keys().items()}
+
+
+def for_stack(name: str) -> StackConfig:
+    """As `load`, for a process that Pulumi did not start. It asks for no cloud's token."""
+    return parse(_own_settings(), default_name=name)
+
+
 def load_with(
     settings: Mapping[str, Any] | None, overrides: Mapping[tuple[str, str], Any], more: _Check = lambda config: ()
 ) -> StackConfig:
     """`settings`, or else the stack's own, with some keys of their blocks set anew."""
-    own = {key.partition(":")[2]: _decode(value) for key, value in _own_keys().items()}
-    merged = dict(own if settings is None else settings)
+    merged = dict(_own_settings() if settings is None else settings)
     for (block, key), value in overrides.items():
         typed = next((name for name in merged if fold(name) == block), block)
         if isinstance(inner := merged.get(typed) or {}, Mapping):

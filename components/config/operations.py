@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, WrapValidator
+from pydantic import AfterValidator, BeforeValidator, SecretStr, WrapValidator
 
 from .addresses import Url
 from .block import Block
@@ -57,6 +57,13 @@ class S3(Block):
     """The service's CA, if it is private."""
 
 
+def _long_enough(password: SecretStr) -> SecretStr:
+    if (length := len(password.get_secret_value())) < 16:
+        found = f"has {length} characters, and it guards the cluster's keys"
+        raise ValueError(f"{found}. Use 16 or more, as from `openssl rand -hex 16`")
+    return password
+
+
 class Backup(Block):
     enabled: Switch = True
     """Scheduled, encrypted etcd snapshots on each control plane."""
@@ -66,6 +73,8 @@ class Backup(Block):
     """How many snapshots each control plane keeps."""
     s3: S3 | None = None
     """Also sends them to a bucket."""
+    password: Annotated[Secret, AfterValidator(_long_enough)] | None = None
+    """As a secret. With it, each `up` leaves an encrypted copy of the state in the bucket, for `keelyard recover`."""
 
 
 class Restore(Block):

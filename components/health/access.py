@@ -11,7 +11,7 @@ from ..ssh.client import Host
 Json = dict[str, Any]
 
 STASH = "-access"  # after the cluster's name in Pulumi
-_SECRET = "4dabf18193072939515e22adb298388d"  # Pulumi's mark
+SECRET = "4dabf18193072939515e22adb298388d"  # Pulumi's mark
 
 
 def revealed(value: Any) -> Any:
@@ -20,7 +20,7 @@ def revealed(value: Any) -> Any:
         return [revealed(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if _SECRET in value:
+    if SECRET in value:
         return revealed(json.loads(value["plaintext"]) if "plaintext" in value else value.get("value"))
     return {key: revealed(inner) for key, inner in value.items()}
 

@@ -10,8 +10,12 @@ from ..config import Problem
 SET_TOKEN = "Run `pulumi config set --secret hcloud:token`, or set HCLOUD_TOKEN"
 
 
+def configured() -> str:
+    return (pulumi.Config("hcloud").get("token") or "").strip()
+
+
 def token() -> str:
-    return (pulumi.Config("hcloud").get("token") or os.environ.get("HCLOUD_TOKEN", "")).strip()
+    return configured() or os.environ.get("HCLOUD_TOKEN", "").strip()
 
 
 def problems(text: str) -> Iterator[Problem]:

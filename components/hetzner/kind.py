@@ -27,6 +27,9 @@ class _Hetzner(CloudKind):
     def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
         return credentials.problems(credentials.token())
 
+    def provider_secrets(self, config: StackConfig) -> Mapping[str, str]:
+        return {"token": credentials.configured()}
+
     def first_run_problems(self, config: StackConfig) -> Iterator[Problem]:
         if (site := config.hetzner) and PUBLIC_ROUTER in site.network_cidr:
             found = (

@@ -1,6 +1,6 @@
 """What the rest of Keelyard asks of Proxmox."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..config import Problem, StackConfig
 from ..config.nodes import slot
@@ -25,6 +25,10 @@ class _Proxmox(LanKind):
     def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
         if settings := config.proxmox:
             yield from credentials.problems(settings)
+
+    def provider_secrets(self, config: StackConfig) -> Mapping[str, str]:
+        token = config.proxmox and config.proxmox.api_token
+        return {"apiToken": token.get_secret_value()} if token else {}
 
     def machines(self, request: Request) -> Sequence[Machine]:
         from .machines import VirtualMachines  # its SDK is slow to import

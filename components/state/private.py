@@ -1,11 +1,12 @@
 """Every use of what Pulumi's SDK doesn't promise to keep. tests/engine/test_private_api.py holds it to each."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import pulumi
+from google.protobuf.json_format import MessageToDict
 from pulumi.runtime import resource as registration
 from pulumi.runtime.config import CONFIG, get_config_env, get_config_secret_keys_env, is_config_secret
 from pulumi.runtime.proto import engine_pb2, resource_pb2, source_pb2
@@ -35,6 +36,46 @@ def saved_resources() -> Any:
     request.args.update({"stackName": f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"})
     monitor: Any = get_monitor()
     return getattr(monitor.Invoke(request), "return")["outputs"]
+
+
+def _plugin(request: Any) -> dict[str, Any]:
+    """What the engine adds to a provider's inputs, so that a state alone can find the plugin."""
+    if not request.type.startswith("pulumi:providers:") or not request.version:
+        return {}
+    url = request.pluginDownloadURL
+    return {"version": request.version, "__internal": {"pluginDownloadURL": url} if url else {}}
+
+
+def _as_exported(request: Any, response: Any) -> dict[str, Any]:
+    trigger = MessageToDict(request.replacement_trigger) if request.HasField("replacement_trigger") else None
+    return {
+        "urn": response.urn,
+        "id": response.id,
+        **{key: getattr(request, key) for key in ("type", "custom", "parent", "provider", "protect", "deletedWith")},
+        **{key: list(getattr(request, key)) for key in ("dependencies", "ignoreChanges", "additionalSecretOutputs")},
+        "propertyDependencies": {key: list(named.urns) for key, named in request.propertyDependencies.items()},
+        "replacementTrigger": trigger,
+        "inputs": MessageToDict(request.object) | _plugin(request),
+        "outputs": MessageToDict(response.object),
+    }
+
+
+def registrations() -> Callable[[], list[dict[str, Any]]]:
+    """The function returns the resources that the engine has registered since, each after those that it depends on."""
+    monitor: Any = get_monitor()
+    usual, answered = monitor.RegisterResource, []
+
+    def register(request: Any) -> Any:
+        answered.append((request, response := usual(request)))
+        return response
+
+    monitor.RegisterResource = register
+    return lambda: [_as_exported(*pair) for pair in answered]
+
+
+def use_config(values: dict[str, str]) -> None:
+    """For a process that Pulumi did not start."""
+    CONFIG.set(values)
 
 
 def wait_for(output: pulumi.Output[Any]) -> Any:

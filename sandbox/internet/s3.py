@@ -16,12 +16,12 @@ def program() -> str:
     return str(conda.install("seaweedfs", "4.18", dependencies=False) / "bin/weed")
 
 
-def _answers() -> bool:
+def _answers(address: str) -> bool:
     with socket.socket() as link:
-        return link.connect_ex((network.SERVICES, PORT)) == 0
+        return link.connect_ex((address, PORT)) == 0
 
 
-def serve_s3(home: Home) -> None:
+def serve_s3(home: Home, address: str = str(network.SERVICES)) -> None:
     folder = home.path / "s3"
     folder.mkdir(exist_ok=True)
     user = {
@@ -30,8 +30,11 @@ def serve_s3(home: Home) -> None:
         "actions": ["Admin"],
     }
     (folder / "users.json").write_text(json.dumps({"identities": [user]}))
-    options = [f"-dir={folder}", f"-ip={network.SERVICES}", "-master.volumeSizeLimitMB=64", "-volume.max=100"]
+    options = [f"-dir={folder}", f"-ip={address}", f"-ip.bind={address}", "-master.telemetry=false"]
+    options += ["-master.volumeSizeLimitMB=64", "-volume.max=100"]
     daemons.keep(
         home, "s3", [program(), "server", *options, "-s3", f"-s3.port={PORT}", f"-s3.config={folder}/users.json"]
     )
-    daemons.wait_for(_answers, "the S3 server (see s3.log)", seconds=90)
+    daemons.wait_for(lambda: _answers(address), "the S3 server (see s3.log)", seconds=90)
+    with home.edit("s3") as record:
+        record["endpoint"] = f"http://{address}:{PORT}"

@@ -54,6 +54,10 @@ class Plugin:
     def check(self, resource: Resource, old: Record, new: Record) -> Record:
         return new
 
+    def compared(self, resource: Resource, inputs: Record, state: Record) -> Record:
+        """What a diff takes for the old inputs."""
+        return inputs
+
     def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
         return []
 

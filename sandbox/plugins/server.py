@@ -97,7 +97,8 @@ class _Servicer(provider_pb2_grpc.ResourceProviderServicer):
 
     @_answers
     def Diff(self, request: Any) -> Any:
-        resource, old, new = _resource(request), _record(request.old_inputs), _record(request.news)
+        resource, new = _resource(request), _record(request.news)
+        old = self.plugin.compared(resource, _record(request.old_inputs), _record(request.olds))
         for field in request.ignoreChanges:  # Check may have filled in defaults there since the engine copied it
             old.pop(field, None)
             new.pop(field, None)

@@ -47,6 +47,10 @@ class ProxmoxPlugin(Plugin):
             raise Refused("invalid filename or wrong extension")
         return defaults.apply(new) if resource.kind == "VmLegacy" else new
 
+    def compared(self, resource: Resource, inputs: Record, state: Record) -> Record:
+        """The bridge plans from the state, as Terraform does (pkg/tfbridge/provider.go, Diff)."""
+        return {field: value for field, value in state.items() if field not in _REPORTED}
+
     def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
         return [field for field in _REPLACES[resource.kind].split() if old.get(field) != new.get(field)]
 
@@ -104,7 +108,7 @@ class ProxmoxPlugin(Plugin):
         if resource.kind == "File":
             return state
         vm = self.home.read("proxmox")["vms"].get(resource.id)
-        return vm and _state(vm, refreshed=True)
+        return vm and self.inputs_after_read(resource, _state(vm, refreshed=True))
 
     def inputs_after_read(self, resource: Resource, inputs: Record) -> Record:
         """The real one drops the default `speed` of a disk without limits (pulumi-proxmoxve#664)."""

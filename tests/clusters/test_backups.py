@@ -4,12 +4,11 @@ import pytest
 
 from ..support.cluster import Cluster
 from ..support.stack import edited, eventually
-from ..support.stacks import SMALL
+from ..support.stacks import S3, SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 BACKUP = "/var/lib/keelyard/bin/backup"
-S3 = {"endpoint": "https://s3.example.com", "bucket": "etcd", "accessKey": "a", "secretKey": "b"}
 
 
 @pytest.fixture(scope="module")

@@ -55,6 +55,18 @@ def test_verify_fails_for_a_changed_node_whose_pods_are_cut_off_and_leaves_nothi
     assert cluster.up().changes == {"updated dev-verify"}
 
 
+def test_an_error_leads_with_the_node_that_failed(cluster):
+    units = "/etc/systemd/system/kubelet.service.d"
+    cluster.ssh(
+        OTHER, f"mkdir -p {units}; printf '[Unit]\\nRefuseManualStop=yes\\n' >{units}/no.conf; systemctl daemon-reload"
+    )
+    said = cluster.edit({"kubernetes.kubelet.maxPods": 80, "pools.general.kubelet": GONE}).up(succeeds=False)
+    assert re.findall(r"dev-(?:control|general)-\d", said.diagnostics)[0] == OTHER
+    assert WORKER not in said.diagnostics
+    cluster.ssh(OTHER, f"rm {units}/no.conf; systemctl daemon-reload")
+    cluster.up()
+
+
 def test_a_full_etcd_is_named_and_a_larger_quota_mends_it(cluster):
     for number in range(30):
         filler = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"filler-{number}"}}

@@ -108,6 +108,7 @@ def test_a_host_that_is_gone_does_not_block_its_removal(cluster):
     cluster.assert_matches_file()
 
 
+@pytest.mark.long
 def test_a_second_stack_joins_and_is_destroyed(cluster):
     own = cluster.etcd_members()
     spare = Cluster(cluster.workspace, SPARE, "spare")

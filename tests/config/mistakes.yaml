@@ -173,3 +173,7 @@
   says: {addons.cloudController: joined host}
 - edit: {maintenance.forceDrain: ture}
   says: {maintenance.forceDrain: "is not true, false or a node's name"}
+- edit: {backup.password: a password that is long enough}
+  says: {backup.password: Add backup.s3}
+- edit: {backup.password: short}
+  says: {backup.password: Use 16 or more}

@@ -48,6 +48,16 @@ Cluster("cluster", ClusterArgs(backup_s3=s3))
     stack.assert_settled()
 
 
+def test_a_preview_does_without_a_password_that_is_yet_to_be_made(program):
+    stack = program("""
+s3 = {"endpoint": made, "bucket": "etcd", "accessKey": "a", "secretKey": "b"}
+backup = {"s3": s3, "password": pulumi.Output.secret(made)}
+Cluster("cluster", ClusterArgs(settings={**SETTINGS, "name": "dev", "backup": backup}))
+""")
+    said = stack.preview().text
+    assert "backup.password is not known yet" in said and "could not use" not in said
+
+
 def test_an_output_that_cannot_be_used_is_refused_by_name(program):
     stack = program("""
 labels = {"team": pulumi.Output.secret("a")}

@@ -119,6 +119,20 @@ def test_a_target_deletes_no_machine_whose_node_has_not_left(stack):
     stack.assert_settled()
 
 
+@pytest.mark.long
+def test_with_a_dead_worker_two_control_planes_leave_before_their_machines_go(recorded):
+    stack = recorded(edited(SMALL, {"pools.control.count": 3}))
+    stack.up()
+    machines.switch(stack.home, ONE, off=True)
+    stack.set_faults(steps={"run wait-for-nodes": "before"})
+    stack.edit({"pools.control.count": 1, "pools.general.kubelet": {"maxPods": 90}})
+    stack.up("--continue-on-error", succeeds=False)
+    assert (len(stack.at_hetzner("Server")), len(stack.model().members)) == (5, 3)
+    stack.up("--continue-on-error")
+    assert (len(stack.at_hetzner("Server")), len(stack.model().members), stack.model().harm) == (3, 1, [])
+
+
+@pytest.mark.long
 def test_a_renamed_stack_is_told_what_to_set_and_a_vm_is_rebuilt(recorded):
     stack = recorded(edited(PROXMOX, {"pools.control.count": 1, "pools.general.count": 1}))
     stack.up()

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from ..support.proxmox import equip, put, put_template, vms
 from ..support.stack import GONE, edited
 from ..support.stacks import PROXMOX
@@ -117,6 +119,7 @@ def test_an_image_needs_import_content_and_a_forbidden_question_only_warns(recor
     assert "so the bridges of pve1 are not checked" in said
 
 
+@pytest.mark.long
 def test_a_failed_migration_leaves_a_way_on(recorded):
     general = {"count": 1, "firstVmId": 211, "firstAddress": "192.168.1.21/24", "proxmoxNodes": ["pve2"]}
     stack = recorded(edited(ONE_NODE, {"pools.control.firstVmId": 111, "pools.general": general}))

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -137,6 +138,12 @@ class Stack:
     def destroy(self, succeeds=True):
         self._steps_before = len(journal.read(self.home))
         return self.run("pulumi", "destroy", "--yes", "--skip-preview", succeeds=succeeds)
+
+    def lose_state(self):
+        """The backend is empty, and the stack is made anew, under another key. The stack file remains."""
+        shutil.rmtree(self.home.path / "backend/.pulumi")
+        self.workspace.stack_file(self.name).unlink()
+        self.configure()
 
     @property
     def steps(self):

@@ -7,6 +7,9 @@ HETZNER = {
 }
 SMALL = {**HETZNER, "pools": {"control": {"role": "control-plane", "count": 1}, "general": {"count": 1}}}
 
+S3 = {"endpoint": "https://s3.example.com", "bucket": "etcd", "accessKey": "a", "secretKey": "b"}
+WITH_COPY = {"s3": S3, "password": "a password that is long enough"}
+
 PROXMOX = {
     "kubernetes": {"version": "1.34.3"},
     "proxmox": {

@@ -111,6 +111,12 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         yield Problem("kubernetes.serviceCidr", f"{services} is not from /12 to /27. Use one such as 10.96.0.0/12")
 
 
+@reads("backup.password", "backup.s3")
+def password(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if config.backup.password and not config.backup.s3:
+        yield Problem("backup.password", "has no use without a bucket. Add backup.s3, or remove it")
+
+
 @reads("join")
 def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if not config.join:

@@ -1,0 +1,57 @@
+"""From an empty backend: the running cluster is taken back, and then it is rebuilt from the bucket alone."""
+
+import re
+
+import pytest
+
+from sandbox import access
+
+from ..support.cluster import Cluster
+from ..support.stack import ROOT, edited
+from ..support.stacks import S3, SMALL, WITH_COPY
+
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
+
+@pytest.fixture(scope="module")
+def cluster(workspace):
+    """Its only snapshot is from before it had a password."""
+    cluster = Cluster.serving(workspace, edited(SMALL, {"backup": {"s3": S3}}))
+    cluster.kubectl("create", "secret", "generic", "kept", "--from-literal=text=canary")
+    cluster.run("keelyard", "backup", "now")
+    assert cluster.edit({"backup": WITH_COPY}).up().changes == {"created dev-copy-state"}
+    return cluster
+
+
+def as_documented(cluster, block):
+    (lines,) = re.findall(rf"(?s)<!-- {block} -->\n```sh\n(.*?)```", (ROOT / "docs/lost-state.md").read_text())
+    result = cluster.run("bash", "-ec", lines.replace("pulumi up", "pulumi up --yes"))
+    access.refresh(cluster.workspace)
+    return result
+
+
+def test_the_running_cluster_is_taken_back(cluster):
+    before = cluster.etcd_processes(), cluster.at_hetzner()
+    cluster.lose_state()
+    assert "run `keelyard recover`" in cluster.preview(succeeds=None).text
+    assert as_documented(cluster, "take-back").changes == {"created dev-copy-state", "created cluster-protection"}
+    assert (cluster.etcd_processes(), cluster.at_hetzner()) == before
+    cluster.edit({"pools.general": {"nodes": [2]}}).up()
+    cluster.assert_matches_file()
+    cluster.assert_settled()
+    assert cluster.lasting_parts() == cluster.first
+
+
+def test_it_is_rebuilt_with_the_same_ca(cluster, tmp_path):
+    (tmp_path / "old").write_text(cluster.outputs()["kubeconfig"])
+    cluster.destroy()
+    assert cluster.at_hetzner() == []
+    cluster.lose_state()
+    as_documented(cluster, "rebuild")
+    cluster.edit({"restore.snapshot": "latest"})
+    cluster.assert_matches_file()
+    assert "Hello" in cluster.page()
+    old = ["--kubeconfig", tmp_path / "old", "--server", cluster.outputs()["apiEndpoint"]]
+    assert cluster.get(*old, "secret", "kept")["data"]["text"] == "Y2FuYXJ5"
+    cluster.run("keelyard", "status")
+    cluster.assert_settled()
