@@ -26,8 +26,8 @@ def _as_saved(resource: Json) -> Json:
     inputs, outputs = dict(resource["inputs"]), resource["outputs"]
     if resource["type"].startswith((_STASH, "command:")):  # these repeat the inputs that count in their outputs
         inputs |= {key: outputs[key] for key in resource.get("ignoreChanges", ()) if key in outputs}
-    if "name" in outputs:
-        inputs.setdefault("name", outputs["name"])  # or Pulumi would choose another
+    if "name" in outputs and "name" not in inputs:  # as a provider saves a name that it chose, so that it keeps it
+        inputs |= {"name": outputs["name"], "__defaults": ["name"]}
     return {**resource, "inputs": inputs}
 
 
