@@ -25,6 +25,7 @@ OPTIONS = (
 )
 _PHASE = "== "  # as prelude.sh's `log_phase` writes it
 _NO_SESSION = 255
+START = "keelyard:start"
 
 Say = Callable[[str], None]  # shows a phase
 
@@ -46,6 +47,7 @@ class Reply(NamedTuple):
     status: int
     stdout: str
     stderr: str
+    has_started: bool
 
 
 def host_block(alias: str, address: str, user: str, port: int, jump: str, *options: str, is_pinned: bool = True) -> str:
@@ -57,6 +59,11 @@ def host_block(alias: str, address: str, user: str, port: int, jump: str, *optio
 
 def with_sudo(user: str, command: str) -> str:
     return command if user == "root" else f"sudo -n {command}"
+
+
+def marked(command: str) -> str:
+    """Both streams get the line START. What comes before it is a greeting of the user's shell, or sudo's chatter."""
+    return f"""sh -c 'for to in 1 2; do (echo; echo {START}) >&$to; done; exec "$@"' sh {command}"""
 
 
 @cache
@@ -90,19 +97,23 @@ def config_file(host: Host) -> Path:
 async def _ssh(host: Host, command: str, stdin: str, say: Say, *, shared: bool) -> Reply:
     config = config_file(host)
     sharing = ["-oControlMaster=auto", "-oControlPersist=10", f"-oControlPath={config.parent}/master"] * shared
-    words, pipe = ("ssh", "-F", str(config), *sharing, host.alias, with_sudo(host.user, command)), subprocess.PIPE
+    words = ("ssh", "-F", str(config), *sharing, host.alias, with_sudo(host.user, marked(command)))
+    pipe, has_started = subprocess.PIPE, False
     process = await asyncio.create_subprocess_exec(*words, stdin=pipe, stdout=pipe, stderr=pipe, limit=2**26)
     assert process.stdin and process.stdout and process.stderr
     process.stdin.write(stdin.encode())
     process.stdin.close()
-    error, result = asyncio.ensure_future(process.stderr.read()), []
+    error, result = asyncio.ensure_future(process.stderr.read()), list[str]()
     try:
         async for raw in process.stdout:
-            if (line := raw.decode(errors="replace")).startswith(_PHASE):
+            if (line := raw.decode(errors="replace")) == f"{START}\n" and not has_started:
+                has_started, result = True, []
+            elif has_started and line.startswith(_PHASE):
                 say(line.removeprefix(_PHASE).strip())
             else:
                 result.append(line)
-        return Reply(await process.wait(), "".join(result), (await error).decode(errors="replace").strip())
+        stderr = (await error).decode(errors="replace").rpartition(f"\n{START}\n")[2].strip()
+        return Reply(await process.wait(), "".join(result), stderr, has_started)
     except asyncio.CancelledError:
         error.cancel()
         if process.returncode is None:
@@ -117,6 +128,14 @@ def _explain(host: Host, error: str) -> str:
     if "Permission denied" in error:
         return f"{host.alias}: SSH answered, but refused the login as {host.user}."
     return f"{host.alias}: SSH as {host.user} did not answer, or was cut ({'; '.join(error.splitlines()[-3:])})."
+
+
+def _never_started(host: Host, reply: Reply) -> str:
+    last = reply.stderr.rpartition("\n")[2]
+    if last.startswith(("sudo:", "sudo-rs:")):
+        return f"{host.alias}: {host.user} needs sudo without a password ({last})."
+    found = f"{host.alias}: the login as {host.user} ended with status {reply.status}, and ran no command."
+    return f"{found} Check that user's shell, and its startup files. {(reply.stdout + reply.stderr).strip()[-300:]}"
 
 
 async def run_as_root(
@@ -139,14 +158,13 @@ async def run_as_root(
     while True:
         findings = []
         for host in hosts:
-            status, stdout, stderr = await _ssh(host, command, stdin, say, shared=shared)
+            status, stdout, stderr, has_started = reply = await _ssh(host, command, stdin, say, shared=shared)
+            if status != _NO_SESSION and not has_started:
+                raise Failure(_never_started(host, reply))
             if status == 0:
                 return host, stdout
             if status != _NO_SESSION:
-                lacks_sudo = stderr.startswith(("sudo:", "sudo-rs:"))
-                needs = f"{host.alias}: {host.user} needs sudo without a password ({stderr})."
-                silent = f"{host.alias}: the login as {host.user} ended with status {status}. {stdout[-300:]}"
-                raise Failure(needs if lacks_sudo else stderr or silent)
+                raise Failure(stderr or f"{host.alias}: the command ended with status {status}. {stdout[-300:]}")
             findings.append(_explain(host, stderr))
             # sshd shuts out an address that fails to log in too often.
             pause = 6 if "Permission denied" in stderr or "verification failed" in stderr else min(pause * 1.2, 3)

@@ -29,7 +29,7 @@ def relayed(
     """
 
     def shell(user: str) -> str:
-        return client.with_sudo(user, f"{step.bash} -s") if as_root else "sh -s"
+        return client.with_sudo(user, client.marked(f"{step.bash} -s")) if as_root else client.marked("sh -s")
 
     data = {
         "ALIASES": [login.alias for login in logins],
@@ -40,6 +40,7 @@ def relayed(
         "SSH_OPTIONS": client.OPTIONS,
         "KNOWN_HOSTS": known_hosts(logins),
         "PAYLOAD": step.once_known(lambda known: script.render(step.files if as_root else step.scripts, known)),
+        "START": client.START,
         "PATIENCE": patience,
         "ADVICE": advice,
         "MAY_BE_GONE": on_delete,

@@ -47,6 +47,7 @@ def relay(listener, folder, *, pinned=False, may_be_gone=False, in_place_of_ssh=
         "SSH_OPTIONS": client.OPTIONS,
         "KNOWN_HOSTS": f"vm {key.with_suffix('.pub').read_text()}\n" * pinned,
         "PAYLOAD": "true",
+        "START": client.START,
         "PATIENCE": 0,
         "ADVICE": "Some advice.",
         "MAY_BE_GONE": may_be_gone,

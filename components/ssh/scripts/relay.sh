@@ -24,17 +24,25 @@ explain() { # ALIAS USER ERROR
   esac
 }
 
+never_started() { # ALIAS USER ERROR
+  case ${3##*$'\n'} in
+  sudo:* | sudo-rs:* | *"sudo: "*"not found") echo "$1: $2 needs sudo without a password (${3##*$'\n'})." ;;
+  *) echo "$1: the login as $2 ran no command. Check that user's shell, and its startup files. $(tail -n 3 "$work/out")$3" ;;
+  esac >&2
+  exit 1
+}
+
 while :; do
   findings='' pause=1
   for index in "${!ALIASES[@]}"; do
     status=0
-    printf %s "$PAYLOAD" | ssh -F "$work/config" "${ALIASES[index]}" "${SHELLS[index]}" \
+    printf 'SENT_AT=%s\n%s' "$(date +%s)" "$PAYLOAD" | ssh -F "$work/config" "${ALIASES[index]}" "${SHELLS[index]}" \
       >"$work/out" 2>"$work/error" || status=$?
     said=$(tr -d '\r' <"$work/error")
     if [ "$status" != 255 ]; then
-      case $said in sudo:* | sudo-rs:* | *"sudo: "*"not found") said="${ALIASES[index]}: ${USERS[index]} needs sudo without a password ($said)." ;; esac
-      [ -z "$said" ] || echo "$said" >&2
-      cat "$work/out"
+      grep -aqx "$START" "$work/out" || never_started "${ALIASES[index]}" "${USERS[index]}" "$said"
+      LC_ALL=C sed "1,/^$START\$/d" "$work/error" >&2
+      LC_ALL=C sed "1,/^$START\$/d" "$work/out"
       exit "$status"
     fi
     # sshd shuts out an address that fails to log in too often.
