@@ -1,6 +1,6 @@
 """All that the rest of Keelyard asks of a site."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +24,7 @@ class Request:
     config: StackConfig
     nodes: Sequence[Node]  # only this site's
     keys: KeyRing
-    known: Container[str]  # the nodes that may have joined
+    known: Collection[str]  # the nodes that may have joined
     state: LastState
     opts: ResourceOptions
     behind: Behind  # puts off a step on a worker that is down
@@ -75,6 +75,10 @@ class SiteKind:
     def fixed_settings(self, config: StackConfig) -> Mapping[str, object]:
         """The settings that can never change, by path. It is asked of a site that is not used, too."""
         return {}
+
+    def risks(self, config: StackConfig) -> Iterator[tuple[str, object, str]]:
+        """A setting's path, whether a change to it is risky, and the preview's sentence for that."""
+        return iter(())
 
     def addons(self, config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:
         """Each add-on's name and objects. Each has one Deployment, which reads `Site.cloud_secret`."""

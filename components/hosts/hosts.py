@@ -6,6 +6,7 @@ from dataclasses import replace
 from pulumi import ComponentResource, Output, Resource, ResourceOptions
 from pulumi_command import local
 
+from .. import requirements
 from ..config import Node, StackConfig
 from ..config.checks.cluster import is_address
 from ..config.kubernetes import CRI_SOCKETS
@@ -38,14 +39,22 @@ class ExistingHosts(ComponentResource):
     :param config: A stack file with `ssh.privateKey`.
     :param nodes: The nodes of its pools that list `hosts`.
     :param keys: Tells this stack's hosts from another's.
+    :param is_new: Whether the cluster is yet to be made, so that its ranges can still change.
     """
 
     def __init__(
-        self, name: str, config: StackConfig, nodes: Sequence[Node], keys: KeyRing, opts: ResourceOptions | None = None
+        self,
+        name: str,
+        config: StackConfig,
+        nodes: Sequence[Node],
+        keys: KeyRing,
+        opts: ResourceOptions | None = None,
+        *,
+        is_new: bool = False,
     ) -> None:
         super().__init__("keelyard:hosts:ExistingHosts", name, None, opts)
         assert config.ssh.private_key
-        self._config, self._mark = config, keys.stack_mark()
+        self._config, self._mark, self._is_new = config, keys.stack_mark(), is_new
         self._key = Output.secret(config.ssh.private_key.get_secret_value())
         self._jumps: dict[str, Login] = {}
         first_logins = [self._check(node) for node in nodes]
@@ -67,7 +76,14 @@ class ExistingHosts(ComponentResource):
         return {"NODE": node.name, "OWNER": f"{node.name} {self._mark}", "PREPARED": node.pool.prepared}
 
     def _check(self, node: Node) -> tuple[Login, local.Command]:
-        host, kubelet = node.host, {**self._config.kubernetes.kubelet, **node.pool.kubelet}
+        host, kubernetes = node.host, self._config.kubernetes
+        kubelet = {**kubernetes.kubelet, **node.pool.kubelet}
+        ranges = [
+            "kubernetes.podCidr",
+            str(kubernetes.pod_cidr),
+            "kubernetes.serviceCidr",
+            str(kubernetes.service_cidr),
+        ]
         assert host
         login = Login(
             node.name,
@@ -80,13 +96,16 @@ class ExistingHosts(ComponentResource):
         )
         data = {
             **self._basics(node),
+            **requirements.of(node, kubernetes),
             "ADDRESS": host.address,
+            "SERVICE_ADDRESS": str(kubernetes.service_cidr[1]),
+            "RANGES": ranges if self._is_new else [],
             "LEAST_MEMORY": 1700 if node.is_control_plane else 700,
             "LEAST_CORES": 2 if node.is_control_plane else 1,
             "SWAP_ALLOWED": kubelet.get("failSwapOn") is False,
             "PORTS": ["10250", *_CONTROL_PLANE_PORTS * node.is_control_plane, *("80", "443") * node.serves_ingress],
         }
-        files = ["ssh/scripts/first-login.sh", "hosts/scripts/preflight.sh"]
+        files = ["ssh/scripts/first-login.sh", "ssh/scripts/host-checks.sh", "hosts/scripts/preflight.sh"]
         return login, self._pin_host_key(login, Step("pin-host-key", files, data, [host.address]))
 
     def _pin_host_key(self, login: Login, step: Step, *, as_root: bool = True) -> local.Command:

@@ -28,7 +28,9 @@ class _Hosts(LanKind):
         return (config.pools[pool_name].hosts or {})[number].address
 
     def machines(self, request: Request) -> Sequence[Machine]:
-        return ExistingHosts(request.name, request.config, request.nodes, request.keys, request.opts).machines
+        config, nodes = request.config, request.nodes
+        is_new = not config.join and not request.known
+        return ExistingHosts(request.name, config, nodes, request.keys, request.opts, is_new=is_new).machines
 
 
 KIND = _Hosts()

@@ -4,6 +4,7 @@ from typing import Any
 
 from pulumi import Output, Resource, Stash
 
+from .. import requirements
 from ..config.nodes import slot
 from ..digest import digest
 from ..machine import Machine
@@ -27,11 +28,11 @@ def installation(context: Context, machine: Machine, name: str = "prepare") -> S
     data = {
         **context.basics(machine),
         **runtime.system(machine.node, kubernetes),
-        "VERSION": str(kubernetes.version),
-        "NEEDS_CGROUP_V2": kubernetes.version.minor >= 35 and not kubernetes.allow_cgroup_v1,
+        **requirements.of(machine.node, kubernetes),
     }
     source = ("lib/prepared",) if machine.node.pool.prepared else ("lib/package-keys", "lib/packages")
-    files = scripts("ssh/scripts/apt", *source, "lib/system", "lib/images", "lib/download", name)
+    shared = ("ssh/scripts/apt", "ssh/scripts/units", "ssh/scripts/host-checks", "lib/resolver")
+    files = scripts(*shared, *source, "lib/system", "lib/images", "lib/download", name)
     return Step(name, files, data, triggers=[machine.id], seconds=1500, secret=context.hides_settings)
 
 

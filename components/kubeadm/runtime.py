@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from .. import requirements
 from ..config import Node
 from ..config.kubernetes import Kubernetes
 from ..ssh.script import Value
@@ -33,7 +34,6 @@ cni.bin_dirs = ["/opt/cni/bin"]
 runtime_type = "io.containerd.runc.v2"
 options.SystemdCgroup = true
 """
-_CONNTRACK_SYSCTLS = ("net.netfilter.nf_conntrack_", "net.nf_conntrack_")
 _CRIO = """[crio.image]
 pause_image = "@PAUSE@"
 """
@@ -59,17 +59,13 @@ def crio_registries(mirrors: Mapping[str, str]) -> str:
 def system(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:
     """What `prepare` sets on a new machine, and `upgrade-node` on a member."""
     packages, mirrors, is_crio = kubernetes.packages, kubernetes.registry_mirrors, kubernetes.runtime == "cri-o"
-    sysctls = {**node.pool.sysctls, "net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
-    # These sysctls come with their module, which kube-proxy would load only after they are set, at each boot too.
-    conntrack = ["nf_conntrack" for key in sysctls if key.startswith(_CONNTRACK_SYSCTLS)]
     return {
-        "MODULES": list(dict.fromkeys(["overlay", "br_netfilter", *node.pool.kernel_modules, *conntrack])),
-        "SYSCTLS": [f"{key}={value}" for key, value in sorted(sysctls.items())],
+        **requirements.kernel(node),
         "RUNTIME": kubernetes.runtime,
         "MIRRORS": [part for registry, mirror in mirrors.items() for part in (registry, containerd_hosts(mirror))],
         "CONTAINERD_1_CONFIG": CONTAINERD_1,
         "CONTAINERD_2_CONFIG": CONTAINERD_2,
-        "CONTAINERD_SOURCE": packages.containerd or ("docker" if kubernetes.version.minor >= 38 else "distribution"),
+        "CONTAINERD_SOURCE": requirements.containerd_source(kubernetes),
         "NEEDS_CONTAINERD_2": kubernetes.version.minor >= 38 and not is_crio,
         "CRIO_CONFIG": _CRIO if is_crio else "",
         "CRIO_MIRRORS": crio_registries(mirrors) if is_crio else "",

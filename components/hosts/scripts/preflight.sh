@@ -1,14 +1,12 @@
 # shellcheck shell=bash
 # Looks a host over before anything on it changes. Prints its host key, its address, and what must be unique to it.
 
-faults=()
-
 check_owner() {
   if [ -e "$STATE/owner" ] && ! file_equals "$STATE/owner" "$OWNER"; then
     faults+=("It belongs to another cluster, as $(cut -d' ' -f1 "$STATE/owner"). Remove it from that stack first.")
   elif [ ! -e "$STATE/owner" ]; then
     local sign
-    for sign in /etc/kubernetes/kubelet.conf /var/lib/etcd/member /var/lib/rancher/{k3s,rke2}/agent /var/lib/k0s; do
+    for sign in /etc/kubernetes/{kubelet.conf,manifests/kube-apiserver.yaml} /var/lib/etcd/member /var/lib/rancher/{k3s,rke2}/agent /var/lib/k0s; do
       [ ! -e "$sign" ] || faults+=("It belongs to another cluster ($sign exists). Reset it with that cluster's own tool first.")
     done
   fi
@@ -44,11 +42,27 @@ check_swap() {
 }
 
 check_ports() {
-  ! file_equals "$STATE/owner" "$OWNER" || return 0
   local port
   for port in "${PORTS[@]}"; do
     [ -z "$(ss -Hltn "sport = :$port")" ] || faults+=("Its port $port is in use. Stop what listens there; ss -ltnp names it.")
   done
+  [ -z "$(ss -Hlun "sport = :8472")" ] || faults+=("Its UDP port 8472, which Flannel needs, is in use. ip -d link show type vxlan or ss -lunp names the user.")
+}
+
+check_routes() {
+  local index route
+  for ((index = 0; index < ${#RANGES[@]}; index += 2)); do
+    route=$(ip -4 route show root "${RANGES[index + 1]}" | sed -n '1s/ \(proto\|scope\).*//; 1p')
+    [ -z "$route" ] || faults+=("Its route $route lies within ${RANGES[index]}. Set that to another range, or remove the route.")
+  done
+  ip -4 route get "$SERVICE_ADDRESS" >/dev/null ||
+    faults+=("It has no route for $SERVICE_ADDRESS, so it could reach no Service. Give it a default route.")
+}
+
+# A node that is behind takes the certificates that kubeadm issues elsewhere for not yet valid.
+check_clock() {
+  local skew=$(($(date +%s) - SECONDS - SENT_AT))
+  ((${skew#-} <= 240)) || faults+=("Its clock differs from this computer's by ${skew#-} s. Run timedatectl set-ntp true on the one that is wrong.")
 }
 
 find_address() {
@@ -65,10 +79,16 @@ wait_for_cloud_init
 log_phase "checking the host"
 address=
 check_owner
-((${#faults[@]})) || check_ports
+if ((${#faults[@]} == 0)) && [ ! -e "$STATE/owner" ]; then
+  check_ports
+  check_links
+  check_routes
+  check_past
+fi
 check_system
+check_clock
 find_address
-((${#faults[@]} == 0)) || fail "$(printf -- '- %s\n' "${faults[@]}")"$'\n'"Nothing on it was changed."
+stop_at_faults "Nothing on it was changed."
 print_host_key
 echo "$address" >&3
 {

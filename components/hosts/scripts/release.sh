@@ -21,6 +21,8 @@ undo_settings() {
   rm -f /etc/apt/sources.list.d/keelyard-*.list /etc/apt/keyrings/keelyard-*.asc /etc/apt/apt.conf.d/52keelyard \
     /etc/sysctl.d/99-keelyard.conf /etc/modules-load.d/keelyard.conf /etc/ssh/sshd_config.d/00-keelyard-*.conf
   systemctl try-reload-or-restart ssh
+  local own=/etc/containerd/config.toml
+  [ ! -e "$STATE$own" ] || { mv "$STATE$own" "$own" && systemctl try-restart containerd; } || true
 }
 
 lock node

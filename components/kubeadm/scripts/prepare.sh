@@ -1,16 +1,20 @@
 # shellcheck shell=bash
 # Makes a machine ready to join. On a member it only downloads: `upgrade-node` makes the changes, one node at a time.
 
-check_system() {
+check_new_machine() {
   log_phase "checking the system"
-  has apt-get || fail "It has no apt. Use Debian or Ubuntu, or install Kubernetes in the image and set prepared: true."
-  if [ ! -e /sys/fs/cgroup/cgroup.controllers ] && $NEEDS_CGROUP_V2; then
-    fail "It uses cgroup v1, which Kubernetes $VERSION refuses. Boot it with cgroup v2, or set kubernetes.allowCgroupV1."
-  fi
+  check_past
+  stop_at_faults "Nothing was installed. Mend the machine, and the template that it came from, and run pulumi up again."
+}
+
+check_upgrade() {
+  log_phase "checking the system"
+  check_cgroups
+  check_sources
+  stop_at_faults "It was not upgraded."
 }
 
 install_node() {
-  check_system
   configure_kernel
   if ! has_version kubeadm || ! has_version kubelet || [ ! -e "$STATE/applied/runtime" ]; then
     need_packages ca-certificates curl gpg
@@ -25,6 +29,10 @@ install_node() {
 }
 
 lock node
+if [ ! -e "$STATE/member" ]; then
+  check_new_machine
+  configure_resolver
+fi
 if $PREPARED; then
   check_template
   pull_node_images kubeadm
@@ -32,6 +40,6 @@ elif [ ! -e "$STATE/member" ]; then
   install_node
   pull_node_images kubeadm
 elif ! file_equals "$STATE/version" "$VERSION"; then
-  check_system
+  check_upgrade
   download_version
 fi

@@ -14,6 +14,7 @@ put_files() { # PATH TEXT PATH TEXT ...
 kubelet_settings() {
   local resolver=/etc/resolv.conf
   ! systemctl -q is-active systemd-resolved || resolver=/run/systemd/resolve/resolv.conf
+  [ ! -e "$STATE/pod-resolv.conf" ] || resolver=$STATE/pod-resolv.conf
   printf '{"resolvConf": "%s",%s' "$resolver" "${KUBELET_SETTINGS#\{}"
 }
 

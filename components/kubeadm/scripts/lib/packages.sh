@@ -5,9 +5,11 @@ add_repository() { # NAME KEY_URL FINGERPRINT SETTING SOURCE
   local keyring=/etc/apt/keyrings/keelyard-$1.asc list=/etc/apt/sources.list.d/keelyard-$1.list KEY
   fetch_key "$2" "$3" "$4"
   put "$keyring" "$KEY"
-  put "$list" "deb [signed-by=$keyring] $5"
+  # It is tried apart first, as a source that fails would break the host's own apt-get update.
+  put "$WORK/$1.list" "deb [signed-by=$keyring] $5"
   log_phase "reading $1's package list" "Check that this machine reaches $5"
-  retry 120 read_list "$list"
+  retry 120 read_list "$WORK/$1.list"
+  put "$list" "$(<"$WORK/$1.list")"
 }
 
 read_list() {

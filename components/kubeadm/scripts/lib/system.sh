@@ -62,6 +62,8 @@ configure_runtime() {
     text=$CONTAINERD_2_CONFIG
     [[ ! $(containerd --version) =~ \ v?1\.[0-9] ]] || text=$CONTAINERD_1_CONFIG
   fi
+  # An existing host gets its own back when it leaves.
+  [[ ! -e $STATE/owner || ! -e $file || -e $COPIES$file || -e $STATE/applied/runtime ]] || cp -p --parents "$file" "$STATE"
   put "$file" "${text//@PAUSE@/$pause}"
   systemctl -q enable --no-reload "${RUNTIME//-/}"
   local wanted

@@ -1,0 +1,86 @@
+"""The checks of a machine's past, with its /etc and /usr moved under a temporary folder. apt is the real one."""
+
+import re
+
+import pytest
+
+from components import requirements
+from components.config import parse, plan_nodes
+from components.ssh import script
+
+from ..support import shell
+from ..support.stack import edited
+from ..support.stacks import SMALL
+
+REPOSITORY = "https://pkgs.k8s.io/core:/stable:/v1.34/deb/"
+CLEAN = {
+    "etc/resolv.conf": "nameserver 192.168.1.1\n",
+    "etc/apt/sources.list": "deb http://deb.debian.org/debian trixie main\n",
+}
+DEB822 = f"Types: deb\nURIs: {REPOSITORY}\nSuites: /\n"
+
+
+def faults(folder, files, **changes):
+    for name, text in (CLEAN | files).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / "apt.conf").write_text(f'Dir::Etc "{folder}/etc/apt";\n')
+    config = parse(edited(SMALL, changes), default_name="dev")
+    node = plan_nodes(config)[-1]
+    checks = re.sub(r"(?<=[ {,])(?=/(etc|run|usr)\b)", str(folder), script.source("ssh/scripts/host-checks.sh"))
+    body = f"export APT_CONFIG={folder}/apt.conf; systemctl() {{ false; }}; modinfo() {{ false; }}\n{checks}"
+    body += 'check_cgroups() { :; }; check_past; stop_at_faults ""'
+    ran = shell.step(folder, [], body, PREPARED=node.pool.prepared, **requirements.of(node, config.kubernetes))
+    assert (ran.status == 0) == (ran.stderr == "")
+    return ran.stderr.replace(str(folder), "")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("etc/cni/net.d/05-old.conflist", "{}", "would give pods another network"),
+        ("etc/cni/net.d/87-podman.conflist", "{}", "would give pods another network"),
+        ("etc/resolv.conf", "nameserver 127.0.0.1\nnameserver ::1\n", "has no nameserver that a pod can reach"),
+        ("etc/resolv.conf", "search lan\n", "has no nameserver that a pod can reach"),
+        ("etc/sysctl.d/zz-hardening.conf", "# CIS\nnet.ipv4.ip_forward=0\n", "Line 2 of"),
+        ("etc/sysctl.d/99-sysctl.conf", " -net/ipv4/conf/all/forwarding = 0", "would undo net.ipv4.ip_forward=1"),
+        ("etc/modprobe.d/cis.conf", "install overlay /bin/false\n", "module overlay from loading"),
+        ("etc/modprobe.d/cis.conf", "blacklist br-netfilter\n", "module br_netfilter from loading"),
+        ("etc/apt/sources.list.d/k.list", f"deb [signed-by=/k.gpg] {REPOSITORY} /\n", "apt takes only one"),
+        ("etc/apt/sources.list.d/k.sources", DEB822, "apt takes only one"),
+        ("etc/apt/sources.list.d/k.list", "deb nonsense\n", "apt can't read its sources"),
+        ("usr/local/bin/kubeadm", "", "in place of the package's"),
+        ("etc/default/kubelet", "KUBELET_EXTRA_ARGS=--node-ip=10.0.0.9\n", "overrides the node's address"),
+    ],
+)
+def test_a_fault_is_named_with_its_file(tmp_path, name, text, said):
+    (fault,) = re.findall(r"(?m)^- .*", faults(tmp_path, {name: text}))
+    assert said in fault
+    assert f"/{name}" in fault
+
+
+def test_what_does_no_harm_is_no_fault(tmp_path):
+    harmless = {
+        "etc/cni/net.d/05-old.conflist.disabled": "{}",
+        "etc/resolv.conf": "nameserver 127.0.0.1\nnameserver 192.168.1.1\n",
+        "etc/sysctl.d/10-early.conf": "net.ipv4.ip_forward=0\n",
+        "etc/sysctl.d/zz-late.conf": "#net.ipv4.ip_forward=0\nnet.ipv4.ip_forward_use_pmtu=0\n",
+        "usr/lib/sysctl.d/zz-late.conf": "net.ipv4.ip_forward=0\n",
+        "etc/modprobe.d/other.conf": "blacklist overlay2\n",
+        "etc/apt/sources.list.d/off.sources": DEB822 + "Enabled: no\n",
+        "etc/apt/sources.list.d/older.list": f"deb {REPOSITORY.replace('1.34', '1.33')} /\n",
+        "etc/apt/sources.list.d/keelyard-kubernetes.list": f"deb {REPOSITORY} /\n",
+        "etc/default/kubelet": "KUBELET_EXTRA_ARGS=\n",
+    }
+    assert faults(tmp_path, harmless) == ""
+
+
+def test_dockers_source_is_a_fault_where_containerd_comes_from_it(tmp_path):
+    files = {"etc/apt/sources.list.d/docker.list": "deb https://download.docker.com/linux/debian trixie stable\n"}
+    assert "docker.list lists" in faults(tmp_path, files, **{"kubernetes.packages.containerd": "docker"})
+
+
+def test_a_resolver_file_of_the_users_is_checked_in_place_of_the_hosts(tmp_path):
+    files = {"etc/resolv.conf": "nameserver 127.0.0.1\n", "own": "nameserver 192.168.1.1\n"}
+    assert faults(tmp_path, files, **{"pools.general.kubelet": {"resolvConf": f"{tmp_path}/own"}}) == ""
+    assert "/none has no nameserver" in faults(tmp_path, files, **{"kubernetes.kubelet.resolvConf": "/none"})
