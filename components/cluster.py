@@ -54,6 +54,8 @@ class Cluster(ComponentResource):
         history = History(name, config, nodes, self, state)
         for sentence in history.news:
             pulumi.log.info(sentence)
+        for sentence in (*history.warnings, *checks.lan.warnings(nodes)):
+            pulumi.log.warn(sentence)
         may_be_made_up = pulumi.runtime.is_dry_run() and sources_of(config)
         if copy and history.is_first_run and not may_be_made_up:
             copy.warn_of_an_earlier_cluster()

@@ -12,6 +12,7 @@ from .errors import SandboxError
 
 _LARGEST = 1 << 20
 _MAP = "tag:yaml.org,2002:map"
+_OF_THE_REAL_STACK = ("encryptionsalt", "encryptedkey", "secretsprovider", "environment")
 
 
 def _fold(key: object) -> str:
@@ -28,14 +29,16 @@ class StackFile:
         try:
             if path.stat().st_size > _LARGEST:
                 raise SandboxError(f"{path} is larger than the limit of 1 MiB. Is it really a stack file?")
-            found = _entry(yaml.compose(path.read_bytes(), yaml.SafeLoader), "config")
+            whole = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+            found = _entry(whole, "config")
         except OSError as error:
             raise SandboxError(f"can't read {path}: {error.strerror}. Give the path of a stack file.") from None
         except (yaml.YAMLError, RecursionError) as error:
             raise SandboxError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-        if not found or not isinstance(found[1], yaml.MappingNode):
+        if not whole or not found or not isinstance(found[1], yaml.MappingNode):
             raise SandboxError(f"{path} has no `config:` block. See Pulumi.dev.yaml for a stack file.")
         self._config = found[1]
+        self._top = [entry for entry in whole.value if entry[0].value not in _OF_THE_REAL_STACK]
         for index, (key, value) in enumerate(self._config.value):
             if isinstance(value, yaml.ScalarNode) and value.value.lstrip().startswith("{"):
                 with suppress(yaml.YAMLError):  # `pulumi new` keeps a block as the text that was typed
@@ -86,9 +89,7 @@ class StackFile:
                 yield from self.secure_paths(*path, key)
 
     def text(self) -> str:
-        return str(
-            yaml.serialize(yaml.MappingNode(_MAP, [(yaml.ScalarNode("tag:yaml.org,2002:str", "config"), self._config)]))
-        )
+        return str(yaml.serialize(yaml.MappingNode(_MAP, self._top)))
 
     def settings(self) -> dict[str, Any]:
         """The project's own keys, without their prefix."""

@@ -11,9 +11,9 @@ LONGEST = 60_000  # GitHub takes 65,536 characters
 _Json = Mapping[str, Any]
 _NEWS = re.compile(
     r"(Add|Upgrade|Reconfigure|Reboot|Rebuild|Catch up|Rotate|Readdress|Take over|Restore|Delete|Reset|"
-    r"Monthly cost): (.*)"
+    r"Change|Beware|Monthly cost): (.*)"
 )
-_DESTRUCTIVE_NEWS = ("Restore", "Rebuild", "Readdress", "Take over", "Delete", "Reset")
+_DESTRUCTIVE_NEWS = ("Restore", "Rebuild", "Readdress", "Take over", "Delete", "Reset", "Beware")
 _SIGNS = {"create": "+", "delete": "-", "update": "!", "replace": "!"}
 _HOLD_NOTHING = ("command:", "pulumi:", "keelyard:", "kubernetes:core/v1:NodePatch")
 _MOST_LINES = 30

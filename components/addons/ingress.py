@@ -32,6 +32,8 @@ def _publish(manifests: list[Manifest], flag: str, front: IngressFront) -> None:
 
 def _nginx(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
     manifests = load("ingress-nginx")
+    waits = ("proxy-read-timeout", "proxy-send-timeout", "client-body-timeout")
+    only("ConfigMap", manifests)["data"] |= dict.fromkeys(waits, str(config.ingress.timeout))
     if front:
         trust = "use-forwarded-headers" if front.speaks == "http" else "use-proxy-protocol"
         only("ConfigMap", manifests)["data"] |= {trust: "true", "proxy-real-ip-cidr": f"{front.address}/32"}
@@ -45,6 +47,9 @@ def _nginx(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
 
 def _traefik(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
     manifests = load("traefik")
+    waits = [f"entrypoints.{port}.transport.respondingtimeouts.readtimeout" for port in ("http", "https")]
+    waits += [f"providers.kubernetesingressnginx.proxy{way}timeout" for way in ("read", "send")]
+    _arguments(manifests).extend(f"--{wait}={config.ingress.timeout}" for wait in waits)
     if front:
         trust = "forwardedheaders" if front.speaks == "http" else "proxyprotocol"
         _arguments(manifests).extend(

@@ -10,7 +10,7 @@ from .addresses import Address, Host
 from .block import Block
 from .keys import Certificates, PrivateKey, PublicKey
 from .pools import Port
-from .values import Many, between, matching, one_of
+from .values import Many, Seconds, between, matching, one_of
 
 
 class Ssh(Block):
@@ -58,6 +58,8 @@ class Ingress(Block):
     """`nginx`, `traefik` or `none`. Both serve Ingresses of the class `nginx`."""
     virtual_ip: Address | None = None
     """Off Hetzner: a free address on the LAN, which follows a healthy ingress node."""
+    timeout: Seconds = 300
+    """How long a request or a WebSocket may be silent, such as `5m`. With Traefik, also how long an upload may take."""
     default_certificate: TlsPair | None = None
     """Served for hosts that have no certificate of their own."""
 

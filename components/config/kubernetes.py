@@ -12,7 +12,8 @@ from .addresses import CertificateName, Network, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates, Fingerprint
-from .values import LONGEST_DOCUMENT, Many, Map, Switch, Text, document, matching, one_of, text
+from .kubelet import typed
+from .values import LONGEST_DOCUMENT, TOO_DEEP, Many, Map, Switch, Text, document, is_too_deep, matching, one_of, text
 from .version import SupportedVersion
 
 CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}
@@ -48,10 +49,14 @@ def tree(value: Any) -> dict[str, Any]:
         if isinstance(value, str) and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(document(value))):
             raise ValueError("uses a YAML alias. Write the value out")
         found = yaml.safe_load(document(value)) if isinstance(value, str) else value
-    except (yaml.YAMLError, RecursionError):
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except yaml.YAMLError:
         raise ValueError("is not valid YAML. Check its indentation and quotes") from None
     if not isinstance(found, dict):
         raise ValueError("must be a map, as in {key: value}")
+    if is_too_deep(found):
+        raise ValueError(TOO_DEEP)
     if len(written := json.dumps(found, default=str)) > LONGEST_DOCUMENT:
         raise ValueError(f"is longer than the limit of {LONGEST_DOCUMENT} characters")
     return dict(json.loads(written))
@@ -63,7 +68,7 @@ def _kubelet_settings(settings: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"{key} is set by Keelyard and kubeadm. Remove it")
         if not key.isalnum() or not key[0].islower():
             raise ValueError(f"{show(key)} is not a field of KubeletConfiguration. Use camelCase, as in maxPods")
-    return settings
+    return dict(typed(settings))
 
 
 def _audit_policy(policy: dict[str, Any]) -> dict[str, Any]:
@@ -145,6 +150,8 @@ class Kubernetes(Block):
     """etcd's settings."""
     kubelet: KubeletSettings = {}
     """Fields of KubeletConfiguration, for every node."""
+    new_kubelet_fields: Many[Text] = ()
+    """Fields of `kubelet` that are newer than Keelyard, and so should not be refused."""
     registry_mirrors: Map[_Registry, Url] = {}
     """For each registry, a mirror that is tried first."""
     packages: Packages = Packages()

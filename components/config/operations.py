@@ -25,6 +25,16 @@ def _all_or_some(value: Any, _: object) -> bool | tuple[str, ...]:
         return tuple(sorted(set(map(name, items(value)))))
 
 
+def means_no(token: str) -> bool:
+    return token.lower() in ("false", "no", "off", "never", "none", "disabled")
+
+
+def _an_order(token: str) -> str:
+    if means_no(token):
+        raise ValueError(f"any new value rebuilds the machine, and so would {token}. Remove the entry")
+    return token
+
+
 class Maintenance(Block):
     max_unavailable: Annotated[int, between(1, 100)] = 1
     """How many workers are upgraded, reconfigured or rebooted at once."""
@@ -33,8 +43,8 @@ class Maintenance(Block):
     force_drain: Annotated[Switch | Many[NodeName], WrapValidator(_all_or_some)] = False
     """Lets a node go although its pods can't be evicted, or it has local volumes. `true`, or the names of nodes."""
     reboot: Text | None = None
-    """Any new value, such as today's date, reboots the machines in turn, drained."""
-    rebuild: Map[NodeName, Text] = {}
+    """Any new value, such as today's date, reboots the machines once, in turn, drained. It is no schedule."""
+    rebuild: Map[NodeName, Annotated[Text, AfterValidator(_an_order)]] = {}
     """Any new value for a node or the gateway, such as today's date, drains it and makes its machine anew."""
     bridge_etcd: Switch = False
     """Raises etcd now to the patch that the next Kubernetes minor needs. An upgrade in place does that by itself."""

@@ -73,3 +73,14 @@ class Pool(PoolFields, _OnEverySite):
         if self.hosts is not None:
             return list(self.hosts)
         return [str(number) for number in sorted(self.nodes or range(1, (self.count or 0) + 1))]
+
+    @property
+    def new_numbers(self) -> str:
+        """How to get as many new machines."""
+        if self.hosts is not None:
+            return "put other hosts in a new pool"
+        taken = [int(number) for number in self.numbers]
+        after = [*range(max(taken, default=0) + 1, HIGHEST_NUMBER + 1), *range(1, HIGHEST_NUMBER + 1)]
+        free = sorted([number for number in dict.fromkeys(after) if number not in taken][: len(taken)])
+        shown = [*free[:2], "...", free[-1]] if len(free) > 6 else free
+        return f"give the pool new numbers, as in `nodes: [{', '.join(map(str, shown))}]`"

@@ -20,6 +20,17 @@ error. Keys may be typed in any case, with or without `_` or `-`; a number may b
 list of one. Quote anything like `1.10`, which YAML would read as a number.
 For completion in an editor, start the file with `# yaml-language-server: $schema=docs/stack.schema.json`.
 """
+_SLIPS = """## Slips
+
+These are refused, as Pulumi or the kubelet would pass over them without a word:
+
+- A key outside `config:`, or with a misspelt prefix.
+- A value that YAML changes, such as a label `1.0` or `010`. Put it in quotes.
+- A field that the kubelet doesn't have. List one that is newer than Keelyard in `kubernetes.newKubeletFields`.
+
+For the first two Keelyard reads `Pulumi.STACK.yaml` itself, so it can't see them under `--config-file`. Nor can it once
+`pulumi config set` has rewritten the file: that command drops a key outside `config:`, and writes `010` as `8`.
+"""
 
 
 def _default(field: FieldInfo) -> str:
@@ -48,7 +59,7 @@ def markdown() -> str:
             sections.append(f"## {title}\n\n{field.description}\n\n{table}\n" + "\n".join(_rows(inner)) + "\n")
         else:
             plain.append(f"| `{key}` | {'' if name == 'name' else _default(field)} | {field.description} |")
-    return "\n".join([_HEAD, table, *plain, "", *sections])
+    return "\n".join([_HEAD, table, *plain, "", *sections, _SLIPS])
 
 
 def _as_typed(schema: Any) -> Any:

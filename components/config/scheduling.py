@@ -15,7 +15,13 @@ _RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at e
 _EFFECTS = {fold(effect): effect for effect in ("NoSchedule", "PreferNoSchedule", "NoExecute")}
 
 _any_key = matching(f"({_PREFIX})?{_WORD}", f"a valid key. Use an optional prefix.example/ and {_RULE}")
-_value = matching(f"({_WORD})?", f"a valid value. Use {_RULE}")
+_any_value = matching(f"({_WORD})?", f"a valid value. Use {_RULE}")
+
+
+def _value(value: Any) -> str:
+    if date := re.fullmatch(r"(\d{4}-\d\d-\d\d)( 00:00:00 \+0000 UTC)", str(value)):
+        raise ValueError(f'YAML read this as a date and a time. Put it in quotes, as in "{date[1]}"')
+    return _any_value(value)
 
 
 def _key(value: Any) -> str:

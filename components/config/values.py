@@ -1,7 +1,7 @@
 """Plain values as people type them: text, numbers, sizes, choices, lists and maps."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidatorFunctionWrapHandler, WrapValidator
@@ -14,6 +14,13 @@ T = TypeVar("T")
 MOST_ITEMS = 256
 LONGEST_TEXT = 4096
 LONGEST_DOCUMENT = 65536
+DEEPEST = 32
+TOO_DEEP = f"is nested deeper than the limit of {DEEPEST} levels. Flatten it"
+
+
+def is_too_deep(value: Any, left: int = DEEPEST) -> bool:
+    inner = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    return any(not left or is_too_deep(one, left - 1) for one in inner)
 
 
 def document(value: Any) -> str:

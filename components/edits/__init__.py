@@ -2,6 +2,7 @@
 
 from .describe import describe
 from .record import fixed_settings, record
+from .settings import changes, digests, no_schedule
 from .unsafe import moved, renamed, unsafe
 
-__all__ = ["describe", "fixed_settings", "moved", "record", "renamed", "unsafe"]
+__all__ = ["changes", "describe", "digests", "fixed_settings", "moved", "no_schedule", "record", "renamed", "unsafe"]

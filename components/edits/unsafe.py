@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from .. import sites
 from ..config import Node, Problem, StackConfig
 from ..config.errors import nearest
+from ..config.operations import means_no
 from ..config.version import Version
 from .record import Record, fixed_settings, node_record
-
-_NEW_NUMBERS = "give the pool new numbers, as in `nodes: [4, 5, 6]`: new nodes join before the old ones drain"
 
 
 def renamed(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
@@ -44,6 +43,8 @@ def unsafe(
             yield Problem("maintenance.rebuild", f"this stack has no cluster yet. {remedy}")
         return
     yield from _version(config, Version.parse(started["version"]), Version.parse((settled or started)["version"]))
+    if (token := config.maintenance.reboot) and means_no(token) and token != started["reboot"]:
+        yield Problem("maintenance.reboot", f"any new value reboots every machine, and so would {token}. Remove it")
     request = config.restore and config.restore.snapshot
     if request and request != planned["snapshot"] and request in (started["snapshot"], settled.get("snapshot")):
         remedy = "Remove the setting. To restore it again, add it back once `pulumi up` has finished without it"
@@ -101,6 +102,7 @@ def _upgrade(
 
 
 def _changed(node: Node, old: Record, new: Record) -> Iterator[Problem]:
+    renew = f"{node.pool.new_numbers}: new nodes join before the old ones drain"
     if old["role"] != new["role"]:
         yield Problem(
             f"pools.{node.pool_name}.role", f"a {old['role']} can't become a {new['role']}. Add a new pool instead"
@@ -111,12 +113,10 @@ def _changed(node: Node, old: Record, new: Record) -> Iterator[Problem]:
             anew = "take it out of the file in one run, and put it back under the same name in the next"
             yield Problem(node.path, f"{found}. Undo that, or {anew if node.host else 'give the node a new number'}")
     if bool(old["prepared"]) != bool(new["prepared"]):
-        yield Problem(
-            f"pools.{node.pool_name}.prepared", f"can't change for nodes that exist. Put it back, or {_NEW_NUMBERS}"
-        )
+        yield Problem(f"pools.{node.pool_name}.prepared", f"can't change for nodes that exist. Put it back, or {renew}")
     elif old["prepared"] != new["prepared"]:
         found = f"is prepared with {old['prepared']}, and can't be upgraded in place"
-        yield Problem(f"pools.{node.pool_name}", f"{found}. Use a template with {new['prepared']}, and {_NEW_NUMBERS}")
+        yield Problem(f"pools.{node.pool_name}", f"{found}. Use a template with {new['prepared']}, and {renew}")
 
 
 def _collides(node: Node, new: Record, leaving: Mapping[str, Record]) -> Iterator[Problem]:

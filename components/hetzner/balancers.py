@@ -88,6 +88,7 @@ class IngressBalancer(_Balancer):
 
     :param network: It takes a fixed address there, the only one that the nodes' ingress ports accept.
     :param certificate_id: An existing certificate. By default one is issued for the domain and its wildcard.
+    :param timeout: With a domain, for how many seconds a connection may be silent: 30 to 300.
     """
 
     def __init__(
@@ -97,6 +98,8 @@ class IngressBalancer(_Balancer):
         network: PrivateNetwork,
         certificate_id: Input[int] | None = None,
         opts: ResourceOptions | None = None,
+        *,
+        timeout: int = 300,
     ) -> None:
         super().__init__("keelyard:hetzner:IngressBalancer", name, None, opts)
         settings, selector = placement.settings, placement.selector(ingress="true")
@@ -109,7 +112,7 @@ class IngressBalancer(_Balancer):
                 sticky_sessions=True,
                 cookie_name="HCLBSTICKY",
                 cookie_lifetime=3600,
-                timeout_idle=300,
+                timeout_idle=timeout,
             )
             self._service(name, "https", 443, 80, http)
         else:

@@ -59,6 +59,14 @@ def domain(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         yield Problem("ingress.defaultCertificate", "is never served: the balancer ends TLS. Use hetzner.certificate")
 
 
+@reads("hetzner.domain", "ingress.timeout")
+def timeout(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if config.hetzner and config.hetzner.domain and not 30 <= (seconds := config.ingress.timeout) <= 300:
+        yield Problem(
+            "ingress.timeout", f"is {seconds}s, and Hetzner's HTTPS balancer takes 30s to 5m. Stay within that"
+        )
+
+
 @reads(*SITE)
 def misplaced(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     elsewhere = {"apiEndpoint": config.api_endpoint.model_fields_set, "ingress.virtualIp": config.ingress.virtual_ip}

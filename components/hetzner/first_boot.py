@@ -17,7 +17,6 @@ from ..ssh.step import Hold, Step, at_once
 from ..state.private import value_of, without_dependencies
 from ..state.rebuilds import Rebuild
 
-_RENEWAL = "New nodes get the new one: give the pool new numbers, as in `nodes: [4, 5, 6]`."
 _NO_LOGIN = (
     "Check that hetzner.adminCidrs has this computer's address. The host key and the login come from cloud-init, so "
     "see its log in Hetzner's console: an image without it can't be used. Then run pulumi up again, or replace the "
@@ -60,7 +59,7 @@ def kept_as_made(
     )
 
 
-def report_differences(name: str, server: hcloud.Server, server_type: str, image: str, remedy: str = _RENEWAL) -> None:
+def report_differences(name: str, server: hcloud.Server, server_type: str, image: str, remedy: str) -> None:
     def compare(has: list[str]) -> None:
         for found, wanted in zip(has, (server_type, image), strict=True):
             if found != wanted:

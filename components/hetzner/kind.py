@@ -41,6 +41,13 @@ class _Hetzner(CloudKind):
         site = config.hetzner
         return {"hetzner.location": site and site.location, "hetzner.networkCidr": site and site.network_cidr}
 
+    def risks(self, config: StackConfig) -> Iterator[tuple[str, object, str]]:
+        closed = "Only the ranges now in hetzner.adminCidrs reach SSH and the API. Check that this computer is in one."
+        yield "hetzner.adminCidrs", True, closed
+        moved = "The records and certificate of an earlier domain are deleted, and ingress is briefly down."
+        yield "hetzner.domain", True, moved
+        yield "addons.csi", not config.addons.csi, "Hetzner's volumes can no longer be attached, and are still billed."
+
     def addons(self, config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:
         if config.addons.cloud_controller:
             yield "cloud-controller", on_control_planes(config, "hetzner-cloud-controller")

@@ -89,7 +89,8 @@ class Servers(ComponentResource):
                 rebuild=placement.rebuild(node.name),
             ),
         )
-        first_boot.report_differences(node.name, server, server_type, image)
+        remedy = f"New nodes get the new one: {node.pool.new_numbers}."
+        first_boot.report_differences(node.name, server, server_type, image, remedy)
         return server
 
     def _set_up(self, node: Node, server: hcloud.Server, gateway: Gateway, guard_ingress: bool) -> Machine:

@@ -98,7 +98,9 @@ class HetznerSite(ComponentResource):
         outputs: dict[str, Input[str]] = {"natAddress": gateway.address, "networkId": network.network.id}
         front = None
         if has_ingress:
-            ingress = IngressBalancer(f"{name}-ingress", placement, network, survey.certificate, inside)
+            ingress = IngressBalancer(
+                f"{name}-ingress", placement, network, survey.certificate, inside, timeout=config.ingress.timeout
+            )
             front = IngressFront(
                 network.ingress_address, "http" if settings.domain else "proxy-protocol", ingress.address, [ingress]
             )

@@ -132,7 +132,7 @@ class VirtualMachines(ComponentResource):
         if differing := [
             text.format(found) for text, found, new in zip(texts, has, wanted, strict=True) if found != new
         ]:
-            remedy = "New nodes get what the file says: give the pool new numbers, as in `nodes: [4, 5, 6]`."
+            remedy = f"New nodes get what the file says: {node.pool.new_numbers}."
             pulumi.log.warn(f"{node.name} keeps what it was made with: {', '.join(differing)}. {remedy}")
 
     def _pin_host_key(self, node: Node, vm: proxmox.VmLegacy) -> Machine:

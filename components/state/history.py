@@ -4,6 +4,7 @@ There are three records: `planned` is saved by every run, `started` once the run
 when it is through. Each is a resource, as a run that fails or is killed saves no stack outputs.
 """
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import pulumi
 from .. import edits
 from ..config import Node, StackConfig
 from ..config.errors import refuse
+from ..config.load import slips_in
 from ..health import backups
 from .behind import Behind
 from .last import LastState
@@ -55,7 +57,13 @@ class History:
         self.access = self.state.access(name)
         self.behind, self.rebuilds = Behind(self.state, self.access), Rebuilds(config, nodes, self.state, self.access)
         unsafe = edits.unsafe(config, nodes, planned, started, settled, self.rebuilds.due)
-        refuse([*edits.moved(config, first), *unsafe, *self.rebuilds.problems()])
+        # A cluster that format 1 built may keep the slips that its file had then. Any other is refused.
+        slips = slips_in(config)
+        excused = [slip for slip in slips if started and slip.path in planned.get("slips", [slip.path])]
+        refuse(
+            [*(s for s in slips if s not in excused), *edits.moved(config, first), *unsafe, *self.rebuilds.problems()]
+        )
+        self.warnings = [*(f"{path}: {message}." for path, message in excused), *edits.no_schedule(config)]
 
         self.is_first_run, self.initialized = not planned, bool(started)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
@@ -79,11 +87,12 @@ class History:
             for name, digest in settings.items()
         }
         self.news = list(edits.describe(self._record, started, settled, self.snapshot, self.rebuilds.due))
-        self.news += self._doubts
+        self._digests, before = edits.digests(config), self.state.mark(f"{name}-settings")
+        self.news += [*self._doubts, *(edits.changes(config, json.loads(before)) if before else ())]
 
         keep(name + _FIXED, edits.fixed_settings(config), parent)
         plan = {"departures": self.departures, "restores": self.restores, "snapshot": snapshot}
-        plan |= {"settings": settings, "edits": self.edits} | (
+        plan |= {"settings": settings, "edits": self.edits, "slips": [slip.path for slip in excused]} | (
             {"latest": self.snapshot} if snapshot == "latest" else {}
         )
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)
@@ -105,4 +114,7 @@ class History:
 
         record = self.behind.skipped().apply(with_behind) if stage == "settled" else self._record
         options = pulumi.ResourceOptions(parent=self._parent, depends_on=[after])
+        if stage == "settled":
+            digests = pulumi.Output.secret(json.dumps(self._digests, sort_keys=True))
+            pulumi.Stash(f"{self._name}-settings", input=digests, opts=options)
         return pulumi.Stash(f"{self._name}-{stage}", input=record, opts=options)

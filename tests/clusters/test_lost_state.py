@@ -19,7 +19,7 @@ def cluster(workspace):
     cluster = Cluster.serving(workspace, edited(SMALL, {"backup": {"s3": S3}}))
     cluster.kubectl("create", "secret", "generic", "kept", "--from-literal=text=canary")
     cluster.run("keelyard", "backup", "now")
-    assert cluster.edit({"backup": WITH_COPY}).up().changes == {"created dev-copy-state"}
+    assert cluster.edit({"backup": WITH_COPY}).up().changes == {"created dev-copy-state", "updated cluster-settings"}
     return cluster
 
 

@@ -177,3 +177,9 @@
   says: {backup.password: Add backup.s3}
 - edit: {backup.password: short}
   says: {backup.password: Use 16 or more}
+- edit: {pools.general.labels: {since: 2027-01-31 00:00:00 +0000 UTC}}
+  says: {pools.general.labels.since: 'Put it in quotes, as in "2027-01-31"'}
+- edit: {maintenance.rebuild: {dev-general-1: false}}
+  says: {maintenance.rebuild.dev-general-1: and so would false}
+- edit: {ingress.timeout: 10m}
+  says: {ingress.timeout: takes 30s to 5m}

@@ -32,3 +32,7 @@
 - base: proxmox
   path: proxmox.endpoint
   as: ["https://pve.lan:8006", "https://pve.lan:8006/", "https://PVE.lan:8006/api2/json/", pve.lan, "https://pve.lan:8006/#v1:0"]
+- path: kubernetes.kubelet
+  as:
+    - {maxPods: 200, failSwapOn: false, kubeReserved: {cpu: "1"}, featureGates: {A: true}}
+    - {maxPods: " 200", failSwapOn: "No", kubeReserved: {cpu: 1}, featureGates: {A: "true"}}

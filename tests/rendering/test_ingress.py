@@ -18,7 +18,8 @@ BALANCER, CLIENT, STRANGER = "127.0.0.1", "203.0.113.7", "192.0.2.1"
 
 
 def rendered(controller, speaks="http"):
-    config = parse(edited(SMALL, {"ingress.controller": controller}), default_name="dev")
+    changes = {"ingress": {"controller": controller, "timeout": 2}, "hetzner.domain": None}
+    config = parse(edited(SMALL, changes), default_name="dev")
     return ingress(config, IngressFront(BALANCER, speaks, "198.51.100.9"))
 
 
@@ -69,3 +70,8 @@ def test_nginx_drops_the_forwarded_host_before_its_own_lua_reads_it():
     settings = only("ConfigMap", rendered("nginx"))["data"]
     assert settings["use-forwarded-headers"] == "true"
     assert settings["http-snippet"] == "server_rewrite_by_lua_block { ngx.req.clear_header('X-Forwarded-Host') }"
+
+
+def test_the_timeout_reaches_both_controllers(proxy):
+    assert proxy(CLIENT, {"Wait": "5"}).status_code == 504
+    assert only("ConfigMap", rendered("nginx"))["data"]["proxy-read-timeout"] == "2"

@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -28,6 +29,7 @@ class _Api(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         query, kind = parse_qs(url.query), _KINDS.get(url.path.rpartition("/")[2])
         if not kind:
+            time.sleep(float(self.headers.get("Wait", 0)))
             self.answer(200, dict(self.headers))
         elif "sendInitialEvents" in query:
             self.answer(422, {})  # the client then lists

@@ -1,6 +1,6 @@
 """Checks of a stack whose machines are on the user's own network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Address, IPv4Network
 
 from ... import sites
@@ -9,6 +9,8 @@ from ..nodes import Node
 from ..stack import StackConfig
 from .cluster import is_address, overlaps
 from .registry import RANGES, SITE, reads
+
+_PRIVATE = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
 
 
 def is_on_lan(config: StackConfig) -> bool:
@@ -53,3 +55,14 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         elif is_address(node.address):
             networks[f"{node.path}.address"] = IPv4Network(IPv4Address(node.address))
     return overlaps(config, networks)
+
+
+def warnings(nodes: Sequence[Node]) -> Iterator[str]:
+    """Only warnings, as a LAN may have public addresses. A name is not looked up, so a preview needs no DNS."""
+    known = [node for node in nodes if is_address(node.address) or not node.host]
+    public = [node for node in known if node.host and not any(IPv4Address(node.address) in net for net in _PRIVATE)]
+    if public and len(nodes) > 1:
+        found = f"{public[0].path} has the public address {public[0].address}"
+        if private := next((node for node in known if node not in public), None):
+            found += f", and {private.name} is on a private network. They can't reach each other unless you route that"
+        yield f"{found}. Pods' traffic between nodes is not encrypted. Put the hosts on one private network or a VPN."

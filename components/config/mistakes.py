@@ -1,0 +1,83 @@
+"""Words Pydantic's errors, and sets each mistake aside so that the next can be found."""
+
+import copy
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from .. import sites
+from .block import Block, blocks_in, fold
+from .errors import Problem, nearest
+from .stack import StackConfig
+
+_Path = tuple[str | int, ...]
+
+# Put in place of a required field that is unreadable, so that the other checks can still run.
+_PLACEHOLDERS: dict[_Path, Any] = {
+    ("name",): "cluster",
+    ("pools",): {},
+    ("kubernetes",): {},
+    ("kubernetes", "version"): "1.37.0",
+}
+
+
+def related(one: list[str], other: list[str]) -> bool:
+    return all(a == b for a, b in zip(one, other, strict=False))
+
+
+def _block_at(path: _Path) -> type[Block]:
+    block: type[Block] = StackConfig
+    steps = iter(path)
+    for step in steps:
+        field = next(field for name, field in block.model_fields.items() if to_camel(name) == step)
+        block = next(blocks_in(field.annotation))
+        if step in ("pools", "hosts"):
+            next(steps)  # a name that the user chose
+    return block
+
+
+def explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
+    """The problem, and the path of the field that was meant."""
+    path = meant = tuple(step for step in details["loc"] if step != "[key]")
+    if details["type"] == "extra_forbidden":
+        known = _block_at(path[:-1]).spellings().values()
+        guess = nearest(str(path[-1]), known)
+        message = (
+            f"is not a known key. Did you mean {guess}?" if guess else f"is not one of the keys {', '.join(known)}"
+        )
+        if len(path) == 1 and "." in str(path[0]):
+            message = "is one key with dots in it. Remove it, and set it with `pulumi config set --path`"
+        meant = (*path[:-1], guess or path[-1])
+    elif details["type"] == "missing":
+        field = next(f for name, f in _block_at(path[:-1]).model_fields.items() if to_camel(name) == path[-1])
+        message = f"is missing. {field.description}".rstrip(".")
+    elif isinstance(details["input"], str) and ":\u00a0" in details["input"]:
+        message = "has a non-breaking space after a colon, so YAML read it as text. Type a plain space"
+    elif details["type"] == "model_type":
+        message = f"must be a block, with keys among {', '.join(_block_at(path).spellings().values())}"
+    else:
+        message = details["msg"].removeprefix("Value error, ")
+    written = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:70]}" for step in path)[1:]
+    return Problem(ascii(written)[1:-1] if not written.isprintable() else written or "config", message), [
+        *map(str, meant)
+    ]
+
+
+def set_aside(raw: Any, path: _Path, *, missing: bool) -> None:
+    """Takes an unreadable field out, or the whole block that lacks a required one."""
+    of_sites = (((kind.name, key), value) for kind in sites.kinds() for key, value in kind.placeholders.items())
+    placeholder = dict([*_PLACEHOLDERS.items(), *of_sites]).get(path)
+    steps = [step for step in path if isinstance(step, str) and step != "[key]"]
+    if missing and placeholder is None:
+        steps.pop()
+    for depth, step in enumerate(steps, 1):
+        keys = [step] if step in raw else [key for key in raw if fold(key) == fold(step)]
+        if depth < len(steps) and keys and isinstance(raw[keys[0]], dict):
+            raw = raw[keys[0]]
+            continue
+        for key in keys:
+            del raw[key]
+        if placeholder is not None and depth == len(steps):
+            raw[step] = copy.deepcopy(placeholder)
+        return

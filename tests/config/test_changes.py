@@ -1,0 +1,53 @@
+"""What the preview says of changed settings."""
+
+import pytest
+
+from components import edits
+from components.config import parse
+
+from ..support.stack import GONE, edited
+from ..support.stacks import SMALL, WITH_COPY
+
+BEFORE = edited(SMALL, {"backup": WITH_COPY, "protect": True})
+
+
+def said(changes):
+    old, new = (parse(settings, default_name="dev") for settings in (BEFORE, edited(BEFORE, changes)))
+    return [*edits.changes(new, edits.digests(old)), *edits.no_schedule(new)]
+
+
+def test_another_spelling_or_a_default_written_out_is_no_change():
+    assert said({"hetzner.location": "FSN1", "ingress.controller": "nginx", "protect": "yes"}) == []
+
+
+def test_a_secret_is_named_and_not_shown():
+    assert said({"backup.s3.secretKey": "hunter2"}) == ["Change: backup.s3.secretKey."]
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "risk"),
+    [
+        ("hetzner.adminCidrs", ["192.0.2.0/24"], "Check that this computer is in one"),
+        ("hetzner.domain", "example.org", "records and certificate"),
+        ("hetzner.domain", GONE, "records and certificate"),
+        ("backup.enabled", False, "No more snapshots"),
+        ("backup.password", GONE, "no longer kept up to date"),
+        ("backup.keep", 2, "all but the newest 2"),
+        ("protect", GONE, "deletes the cluster"),
+        ("pools.general.taints", "a:NoExecute", "are evicted"),
+    ],
+)
+def test_a_risky_edit_gets_a_sentence(path, value, risk):
+    named, sentence = said({path: value})
+    assert named == f"Change: {path}."
+    assert sentence.startswith("Beware: ")
+    assert risk in sentence
+
+
+@pytest.mark.parametrize("token", ["weekly", True, "Sun 03:00", "0 3 * * 0", "7d"])
+def test_a_reboot_is_not_a_schedule(token):
+    assert "is not a schedule" in said({"maintenance.reboot": token})[-1]
+
+
+def test_a_date_needs_no_such_warning():
+    assert said({"maintenance.reboot": "2027-01-31"}) == ["Change: maintenance.reboot."]

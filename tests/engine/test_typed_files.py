@@ -1,0 +1,38 @@
+"""Slips in a stack file's text, as the real Pulumi reads it."""
+
+import re
+
+from sandbox import commands
+
+from ..release import saved
+from ..support.stack import Stack, edited
+from ..support.stacks import SMALL
+
+
+def run(stack, verb, *, succeeds, labels="{}", after=""):
+    """Past the sandbox, which would write the file anew."""
+    stack.configure()
+    file = stack.workspace.stack_file(stack.name)
+    file.write_text(file.read_text().replace("labels: {}", f"labels: {labels}") + after)
+    said = stack.run("pulumi", verb, *["--yes", "--skip-preview"] * (verb == "up"), succeeds=succeeds)
+    assert "Traceback" not in said.text
+    return said.diagnostics
+
+
+def test_a_first_run_refuses_them_all():
+    with commands.without_nodes() as workspace:
+        stack = Stack(workspace, edited(SMALL, {"pools.general.labels": {}, "kubernetes.kubelet.maxPod": 200}))
+        labels = "{a: 1.0, b: 010, c: 01234, d: '010', e: 7}"
+        said = run(stack, "up", labels=labels, after="keelyard:protect: true\n", succeeds=False)
+        named = {"keelyard:protect", "kubernetes.kubelet.maxPod", *(f"pools.general.labels.{key}" for key in "abc")}
+        assert set(re.findall(r"(?m)^ {6}(\S+): ", said)) == named
+        assert stack.at_hetzner() == []
+        assert 'as in "2027-01-31"' in run(stack, "preview", labels="{a: 2027-01-31}", succeeds=False)
+
+
+def test_a_released_stack_keeps_its_slips_with_a_warning_and_a_new_one_is_refused():
+    with commands.without_nodes() as workspace:
+        stack, old = saved.load(workspace, 1, "hosts")[0], "keelyard:protect: true\n"
+        assert "warning: keelyard:protect: on line" in run(stack, "up", after=old, succeeds=True)
+        said = run(stack, "preview", after=f"{old}keelyard:allowJoin: true\n", succeeds=False)
+        assert re.findall(r"(?m)^ {6}(\S+): ", said) == ["keelyard:allowJoin"]
