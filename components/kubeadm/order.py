@@ -40,7 +40,7 @@ def in_turn(
 
 def mark_of(step: CustomResource) -> Output[str]:
     if isinstance(step, remote.Command):
-        return Output.all(step.id, step.stdin).apply(str)
+        return Output.concat(step.stdin)
     assert isinstance(step, Stash)
     return step.input
 
@@ -118,8 +118,8 @@ def bring_up(
     for group in (control_planes[:ran_init], control_planes[ran_init:]):
         joined |= in_turn(context, join, group, [started, *first.last, *endpoint], upgraded).by_node
 
-    stages: list[Mapping[str, CustomResource]] = [prepared, kept, upgraded, joined]
-    marks = {m.name: [mark_of(stage[m.name]) for stage in stages if m.name in stage] for m in context.machines}
+    stages: list[Mapping[str, CustomResource]] = [prepared, kept, upgraded]
+    marks = {name: [step.id, *(mark_of(one[name]) for one in stages if name in one)] for name, step in joined.items()}
     return Steps(initialized, cleared, joined, kept, marks)
 
 

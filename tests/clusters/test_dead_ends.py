@@ -61,9 +61,9 @@ def test_an_error_leads_with_the_node_that_failed(cluster):
         OTHER, f"mkdir -p {units}; printf '[Unit]\\nRefuseManualStop=yes\\n' >{units}/no.conf; systemctl daemon-reload"
     )
     said = cluster.edit({"kubernetes.kubelet.maxPods": 80, "pools.general.kubelet": GONE}).up(succeeds=False)
-    assert re.findall(r"dev-(?:control|general)-\d", said.diagnostics)[0] == OTHER
-    assert WORKER not in said.diagnostics
     cluster.ssh(OTHER, f"rm {units}/no.conf; systemctl daemon-reload")
+    before_the_summary = said.diagnostics.partition("Reconfigure:")[0]
+    assert set(re.findall(r"dev-(?:control|general)-\d", before_the_summary)) == {OTHER}
     cluster.up()
 
 
@@ -95,7 +95,7 @@ def test_a_drain_quotes_the_webhook_that_blocks_it_and_one_node_can_be_forced_an
     assert cluster.ssh(node, machine) != before
     cluster.assert_matches_file()
     cluster.kubectl("delete", "validatingwebhookconfiguration", "down")
-    cluster.edit({"maintenance": GONE}).assert_settled()
+    assert cluster.edit({"maintenance": GONE}).up().changes == {"updated cluster-settings"}
 
 
 def test_an_upgrade_skips_a_worker_that_is_down_and_the_next_up_catches_it_up(cluster):

@@ -56,9 +56,9 @@ def test_unsafe_edits_are_refused_together(stack):
 
 def test_skipping_the_preview_skips_no_check(stack):
     before = stack.settings
-    said = stack.edit({"name": "other", "kubernetes.version": "1.34.1"}).up(succeeds=False).text
+    said = stack.edit({"kubernetes.podCidr": "10.240.0.0/16", "kubernetes.version": "1.34.1"}).up(succeeds=False).text
     stack.settings = before
-    assert "name: was dev" in said
+    assert "podCidr: was 10.244.0.0/16" in said
     assert "would be a downgrade" in said
     assert stack.steps == []
 
