@@ -1,6 +1,6 @@
 """All that the rest of Keelyard asks of a site."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,8 +76,8 @@ class SiteKind:
         """The settings that can never change, by path. It is asked of a site that is not used, too."""
         return {}
 
-    def risks(self, config: StackConfig) -> Iterator[tuple[str, object, str]]:
-        """A setting's path, whether a change to it is risky, and the preview's sentence for that."""
+    def risks(self, config: StackConfig, before: Container[str]) -> Iterator[tuple[str, object, str]]:
+        """A setting's path, whether a change to it is risky, and the preview's sentence. `before` has the old paths."""
         return iter(())
 
     def addons(self, config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:

@@ -22,6 +22,7 @@ NAMESPACE = "keelyard"
 
 _Check = Callable[[StackConfig], Iterable[Problem]]
 _PUBLIC: list[StackConfig] = []
+_READ: list[StackConfig] = []
 _SLIPS: list[tuple[StackConfig, Problem]] = []
 _SOURCES: list[tuple[StackConfig, pulumi.Resource]] = []
 
@@ -69,6 +70,7 @@ def load_with(
         except ConfigError:
             return False
 
+    _READ.extend([config] if file else [])
     _SLIPS.extend((config, slip) for slip in (*ignored, *(file.misread_values(reads_the_same) if file else ())))
     secure = filter(is_secure, _own_keys())
     if settings is None and not any(fold(key.partition(":")[2]) in ("kubernetes", "pools") for key in secure):
@@ -79,6 +81,10 @@ def load_with(
 def node_settings_are_public(config: StackConfig) -> bool:
     """Whether they stand in the stack file with no `secure:`. Of settings from code, nobody can tell."""
     return any(config is known for known in _PUBLIC)
+
+
+def file_was_read(config: StackConfig) -> bool:
+    return any(config is known for known in _READ)
 
 
 def slips_in(config: StackConfig) -> list[Problem]:

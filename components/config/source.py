@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,31 +15,37 @@ import pulumi
 import yaml
 
 from .block import fold
-from .errors import Problem, nearest
+from .errors import Problem
 from .stack import StackConfig
 from .values import DEEPEST
 
 _PREFIX = "keelyard"
 _MOST_TRIED = 100
-_DATE = r"\d{4}-\d\d?-\d"
+_NO_NUMBER = r"(?i)\d{4}-\d\d?-\d|(~|null|yes|no|on|off|\d+(:\d+)+)$"
 _Path = tuple[str | int, ...]
 
 
 def misspelt_prefixes(keys: Iterable[str]) -> Iterator[Problem]:
     for key in keys:
         prefix, _, name = key.partition(":")
-        is_near = prefix.lower() != _PREFIX and len(prefix) <= len(_PREFIX) + 1 and nearest(prefix, [_PREFIX])
-        if is_near and fold(name) in StackConfig.spellings():
+        is_near = 0.8 <= SequenceMatcher(None, prefix.lower(), _PREFIX).ratio() < 1 and len(prefix) <= len(_PREFIX) + 1
+        if is_near and prefix != pulumi.get_project() and fold(name) in StackConfig.spellings():
             yield Problem(key, f"is ignored, as its prefix is not {_PREFIX}. Write {_PREFIX}:{name}")
 
 
 def _entries(node: yaml.Node | None) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-    return {str(key.value): (key, value) for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+    if not isinstance(node, yaml.MappingNode):
+        return {}
+    yaml.SafeLoader("").flatten_mapping(node)  # for `<<`
+    return {str(key.value): (key, value) for key, value in node.value}
 
 
-def _scalars(node: yaml.Node, value: Any, path: _Path) -> Iterator[tuple[_Path, yaml.ScalarNode, Any]]:
+def _scalars(node: yaml.Node | None, value: Any, path: _Path) -> Iterator[tuple[_Path, yaml.ScalarNode, Any]]:
     """Each scalar as it was typed, with what Pulumi made of it."""
-    if isinstance(node, yaml.ScalarNode):
+    if isinstance(node, yaml.ScalarNode) and isinstance(value, dict) and node.value.lstrip().startswith("{"):
+        # `pulumi new` keeps a block as the text that was typed.
+        yield from _scalars(yaml.compose("\n" * node.start_mark.line + node.value, yaml.SafeLoader), value, path)
+    elif isinstance(node, yaml.ScalarNode):
         yield path, node, value
     elif len(path) > DEEPEST:
         return
@@ -56,8 +63,8 @@ def _as_text(value: Any) -> str:
 
 
 def _could_become(typed: str, value: Any) -> bool:
-    """Whether Pulumi's YAML, which is Go's, may have made the value of that text."""
-    if isinstance(value, dict | list | None) or typed.lower() == _as_text(value).lower() or re.match(_DATE, typed):
+    """Whether Go's YAML or Python's may have made the value of that text."""
+    if isinstance(value, dict | list | None) or fold(typed) == fold(_as_text(value)) or re.match(_NO_NUMBER, typed):
         return True
     for read in (float, partial(int, base=0), partial(int, base=8)):
         with suppress(ValueError, OverflowError):
@@ -67,12 +74,14 @@ def _could_become(typed: str, value: Any) -> bool:
 
 
 def _may_differ(path: _Path, typed: str, value: Any) -> bool:
-    steps = {fold(step) for step in path}
-    if typed == _as_text(value) or isinstance(value, dict | list | None) or steps & {"reboot", "rebuild"}:
+    steps = [fold(step) for step in path]
+    is_token = steps[:2] in (["maintenance", "reboot"], ["maintenance", "rebuild"])  # quotes would make it a new one
+    if typed == _as_text(value) or isinstance(value, dict | list | None) or is_token:
         return False
+    block = steps[2:3] if steps[0] == "pools" else steps[1:3]
     if isinstance(value, bool) or typed.lower() in ("true", "false"):
-        return bool(steps & {"labels", "taints"})
-    if steps & {"kubelet", "auditpolicy"}:  # there a number stays one
+        return block in (["labels"], ["taints"])
+    if {"kubelet", "auditpolicy"} & {*block}:  # there a number stays one
         return typed.isdecimal() and _as_text(value) != typed.lstrip("0").rjust(1, "0")
     return True
 
@@ -93,10 +102,11 @@ class StackFile:
         try:
             folder = project.parent / (yaml.safe_load(project.read_bytes()).get("stackConfigDir") or "")
             path = folder / f"Pulumi.{stack}{project.suffix}"
-            file = cls(path.name, list(yaml.compose_all(path.read_bytes(), yaml.SafeLoader)), settings)
+            text = path.read_bytes().replace(b"\t", b" ")  # Go's YAML takes a tab where Python's doesn't
+            file = cls(path.name, list(yaml.compose_all(text, yaml.SafeLoader)), settings)
+            agrees = all(_could_become(node.value, value) for _, node, value in file._all())
         except (OSError, yaml.YAMLError, RecursionError):
             return None
-        agrees = all(_could_become(node.value, value) for _, node, value in file._all())
         return file if agrees and file._own().keys() <= settings.keys() else None
 
     def _own(self) -> dict[str, yaml.Node]:
@@ -131,6 +141,6 @@ class StackFile:
                 block = block[step]
             block[path[-1]] = node.value
             if not reads_the_same(retyped):
-                is_label = "labels" in map(fold, path)
+                is_label = [*map(fold, path[:3:2])] == ["pools", "labels"]
                 read = f"{node.value} as {_as_text(value)}" if is_label else "it as another value than was typed"
                 yield Problem(".".join(map(str, path)), f"on {self._line(node)}: YAML reads {read}. Put it in quotes")

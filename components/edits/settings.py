@@ -1,7 +1,7 @@
 """Names the settings that an edit changes, and says what the risky ones do."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from pydantic import SecretStr
@@ -10,10 +10,7 @@ from .. import sites
 from ..config import StackConfig
 from ..digest import digest
 
-_SCHEDULE = (
-    r"true|yes|on|auto|always|enabled|(hour|dai|night|week|month)ly|every\b.*|@\w+|.*\*.*|\d+ ?[hdw]"
-    r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(days?)?( \d+:.*)?"
-)
+_DATE_OR_COUNTER = r"\d{4}-?\d\d|^\d+$"
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -29,7 +26,7 @@ def digests(config: StackConfig) -> dict[str, str]:
     return dict(_leaves(config.model_dump(by_alias=True, exclude_defaults=True, warnings=False), ""))
 
 
-def _risks(config: StackConfig) -> Iterator[tuple[str, object, str]]:
+def _risks(config: StackConfig, before: Container[str]) -> Iterator[tuple[str, object, str]]:
     """A path, whether a change there is risky, and what it does."""
     backup, ingress = config.backup, config.ingress
     yield "backup.enabled", not backup.enabled, "No more snapshots of etcd are taken on a schedule."
@@ -37,36 +34,38 @@ def _risks(config: StackConfig) -> Iterator[tuple[str, object, str]]:
     for path in ("backup.s3.bucket", "backup.s3.endpoint"):
         yield (
             path,
-            backup.s3,
-            "A restore looks only in the bucket that is now set. Older snapshots are not moved there.",
+            backup.s3 and path in before,
+            "Snapshots in the old bucket are not moved, and no restore finds them.",
         )
     yield "backup.password", not backup.password, "The copy of the state in the bucket is no longer kept up to date."
-    yield "backup.keep", True, f"The next backup deletes all but the newest {backup.keep} of each control plane."
+    yield "backup.keep", True, f"Each control plane keeps its newest {backup.keep} snapshots, and deletes the rest."
     yield "protect", not config.protect, "From this run on, `pulumi destroy` deletes the cluster."
     yield "allowJoin", config.allow_join, "Whoever can read this stack's secret outputs gets the cluster's keys."
     yield "ingress.controller", ingress.controller == "none", "No Ingress is served any more."
-    yield "ingress.controller", ingress.controller != "none", "Ingress restarts, and open connections are cut."
-    yield "ingress.virtualIp", True, "Ingress answers only at the address that is now set. Change DNS to match."
+    for path in ("ingress.controller", "ingress.timeout", "ingress.defaultCertificate.certificate"):
+        yield path, ingress.controller != "none", "Ingress restarts, one node at a time, and open connections are cut."
+    yield "ingress.virtualIp", "ingress.virtualIp" in before, "Ingress no longer answers at its old virtual address."
     yield "addons.localPath", not config.addons.local_path, "Local volumes can no longer be made or cleaned up."
-    yield "ssh.authorizedKeys", True, "Only the keys that are now listed, and the stack's own, are let in."
+    locked_out = "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."
+    yield "ssh.authorizedKeys", "ssh.authorizedKeys" in before, locked_out
     yield "maintenance.securityUpdates", not config.maintenance.security_updates, "Machines get no more updates."
     yield "maintenance.forceDrain", config.maintenance.force_drain, "Drains may pass budgets and lose local volumes."
     for name, pool in config.pools.items():
         evicts = any(taint.effect == "NoExecute" for taint in pool.taints)
         yield f"pools.{name}.taints", evicts, f"Pods that don't tolerate NoExecute are evicted from the pool {name}."
     for kind in sites.kinds():
-        yield from kind.risks(config) if kind.is_used(config) else ()
+        yield from kind.risks(config, before) if kind.is_used(config) else ()
 
 
 def changes(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
     now = digests(config)
     if changed := sorted(path for path in {*now, *before} if now.get(path) != before.get(path)):
         yield f"Change: {', '.join(changed)}."
-    said = (text for path, risky, text in _risks(config) if risky and path in changed)
+    said = (text for path, risky, text in _risks(config, before) if risky and path in changed)
     yield from (f"Beware: {text}" for text in dict.fromkeys(said))
 
 
 def no_schedule(config: StackConfig) -> Iterator[str]:
-    if re.fullmatch(_SCHEDULE, token := config.maintenance.reboot or "", re.IGNORECASE):
+    if (token := config.maintenance.reboot) and not re.search(_DATE_OR_COUNTER, token):
         found = f"maintenance.reboot: {token} is not a schedule"
         yield f"{found}. Each new value reboots the machines once, in that `pulumi up`. Use a date as the value."

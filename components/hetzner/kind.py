@@ -1,6 +1,6 @@
 """What the rest of Keelyard asks of Hetzner."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from ..addons.files import Manifest, on_control_planes, only
 from ..config import Problem, StackConfig
@@ -41,11 +41,12 @@ class _Hetzner(CloudKind):
         site = config.hetzner
         return {"hetzner.location": site and site.location, "hetzner.networkCidr": site and site.network_cidr}
 
-    def risks(self, config: StackConfig) -> Iterator[tuple[str, object, str]]:
+    def risks(self, config: StackConfig, before: Container[str]) -> Iterator[tuple[str, object, str]]:
         closed = "Only the ranges now in hetzner.adminCidrs reach SSH and the API. Check that this computer is in one."
         yield "hetzner.adminCidrs", True, closed
-        moved = "The records and certificate of an earlier domain are deleted, and ingress is briefly down."
-        yield "hetzner.domain", True, moved
+        gone = "The old domain is no longer served. The records and certificate that Keelyard made for it are deleted."
+        added = "The balancer takes over TLS, for this domain only. Ingress is down while it changes."
+        yield "hetzner.domain", True, gone if "hetzner.domain" in before else added
         yield "addons.csi", not config.addons.csi, "Hetzner's volumes can no longer be attached, and are still billed."
 
     def addons(self, config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:

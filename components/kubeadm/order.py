@@ -40,7 +40,7 @@ def in_turn(
 
 def mark_of(step: CustomResource) -> Output[str]:
     if isinstance(step, remote.Command):
-        return Output.concat(step.stdin)
+        return step.stdin.apply(str)
     assert isinstance(step, Stash)
     return step.input
 

@@ -13,7 +13,7 @@ import pulumi
 from .. import edits
 from ..config import Node, StackConfig
 from ..config.errors import refuse
-from ..config.load import slips_in
+from ..config.load import file_was_read, slips_in
 from ..health import backups
 from .behind import Behind
 from .last import LastState
@@ -59,7 +59,8 @@ class History:
         unsafe = edits.unsafe(config, nodes, planned, started, settled, self.rebuilds.due)
         # A cluster that format 1 built may keep the slips that its file had then. Any other is refused.
         slips = slips_in(config)
-        excused = [slip for slip in slips if started and slip.path in planned.get("slips", [slip.path])]
+        allowed = planned.get("slips", [slip.path for slip in slips if started])
+        excused = [slip for slip in slips if slip.path in allowed]
         refuse(
             [*(s for s in slips if s not in excused), *edits.moved(config, first), *unsafe, *self.rebuilds.problems()]
         )
@@ -92,9 +93,11 @@ class History:
 
         keep(name + _FIXED, edits.fixed_settings(config), parent)
         plan = {"departures": self.departures, "restores": self.restores, "snapshot": snapshot}
-        plan |= {"settings": settings, "edits": self.edits, "slips": [slip.path for slip in excused]} | (
+        plan |= {"settings": settings, "edits": self.edits} | (
             {"latest": self.snapshot} if snapshot == "latest" else {}
         )
+        if "slips" in planned or not started or file_was_read(config):
+            plan["slips"] = allowed
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)
 
     def _latest(self, nodes: Sequence[Node]) -> str:

@@ -32,7 +32,7 @@ def test_a_secret_is_named_and_not_shown():
         ("hetzner.domain", GONE, "records and certificate"),
         ("backup.enabled", False, "No more snapshots"),
         ("backup.password", GONE, "no longer kept up to date"),
-        ("backup.keep", 2, "all but the newest 2"),
+        ("backup.keep", 2, "keeps its newest 2"),
         ("protect", GONE, "deletes the cluster"),
         ("pools.general.taints", "a:NoExecute", "are evicted"),
     ],
@@ -44,7 +44,7 @@ def test_a_risky_edit_gets_a_sentence(path, value, risk):
     assert risk in sentence
 
 
-@pytest.mark.parametrize("token", ["weekly", True, "Sun 03:00", "0 3 * * 0", "7d"])
+@pytest.mark.parametrize("token", ["weekly", True, "sunday 3am", "03:00", "0 3 * * 0", "7d", "if-needed"])
 def test_a_reboot_is_not_a_schedule(token):
     assert "is not a schedule" in said({"maintenance.reboot": token})[-1]
 

@@ -62,6 +62,19 @@ def test_a_key_that_pulumi_ignores_is_named_with_its_line(slips, after, key):
     assert f"on line {7 + after.count(chr(10))} of Pulumi.dev.yaml is ignored" in slips(after=after)[key]
 
 
+@pytest.mark.parametrize(
+    ("typed", "after"),
+    [
+        ("{count: 1, labels: {reboot: 010}}\t# a tab", ""),
+        ("{count: 1, <<: {labels: {reboot: 010}}}", "  keelyard:backup: ~\n"),
+        ('"{count: 1, labels: {reboot: 010}}"', ""),
+    ],
+)
+def test_other_ways_to_write_a_file_hide_no_slip(slips, typed, after):
+    said = slips(typed, {"count": 1, "labels": {"reboot": 8}}, after, {"keelyard:backup": ""})
+    assert "on line 6 " in said["pools.general.labels.reboot"]
+
+
 def test_it_is_named_beside_other_mistakes(slips):
     with pytest.raises(ConfigError) as raised:
         slips("{count: many}", {"count": "many"}, after="keelyard:protect: true")
@@ -73,7 +86,7 @@ def test_a_file_that_is_not_the_one_in_use_is_not_judged(slips):
 
 
 def test_a_misspelt_prefix(slips):
-    assert slips(more={"keelyrad:protect": "true", "myapp:name": "shop"}).keys() == {"keelyrad:protect"}
+    assert slips(more={"keelyrad:protect": "true", "backyard:name": "shop"}).keys() == {"keelyrad:protect"}
 
 
 @pytest.mark.parametrize("levels", [40, 900, 20_000])

@@ -47,6 +47,8 @@ def faults(folder, files, **changes):
         ("etc/modprobe.d/cis.conf", "install overlay /bin/false\n", "module overlay from loading"),
         ("etc/modprobe.d/cis.conf", "blacklist br-netfilter\n", "module br_netfilter from loading"),
         ("etc/apt/sources.list.d/k.list", f"deb [signed-by=/k.gpg] {REPOSITORY} /\n", "apt takes only one"),
+        ("etc/apt/sources.list.d/k.list", f"deb {REPOSITORY.replace('https', 'http')} /\n", "apt takes only one"),
+        ("etc/apt/sources.list.d/k.list", "deb https://apt.kubernetes.io/ kubernetes-xenial main\n", "shut down"),
         ("etc/apt/sources.list.d/k.sources", DEB822, "apt takes only one"),
         ("etc/apt/sources.list.d/k.list", "deb nonsense\n", "apt can't read its sources"),
         ("usr/local/bin/kubeadm", "", "in place of the package's"),

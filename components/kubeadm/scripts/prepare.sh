@@ -29,7 +29,8 @@ install_node() {
 }
 
 lock node
-if [ ! -e "$STATE/member" ]; then
+# A control plane that a restore has halted is no member, but keeps its version.
+if [[ ! -e $STATE/member && ! -e $STATE/version ]]; then
   check_new_machine
   configure_resolver
 fi

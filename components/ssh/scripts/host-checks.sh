@@ -60,7 +60,7 @@ check_sysctls() {
   mapfile -t files < <(sysctl_files)
   for wanted in "${SYSCTLS[@]}"; do
     pattern=${wanted%%=*}
-    [ "$pattern" != net.ipv4.ip_forward ] || pattern="($pattern|net.ipv4.conf.all.forwarding)"
+    [ "$pattern" != net.ipv4.ip_forward ] || pattern="($pattern|net.ipv4.conf.(all|[*]).forwarding)"
     IFS=: read -r file line value < <(grep -HnE "^\s*-?$pattern\s*=" /dev/null "${files[@]}" | tail -n 1) || continue
     $PREPARED || [[ ${file##*/} > 99-keelyard.conf ]] || continue
     [ "$(tr -d ' \t\r' <<<"${value#*=}")" = "$(tr -d ' \t' <<<"${wanted#*=}")" ] ||
@@ -100,10 +100,14 @@ check_sources() {
     { faults+=("apt can't read its sources. Mend them, until apt-get update works. It said: $(grep -m 2 '^E' "$WORK/apt")") && return; }
   while read -r entry uri; do
     case $entry in */keelyard-*) continue ;; esac
-    case $uri in
-    "$REPOSITORY/core:/stable:/v${VERSION%.*}/deb/") ;;
-    "https://download.opensuse.org/repositories/isv:/cri-o:/stable:/v${VERSION%.*}/deb/") [ "$RUNTIME" = cri-o ] || continue ;;
-    https://download.docker.com/linux/*)
+    case ${uri#*://} in
+    apt.kubernetes.io/*)
+      faults+=("${entry%:*} lists $uri, which was shut down in 2024, so apt-get update fails. Remove that source.")
+      continue
+      ;;
+    "${REPOSITORY#*://}/core:/stable:/v${VERSION%.*}/deb/") ;;
+    "download.opensuse.org/repositories/isv:/cri-o:/stable:/v${VERSION%.*}/deb/") [ "$RUNTIME" = cri-o ] || continue ;;
+    download.docker.com/linux/*)
       [[ $RUNTIME == containerd && ($CONTAINERD_SOURCE == docker || $(dpkg-query -W -f '${db:Status-Status}' containerd.io) == installed) ]] || continue
       ;;
     *) continue ;;

@@ -5,7 +5,7 @@
 has_wildcard() { # FILE
   local domain
   for domain in $(sed -n 's/^search[[:space:]]//p' "$1" | tail -n 1); do
-    [ "$domain" = . ] || ! timeout 3 getent ahosts "keelyard-$RANDOM.example.com.${domain%.}." || return 0
+    [ "$domain" = . ] || ! getent ahostsv4 "keelyard-$RANDOM.example.com.${domain%.}." || return 0
   done
   return 1
 }
