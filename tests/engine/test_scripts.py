@@ -12,7 +12,8 @@ from ..support.stack import edited
 from ..support.stacks import PROXMOX, SMALL
 
 FUNCTION = re.compile(r"^(\w+)\(\) \{(?: .*\}(?: #.*)?$|(?s:.*?)^\}$)", re.MULTILINE)
-FROM_THE_SYSTEM = {"BASH_REMATCH", "HOSTNAME", "SECONDS", "SSH_AGENT_PID", "ID", "VERSION_ID", "VERSION_CODENAME"}
+FROM_BASH = {"BASH_REMATCH", "HOSTNAME", "RANDOM", "SECONDS"}
+FROM_THE_SYSTEM = {*FROM_BASH, "SSH_AGENT_PID", "ID", "VERSION_ID", "VERSION_CODENAME"}
 DAY_TWO = {"maintenance": {"reboot": "now", "bridgeEtcd": True}, "restore.snapshot": "dev-control-1-20270101-000000"}
 LAN = {
     "pools.control.count": 1,
