@@ -62,8 +62,8 @@ def test_an_error_leads_with_the_node_that_failed(cluster):
     )
     said = cluster.edit({"kubernetes.kubelet.maxPods": 80, "pools.general.kubelet": GONE}).up(succeeds=False)
     cluster.ssh(OTHER, f"rm {units}/no.conf; systemctl daemon-reload")
-    before_the_summary = said.diagnostics.partition("Reconfigure:")[0]
-    assert set(re.findall(r"dev-(?:control|general)-\d", before_the_summary)) == {OTHER}
+    errors = [block.partition("error:")[2] for block in said.diagnostics.split("\n\n")]  # in no fixed order
+    assert set(re.findall(r"dev-(?:control|general)-\d", "".join(errors))) == {OTHER}
     cluster.up()
 
 
