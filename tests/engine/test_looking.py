@@ -79,7 +79,7 @@ def test_a_rebuild_replaces_that_machine_once_after_its_node_has_left(stack, nam
     assert f"Rebuild: {name}" in stack.edit({"maintenance.rebuild": {name: "2027-01-31"}}).up().text
     assert {other for other, id in servers().items() if id != before[other]} == {name}
     assert (len(stack.model().members), stack.model().harm) == (3, [])
-    stack.edit({"maintenance.rebuild": GONE}).assert_settled()
+    assert stack.edit({"maintenance.rebuild": GONE}).up().changes == {"updated cluster-settings"}
 
 
 def test_latest_is_named_and_restored_once_on_the_node_that_has_it(stack):
