@@ -18,7 +18,7 @@ pytestmark = pytest.mark.cluster
 CLUSTER_STEPS = {
     f"updated dev-{step}"
     for step in ("remove-stale-members", "wait-for-nodes", "remove-nodes", "upgrade-core-addons", "verify")
-}
+} | {"updated cluster-settings"}
 
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane:NoSchedule"
 POOLS = {"pools.general.count": 1, "pools.arm": {"count": 1, "serverType": "cax11", "image": "ubuntu-26.04"}}

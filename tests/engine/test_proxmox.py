@@ -31,7 +31,7 @@ def test_clones_keep_the_template_and_survive_a_refresh(recorded):
     result = stack.edit(
         {"pools.general.cores": 8, "proxmox.user": "other", "proxmox.network.nameservers": "9.9.9.9"}
     ).up()
-    assert result.changes == set()
+    assert result.changes == {"updated cluster-settings"}
     assert "Template 9000" not in result.text
     assert "dev-general-1 keeps what it was made with: 2 cores" in result.text
 
