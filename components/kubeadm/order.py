@@ -95,7 +95,7 @@ def bring_up(
     cleared = cluster_steps.remove_stale_members(context, admin, access, initialized, *before_clearing)
     started = history.reached("started", cleared)
 
-    # 6. Upgrade or reconfigure: etcd's patch, the control planes, and then the workers. On a new node these do nothing.
+    # 6. Upgrade or reconfigure the control planes, after etcd's patch. On a new node these do nothing.
     bridged = in_turn(
         context, node_steps.bridge_etcd, control_planes, [started] if history.initialized else [], prepared
     )
@@ -104,19 +104,25 @@ def bring_up(
         if history.initialized
         else declared
     )
+
+    # 7. The control planes join in turn. Nobody waits for the node that ran init.
+    ran_init, joined = int(history.is_first_run and not config.join), dict[str, CustomResource]()
+    for group in (control_planes[:ran_init], control_planes[ran_init:]):
+        joins = in_turn(context, join, group, [started, *first.last, *endpoint], first.by_node)
+        joined |= joins.by_node
+
+    # 8. Upgrade or reconfigure the workers. With prepared control planes, only a join brings the new API server.
+    servers = joins.last if history.upgrades else first.last
     old, at_once = [m for m in workers if m.name in history.nodes], config.maintenance.max_unavailable
-    upgraded = first.by_node | in_turn(context, node_steps.upgrade_node, old, first.last, may_upgrade, at_once).by_node
+    upgraded = first.by_node | in_turn(context, node_steps.upgrade_node, old, servers, may_upgrade, at_once).by_node
     upgraded |= {
-        m.name: node_steps.upgrade_node(context, m, may_upgrade[m.name], *first.last)
+        m.name: node_steps.upgrade_node(context, m, may_upgrade[m.name], *servers)
         for m in workers
         if m.name not in upgraded
     }
 
-    # 7. Join: the workers at once, and the control planes in turn. Nobody waits for the node that ran init.
-    joined = {machine.name: join(context, machine, upgraded[machine.name], started) for machine in workers}
-    ran_init = int(history.is_first_run and not config.join)
-    for group in (control_planes[:ran_init], control_planes[ran_init:]):
-        joined |= in_turn(context, join, group, [started, *first.last, *endpoint], upgraded).by_node
+    # 9. The workers join, all at once.
+    joined |= {machine.name: join(context, machine, upgraded[machine.name], started) for machine in workers}
 
     stages: list[Mapping[str, CustomResource]] = [prepared, kept, upgraded]
     marks = {name: [step.id, *(mark_of(one[name]) for one in stages if name in one)] for name, step in joined.items()}

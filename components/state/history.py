@@ -4,6 +4,7 @@ There are three records: `planned` is saved by every run, `started` once the run
 when it is through. Each is a resource, as a run that fails or is killed saves no stack outputs.
 """
 
+import datetime as dt
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -68,6 +69,8 @@ class History:
 
         self.is_first_run, self.initialized = not planned, bool(started)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
+        self.settled, self.began = frozenset(settled.get("nodes", ())), f"{dt.datetime.now(dt.UTC):%FT%TZ}"
+        self.upgrades = bool(settled) and settled["version"] != str(config.kubernetes.version)
         # These counts are triggers of `join`: a node that was taken out, or halted for a restore, must join again.
         self.departures = {node: int(count) for node, count in planned.get("departures", {}).items()}
         for node in planned.get("settings", {}).keys() - {node.name for node in nodes}:

@@ -1,5 +1,7 @@
 """Proxmox's traps, on the real engine with recorded steps."""
 
+import pytest
+
 from sandbox.proxmox import datacenter
 
 from ..support.proxmox import put, vms
@@ -100,3 +102,15 @@ def test_a_certificate_from_an_unknown_ca_is_refused(recorded):
     assert "PROXMOX_VE_INSECURE is set, so the provider does not verify" in said
     stack.run("pulumi", "config", "set", "--path", "proxmox.insecure", "true")
     assert "not verif" not in stack.run("pulumi", "preview", env={"SSL_CERT_FILE": "/dev/null"}).text
+
+
+@pytest.mark.long
+def test_workers_are_upgraded_only_after_prepared_control_planes_have_joined(recorded):
+    prepared = {"role": "control-plane", "nodes": [1], "prepared": True}
+    stack = recorded(edited(PROXMOX, {"pools": {"control": prepared, "general": {"count": 1}}}))
+    stack.up()
+    stack.edit({"kubernetes.version": "1.35.1", "pools.control.nodes": [2]}).up()
+    (upgrade,) = (r for r in stack.resources() if r["urn"].endswith("::dev-general-1-upgrade-node"))
+    assert [urn for urn in upgrade["dependencies"] if urn.endswith("::dev-control-2-join")]
+    events = [(step["event"], step["name"]) for step in stack.steps]
+    assert events.index(("done", "dev-control-2-join")) < events.index(("start", "dev-general-1-upgrade-node"))
