@@ -94,7 +94,8 @@ def _workloads(access: Access, survey: Survey, down: int) -> Iterator[Finding]:
             remedy = f"Run `kubectl describe pods -n {one.namespace} {one.name}`."
             if not one.wanted and not one.is_daemon_set:
                 remedy = f"Run `kubectl scale deployment -n {one.namespace} {one.name} --replicas={2 if core else 1}`."
-            yield Finding(ADDONS, f"{name} has {found}, and {one.updated} up to date.", remedy)
+            where = f" Its pod on {one.unready[0][0]} is not ready." if one.unready else ""
+            yield Finding(ADDONS, f"{name} has {found}, and {one.updated} up to date.{where}", remedy)
 
 
 def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:

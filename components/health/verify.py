@@ -1,7 +1,6 @@
 """The end of a run: it fails for what the run changed, and warns about the rest."""
 
 import asyncio
-import datetime as dt
 from collections.abc import Collection, Sequence
 
 from ..failure import Failure
@@ -36,14 +35,14 @@ def _touched(access: Access, seen: survey.Survey, changed: Collection[str], bega
     return {API, INGRESS, *touched, *[ETCD] * (not touched.isdisjoint(access.control_planes))}
 
 
-async def verify(access: Access, api: ApiOverSsh, changed: Collection[str], began: dt.datetime) -> list[Finding]:
+async def verify(access: Access, api: ApiOverSsh, changed: Collection[str], began: str) -> list[Finding]:
     """Returns the warnings. `changed` names nodes, and has ADDONS if they changed."""
     clock = asyncio.get_running_loop().time
     start = clock()
     api.shell.say("looking at the nodes, etcd, the add-ons and ingress")
     while True:
         seen = await survey.of_cluster(access, api, clock() + 60)
-        touched = _touched(access, seen, changed, f"{began:%FT%T}Z")
+        touched = _touched(access, seen, changed, began)
         nodes = [name for name in access.nodes if name in touched]
         ours, others = blame(list(findings.of_cluster(access, seen)), touched)
         may_settle = {finding.subject for finding in others if finding.is_wrong} in ({ADDONS}, {ADDONS, INGRESS})

@@ -137,9 +137,8 @@ class Context:
                 nodes[machine.name] = WantedNode(label, address, machine.node.is_control_plane, taints)
             version, maintenance = self.kubernetes.version, self.config.maintenance
             floor = etcd.version_of(etcd.floor(version.minor))
-            return Wanted(
-                self.config.name, str(version), nodes, floor, maintenance.force_drain, maintenance.drain_timeout
-            )
+            draining, history = (maintenance.force_drain, maintenance.drain_timeout), self.history
+            return Wanted(self.config.name, str(version), nodes, floor, *draining, history.settled, history.began)
 
         return Output.from_input([[machine.label, machine.address] for machine in machines]).apply(gather)
 

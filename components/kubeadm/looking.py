@@ -1,6 +1,5 @@
 """Where the program meets health/: what it keeps for those who look, the preview's look, and `verify`."""
 
-import datetime as dt
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -66,7 +65,7 @@ def verify(
     context: Context, access: Output[str], marks: Mapping[str, Sequence[Input[str]]], addons: str, *after: Resource
 ) -> Stash:
     """`marks` has, for each node, those of its steps. A node has changed if one is new since the last `verify`."""
-    name, began = f"{context.config.name}-verify", dt.datetime.now(dt.UTC)
+    name, began = f"{context.config.name}-verify", context.history.began
 
     def shortened(known: Mapping[str, Sequence[object]]) -> str:
         return json.dumps({key: " ".join(digest(mark)[:6] for mark in known[key] if mark) for key in sorted(known)})

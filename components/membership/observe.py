@@ -47,7 +47,13 @@ def _node(item: _Json) -> Node:
     )
 
 
-def _workload(item: _Json) -> Workload:
+def _unready(pod: _Json) -> tuple[str, str] | None:
+    conditions = pod.get("status", {}).get("conditions", ())
+    since = [one["lastTransitionTime"] for one in conditions if one["type"] == "Ready" and one["status"] != "True"]
+    return (pod["spec"]["nodeName"], since[0]) if since else None
+
+
+async def _workload(api: Api, item: _Json) -> Workload:
     status, is_daemon_set = item.get("status", {}), item["kind"] == "DaemonSet"
     fields = ("desiredNumberScheduled", "updatedNumberScheduled", "numberReady")
     counts = (
@@ -58,7 +64,17 @@ def _workload(item: _Json) -> Workload:
     image = item["spec"]["template"]["spec"]["containers"][0]["image"]
     wanted, updated, ready = counts
     name, namespace = item["metadata"]["name"], item["metadata"]["namespace"]
-    return Workload(name, image, is_daemon_set, is_observed, wanted, updated, ready, namespace)
+    workload = Workload(name, image, is_daemon_set, is_observed, wanted, updated, ready, namespace)
+    if not is_daemon_set or ready >= wanted:
+        return workload
+    selector = ",".join(map("=".join, item["spec"]["selector"]["matchLabels"].items()))
+    unready = await listed(api, _unready, "pods", "-n", namespace, "-l", selector)
+    return workload if isinstance(unready, Unknown) else replace(workload, unready=tuple(sorted(unready)))
+
+
+async def _workloads(api: Api, label: str) -> list[Workload] | Unknown:
+    items = await listed(api, lambda item: item, "daemonsets,deployments", "--all-namespaces", "-l", label)
+    return items if isinstance(items, Unknown) else await asyncio.gather(*(_workload(api, item) for item in items))
 
 
 def _volume(item: _Json) -> Volume | None:
@@ -130,13 +146,12 @@ async def observe(api: Api, *parts: Part, deadline: float | None = None) -> Pict
     if isinstance(found, Unknown):
         return Picture(found, found, found, found, found, found)
     nodes = {node.name: node for node in found}
-    workloads = ("daemonsets,deployments", "--all-namespaces", "-l")
     questions: dict[str, Callable[[], Any]] = {
         "members": lambda: _members(api, nodes),
         "volumes": lambda: listed(api, _volume, "persistentvolumes"),
-        "addons": lambda: listed(api, _workload, *workloads, "keelyard/role"),
-        "kube_proxy": lambda: listed(api, _workload, *workloads, "k8s-app=kube-proxy"),
-        "dns": lambda: listed(api, _workload, *workloads, "k8s-app=kube-dns"),
+        "addons": lambda: _workloads(api, "keelyard/role"),
+        "kube_proxy": lambda: _workloads(api, "k8s-app=kube-proxy"),
+        "dns": lambda: _workloads(api, "k8s-app=kube-dns"),
     }
     answers = await asyncio.gather(*(by(deadline, questions[part]()) for part in parts))
     return replace(Picture(nodes), **dict[str, Any](zip(parts, answers, strict=True)))

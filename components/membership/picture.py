@@ -56,6 +56,7 @@ class Workload:
     updated: int
     ready: int
     namespace: str = "kube-system"
+    unready: tuple[tuple[str, str], ...] = ()  # a DaemonSet's pods that are not ready: on which node, and since when
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Wanted:
     etcd_floor: str = ""  # the version that every member needs before `version`
     force_drain: bool | tuple[str, ...] = False  # or the nodes that it is for
     drain_seconds: int = 600
+    settled: frozenset[str] = frozenset()  # the nodes that the last finished run had
+    began: str = ""  # when this run did, as in 2027-01-31T06:00:00Z
 
     def is_forced(self, node: str) -> bool:
         return self.force_drain if isinstance(self.force_drain, bool) else node in self.force_drain

@@ -98,7 +98,7 @@ async def wait_for_nodes(cluster: Applier) -> Picture:
     picture = await cluster.converge(readiness.new_nodes, patience=300)
     cluster.say("waiting for the add-ons")
     patience = 240 + 30 * len(known(picture.nodes))  # a rollout reaches other stacks' nodes too
-    await cluster.ask(readiness.require_daemon_sets, "addons", patience=patience)
+    await cluster.ask(partial(readiness.require_daemon_sets, wanted=cluster.wanted), "addons", patience=patience)
     return picture
 
 

@@ -55,6 +55,17 @@ def test_verify_fails_for_a_changed_node_whose_pods_are_cut_off_and_leaves_nothi
     assert cluster.up().changes == {"updated dev-verify"}
 
 
+def test_a_pod_that_was_broken_before_fails_no_edit_and_is_named(cluster):
+    rule = "add table inet cut; add chain inet cut out { type filter hook output priority 0; tcp dport 10254 reject; }"
+    cluster.ssh(OTHER, f"nft '{rule}'")  # the kubelet's probes of ingress
+    eventually(lambda: f"Its pod on {OTHER} is not ready" in status(cluster))
+    said = cluster.edit({"pools.control.kubelet": {"maxPods": 70}}).up(succeeds=None)
+    cluster.ssh(OTHER, "nft delete table inet cut")
+    assert said.status == 0, said.diagnostics
+    assert f"Its pod on {OTHER} is not ready" in said.text
+    eventually(lambda: "Nothing is wrong" in status(cluster), 240)
+
+
 def test_an_error_leads_with_the_node_that_failed(cluster):
     units = "/etc/systemd/system/kubelet.service.d"
     cluster.ssh(

@@ -17,6 +17,8 @@ from .world import VERSION, address, wanted
 C1, C2, C3, W1, THEIRS = "dev-control-1", "dev-control-2", "dev-control-3", "dev-general-1", "spare-control-9"
 ALL, DEAD = [C1, C2, C3, W1], {"is_healthy": False}
 PROXY = Workload("kube-proxy", f"kube-proxy:v{VERSION}", True, True, 4, 4, 4)
+EARLIER, BEGAN, LATER = (f"2027-01-31T06:0{minute}:00Z" for minute in range(3))
+RUN = {"began": BEGAN, "settled": frozenset(ALL)}
 
 
 def picture(nodes=None, members=None, **parts):
@@ -38,6 +40,10 @@ def outcome(plan, seen, file, done=()):
         return [f"{action.verb} {action.node}".strip() for action in plan(seen, file, set(done)) or ()]
     except (Wait, Failure) as refusal:
         return f"{type(refusal).__name__}: {refusal}"
+
+
+def stuck(since, nodes=None, ready=3):
+    return picture(nodes, kube_proxy=[replace(PROXY, ready=ready, unready=((W1, since),))])
 
 
 def without(*names, **options):
@@ -128,6 +134,17 @@ CASES = {
     "its rollout is waited for": (
         *(readiness.core_addons, picture(kube_proxy=[replace(PROXY, updated=3)]), without()),
         "Wait: Not running everywhere: kube-proxy",
+    ),
+    "a pod that was broken before is not": (readiness.core_addons, stuck(EARLIER), without(**RUN), []),
+    "nor on a node that leaves": (readiness.core_addons, stuck(EARLIER), without(W1, began=BEGAN), []),
+    "one that broke in this run is": (readiness.core_addons, stuck(LATER), without(**RUN), "Wait: Not running"),
+    "and one on a node that a failed run brought": (
+        *(readiness.core_addons, stuck(EARLIER), without(began=BEGAN, settled=frozenset(ALL[:3]))),
+        "Wait: Not running",
+    ),
+    "a dead node excuses only its own pod": (
+        *(readiness.core_addons, stuck(EARLIER, {W1: {"is_ready": False}}, ready=2), without(**RUN)),
+        "Wait: Not running",
     ),
 }
 

@@ -1,6 +1,7 @@
 """What a run waits for before it takes any node away, and before it ends."""
 
 from collections.abc import Container, Iterable
+from dataclasses import replace
 
 from ..actions import Action, Wait, known
 from ..picture import Node, Picture, Wanted, Workload
@@ -48,16 +49,25 @@ def runs(workload: Workload, down: int) -> bool:
     return workload.is_observed and is_current and enough
 
 
-def _require_running(picture: Picture, workloads: Iterable[Workload]) -> None:
-    down = sum(not node.is_ready for node in known(picture.nodes).values())
-    if late := [workload.name for workload in workloads if not runs(workload, down)]:
+def _require_running(picture: Picture, wanted: Wanted, workloads: Iterable[Workload]) -> None:
+    """A pod that was broken before the run is left to `verify`, which warns. The edit may be what removes its node."""
+    nodes = known(picture.nodes)
+    down = sum(not node.is_ready for node in nodes.values())
+    new = wanted.nodes.keys() - wanted.settled
+    old = {name for name, node in nodes.items() if node.is_ready and name not in new}
+
+    def runs_as_before(workload: Workload) -> bool:
+        excused = {node for node, since in workload.unready if node in old and since < wanted.began}
+        return runs(replace(workload, ready=workload.ready + len(excused)), down)
+
+    if late := [workload.name for workload in workloads if not runs_as_before(workload)]:
         remedy = "See kubectl describe pod for these, then run pulumi up again."
         raise Wait(f"Not running everywhere: {', '.join(late)}. {remedy}", *late)
 
 
-def require_daemon_sets(picture: Picture) -> None:
+def require_daemon_sets(picture: Picture, wanted: Wanted) -> None:
     """A new node needs its own before an old node's pods move to it."""
-    _require_running(picture, (workload for workload in known(picture.addons) if workload.is_daemon_set))
+    _require_running(picture, wanted, (workload for workload in known(picture.addons) if workload.is_daemon_set))
 
 
 def core_addons(picture: Picture, wanted: Wanted, done: Container[Action]) -> list[Action]:
@@ -66,5 +76,5 @@ def core_addons(picture: Picture, wanted: Wanted, done: Container[Action]) -> li
     is_behind = any(not proxy.image.endswith(f":v{wanted.version}") for proxy in known(picture.kube_proxy))
     if versions == {wanted.version} and is_behind and (upgrade := Action("upgrade core addons")) not in done:
         return [upgrade]
-    _require_running(picture, known(picture.kube_proxy))
+    _require_running(picture, wanted, known(picture.kube_proxy))
     return []
