@@ -10,10 +10,10 @@ from typing import Any
 
 from sandbox.errors import SandboxError
 
-from . import clusters, cold_start, disruption, figures, scale
+from . import clusters, cold_start, disruption, figures, scale, status
 
 USUAL = (*clusters.ROWS, *scale.ROWS, "cold-start")
-ROWS = (*USUAL, *disruption.SCENARIOS)
+ROWS = (*USUAL, "status", *disruption.SCENARIOS)
 
 
 def _options() -> argparse.Namespace:
@@ -45,6 +45,9 @@ def _measure(rows: Sequence[str], rounds: int, pictures: Path | None) -> Iterato
     if "cold-start" in rows:
         cold = cold_start.measure()
         yield "cold-start", cold, ["{seconds} s, with {cpuSeconds} s of CPU, in one run".format(**cold)]
+    if "status" in rows:
+        ten = status.measure()
+        yield "status", ten, ["{median} s ({least} to {most}) on ten nodes. A preview takes {preview} s".format(**ten)]
     for row in (row for row in rows if row in disruption.SCENARIOS):
         jobs = disruption.measure(row)
         yield row, jobs, disruption.lines(jobs)

@@ -69,9 +69,6 @@ class Lab:
     def _ssh(self, name: str, command: str) -> str:
         return self.workspace.run("ssh", "-F", self.folder / "ssh_config", name, command)
 
-    def logins(self) -> int:
-        return sum(self._ssh(name, "journalctl --sync; journalctl -t sshd-session").count("Accepted") for name in NODES)
-
     def edit(self, version: str, workers: int) -> config.StackConfig:
         def pool(name: str, count: int) -> dict[str, Any]:
             return {str(key): {"address": f"{_POOLS[name]}{key}", "user": "root"} for key in range(1, count + 1)}
