@@ -106,7 +106,7 @@ def test_a_certificate_from_an_unknown_ca_is_refused(recorded):
 
 @pytest.mark.long
 def test_workers_are_upgraded_only_after_prepared_control_planes_have_joined(recorded):
-    prepared = {"role": "control-plane", "nodes": [1], "prepared": True}
+    prepared = {"role": "control-plane", "nodes": [1], "prepared": True, "firstAddress": "192.168.1.11/24"}
     stack = recorded(edited(PROXMOX, {"pools": {"control": prepared, "general": {"count": 1}}}))
     stack.up()
     stack.edit({"kubernetes.version": "1.35.1", "pools.control.nodes": [2]}).up()
