@@ -161,6 +161,7 @@ def test_labels_and_taints_touch_only_their_nodes(cluster):
     cluster.kubectl("uncordon", "dev-arm-1")
 
 
+@pytest.mark.long
 def test_control_planes_keep_their_own_taint(cluster):
     cluster.edit({"pools.control.taints": ["x:PreferNoSchedule"]}).up()
     assert cluster.taints("dev-control-1") == {CONTROL_PLANE, "x:PreferNoSchedule"}

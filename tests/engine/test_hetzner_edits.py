@@ -15,6 +15,7 @@ def services(stack):
     }
 
 
+@pytest.mark.long
 def test_a_domain_can_come_and_go(recorded):
     stack = recorded(edited(SMALL, {"hetzner.domain": GONE}))
     stack.up()

@@ -46,6 +46,7 @@ def test_the_address_of_another_stack_with_the_same_name_is_not_taken(recorded):
     assert "example.com has an A record already" in said
 
 
+@pytest.mark.long
 def test_what_a_refresh_dropped_is_taken_back_untouched(recorded):
     stack = recorded(edited(SMALL, {"hetzner.domain": GONE}))
     stack.up()
@@ -68,6 +69,7 @@ def test_backups_that_were_turned_on_by_hand_outlast_a_refresh(recorded):
     assert [server["name"] for server in stack.at_hetzner("Server") if server.get("backups")] == ["dev-control-1"]
 
 
+@pytest.mark.long
 def test_a_half_made_replacement_is_made_again_but_a_server_with_data_never(recorded):
     stack = recorded(SMALL)
     stack.up()
@@ -82,6 +84,7 @@ def test_a_half_made_replacement_is_made_again_but_a_server_with_data_never(reco
     assert done(stack, "dev-general-1") == ["update"]
 
 
+@pytest.mark.long
 def test_one_edit_gives_the_gateway_a_new_address(recorded):
     stack = recorded(SMALL)
     stack.up()
