@@ -36,6 +36,13 @@ def _with_leaving_nodes(access: Access, steps: Iterable[Json]) -> Access:
     return replace(access, logins=logins, keys=sorted(keys))
 
 
+def _behind(resources: Iterable[Json], cluster: str) -> list[str]:
+    """`cluster` is its name in Pulumi."""
+    settled = (one for one in resources if one["urn"].endswith(f":Cluster$pulumi:index:Stash::{cluster}-settled"))
+    records = (revealed(one["inputs"].get("input")) for one in settled)
+    return [name for record in records if isinstance(record, dict) for name in record.get("behind", ())]
+
+
 def read(stack: str | None, cluster: str | None) -> Access:
     resources, clusters = _export(stack), {}
     for stash in resources:
@@ -49,6 +56,7 @@ def read(stack: str | None, cluster: str | None) -> Access:
             own = (one for one in resources if one.get("parent", "").endswith(addons))
             objects = applied((one["urn"], one.get("inputs", {}), one.get("outputs", {})) for one in own)
             access = Access.read(stash["inputs"]["input"], objects)
+            access = replace(access, behind=_behind(resources, name.removesuffix(STASH)))
             clusters[access.name] = _with_leaving_nodes(
                 access, (r for r in resources if r.get("parent") == stash["parent"])
             )

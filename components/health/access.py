@@ -75,7 +75,9 @@ class Access:
     dns_address: str
     ingress_address: str
     backup_seconds: int  # 0 if none are scheduled
-    objects: Sequence[Applied] = field(default=(), repr=False)  # not kept: they are in the state already
+    # These are not kept, as they are in the state already.
+    objects: Sequence[Applied] = field(default=(), repr=False)
+    behind: Sequence[str] = ()  # the workers that the last run skipped
 
     @classmethod
     def read(cls, kept: Any, objects: Sequence[Applied] = ()) -> "Access":

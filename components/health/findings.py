@@ -31,6 +31,8 @@ def _node(access: Access, node: Node, unreached: str | None) -> Iterator[Finding
     if node.version != access.version:
         found = f"It is behind: it runs {node.version}, and the stack file says {access.version}."
         yield Finding(name, found, "Run `pulumi up` while it answers.")
+    elif name in access.behind:
+        yield Finding(name, "It is behind: a run skipped it while it was down.", "Run `pulumi up` while it answers.")
     for pressure in node.pressures if node.is_ready else ():
         yield Finding(name, f"Its kubelet reports {pressure}.", "Free some on it, or move pods away.")
     if node.is_cordoned_by_keelyard:

@@ -75,7 +75,10 @@ def of_machine(access: Access, name: str, facts: Facts | Unknown, now: dt.dateti
         remedy = "If it is off, start it. If it is gone for good, replace it (docs/day-two.md#replace-a-machine)."
         yield finding("SSH can't look at it.", remedy, quoted=facts.reason.removeprefix(f"{name}: "))
     elif facts.is_busy:
-        yield finding("A step is at work on it, so its files were not compared.", "Look again later.", is_wrong=False)
+        found = "A step is at work on it, so its files and services were not checked."
+        yield finding(found, "Look again later.", is_wrong=False)
+        yield from _certificates(name, facts, now)
+        yield from _backups(access, name, facts)
     elif facts.was_cut_short or not (facts.is_member or name in access.others):
         yield finding("A run has not finished with it.", "Run `pulumi up`.")
     else:

@@ -1,6 +1,7 @@
 """Compares the add-ons' objects with what Pulumi applied."""
 
 import json
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from ..membership.api import Api
 from ..membership.picture import Unknown
 from .access import Applied, Json, identity
+
+_KEEPS_EMPTY = re.compile(r"\.(labels|nodeSelector|securityContext)\.")  # elsewhere the API may drop "", 0 and false
 
 
 def difference(wanted: Any, live: Any, path: str = "") -> str:
@@ -20,7 +23,8 @@ def difference(wanted: Any, live: Any, path: str = "") -> str:
             if all(differences := [difference(item, other, path) for other in live]):
                 return max(differences, key=len)
         return ""
-    return "" if wanted == live or not (wanted or live) else path.removeprefix(".")
+    is_dropped = not (wanted or live) and not (wanted in ("", 0) and _KEEPS_EMPTY.search(path))
+    return "" if wanted == live or is_dropped else path.removeprefix(".")
 
 
 def _as_stored(manifest: Json) -> Json:

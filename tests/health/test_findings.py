@@ -78,6 +78,10 @@ CASES = {
         [f"{W1}: A run has drained it"],
     ),
     "a step at work is no drift": (on(W1, is_busy=True, files={"/etc/a": "missing"}), [f"{W1}: A step is at work"]),
+    "but it hides no failed backup": (
+        on(C1, is_busy=True, backup_error="no space"),
+        [f"{C1}: A step is at work", f"{C1}: Its last backup failed"],
+    ),
     "nor is a retired control plane": (on(C1, was_cut_short=True, files={ETCD: "missing"}), [f"{C1}: A run has not"]),
     "a pending reboot": (on(W1, needs_reboot=True), [f"{W1}: An update waits for a reboot. Set maintenance.reboot"]),
     "a kubelet's certificate": (
@@ -139,3 +143,9 @@ POD = {"containers": [{"name": "a", "args": ["-x"], "env": []}], "hostNetwork": 
 )
 def test_only_fields_that_keelyard_set_count_as_drift(live, field):
     assert difference(POD, live) == field
+
+
+@pytest.mark.parametrize("wanted", [{"labels": {"gpu": ""}}, {"securityContext": {"allowPrivilegeEscalation": False}}])
+def test_an_empty_value_that_the_api_keeps_is_missed_when_it_is_gone(wanted):
+    ((part, (key,)),) = wanted.items()
+    assert (difference(wanted, wanted), difference(wanted, {part: {}})) == ("", f"{part}.{key}")
