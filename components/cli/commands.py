@@ -63,13 +63,14 @@ def list_backups(access: Access) -> int:
 
 
 def back_up(access: Access, node: str | None) -> int:
-    """Takes a snapshot on that control plane, or on the first that answers, and prints its name."""
+    """Takes a snapshot on that control plane, or on the first that can, and prints its name."""
     names, silent = _control_planes(access), []
     for name in [_named(access, node, names)] if node else names:
         try:
-            print(asyncio.run(backups.take(access.host(name))))
+            if taken := asyncio.run(backups.take(access.host(name))):
+                print(taken)
+                return 0
+            silent.append(f"{name}: It is no member of the cluster, so it took no snapshot. Run `keelyard status`.")
         except client.Unreachable as failure:
             silent.append(str(failure))
-        else:
-            return 0
     raise Failure("\n".join(silent))

@@ -18,7 +18,7 @@ async def _run(host: Host, command: str) -> str:
 
 
 async def take(host: Host) -> str:
-    """Returns its name."""
+    """Returns its name, or nothing from a machine that is no member."""
     return await _run(host, _PROGRAM)
 
 
