@@ -65,6 +65,7 @@ class Cluster(ComponentResource):
         site = _build_site(
             Request(name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds), parent
         )
+        history.rebuilds.note_made(self, [machine.ready for machine in site.machines])
         if warning := end_of_life_warning(config.kubernetes.version, dt.datetime.now(dt.UTC).date()):
             pulumi.log.warn(warning)
         kubeadm = Kubeadm(name, config, site, history, parent, inside, images=first_images(config))
@@ -76,11 +77,11 @@ class Cluster(ComponentResource):
         if token := config.maintenance.reboot:
             last = kubeadm.reboot(*last)
         history.reached("settled", settled)
-        verified = kubeadm.verify(addons.digest, *last, *(site.front.ready if site.front else ()))
+        verified = kubeadm.verify(addons.digest, site.front, *last)
         if token and site.reboot:
             site.reboot(token, [verified])
         if copy:
-            copy.save(self, cluster_id, keys.private_key)
+            copy.save(self, cluster_id, keys.private_key, state)
         if pulumi.runtime.is_dry_run() and history.access and history.initialized:
             warn_of_what_is_broken(history.access, state.addons(name))
 

@@ -61,6 +61,7 @@ class IngressFront:
     speaks: Literal["http", "proxy-protocol"]
     public_address: Input[str] | None = None  # for Ingresses' status; by default `address`
     ready: Sequence[Resource] = ()
+    digest: str = ""  # changes with its settings
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,9 @@ def unsafe(
     if request and request != planned["snapshot"] and request in (started["snapshot"], settled.get("snapshot")):
         remedy = "Remove the setting. To restore it again, add it back once `pulumi up` has finished without it"
         yield Problem("restore.snapshot", f"{request} has been restored already. {remedy}")
+    elif request and request != "latest" and started["snapshot"] == planned.get("latest") == "latest":
+        remedy = "Remove the setting. To restore it all the same, add it back once `pulumi up` has run without it"
+        yield Problem("restore.snapshot", f"`latest` has been restored, and may have been {request}. {remedy}")
     known = settled.get("nodes", {}) | started["nodes"]
     leaving = {name: old for name, old in sorted(known.items()) if name not in {node.name for node in nodes}}
     for node in nodes:

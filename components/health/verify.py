@@ -32,11 +32,11 @@ def _touched(access: Access, seen: survey.Survey, changed: Collection[str], bega
     """A node that was NotReady before the run began is not the run's doing, whatever it did there."""
     nodes = () if isinstance(seen.picture.nodes, Unknown) else seen.picture.nodes.values()
     touched = {*changed} - {node.name for node in nodes if not node.is_ready and node.since and node.since < began}
-    return {API, INGRESS, *touched, *[ETCD] * (not touched.isdisjoint(access.control_planes))}
+    return {API, *touched, *[ETCD] * (not touched.isdisjoint(access.control_planes))}
 
 
 async def verify(access: Access, api: ApiOverSsh, changed: Collection[str], began: str) -> list[Finding]:
-    """Returns the warnings. `changed` names nodes, and has ADDONS if they changed."""
+    """Returns the warnings. `changed` names nodes, and has ADDONS and INGRESS if they changed."""
     clock = asyncio.get_running_loop().time
     start = clock()
     api.shell.say("looking at the nodes, etcd, the add-ons and ingress")

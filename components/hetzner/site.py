@@ -6,6 +6,7 @@ import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Input, Output, ResourceOptions
 
 from ..config import Node, StackConfig
+from ..digest import digest
 from ..machine import CloudSecret, Endpoint, IngressFront, Site
 from ..ssh.keys import KeyRing
 from ..state.behind import Behind
@@ -102,7 +103,11 @@ class HetznerSite(ComponentResource):
                 f"{name}-ingress", placement, network, survey.certificate, inside, timeout=config.ingress.timeout
             )
             front = IngressFront(
-                network.ingress_address, "http" if settings.domain else "proxy-protocol", ingress.address, [ingress]
+                network.ingress_address,
+                "http" if settings.domain else "proxy-protocol",
+                ingress.address,
+                [ingress],
+                digest([settings.domain, settings.certificate, settings.balancer_type]),
             )
             outputs["ingressAddress"] = ingress.address
             if survey.zone and settings.domain:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pulumi import ComponentResource, CustomResource, Output, Resource, ResourceOptions
 
 from ..config import Node, StackConfig
-from ..machine import Site
+from ..machine import IngressFront, Site
 from ..state.history import History
 from . import cluster_steps, looking, node_steps
 from .certificates import Pair
@@ -70,9 +70,10 @@ class Kubeadm(ComponentResource):
             self._marks[node].append(mark_of(step))
         return then.last
 
-    def verify(self, addons: str, *after: Resource) -> Resource:
+    def verify(self, addons: str, front: IngressFront | None, *after: Resource) -> Resource:
         """Looks at the cluster, and fails unless what this run changed works."""
-        return looking.verify(self.context, self._access, self._marks, addons, *after)
+        mark, ready = (front.digest, front.ready) if front else ("", ())
+        return looking.verify(self.context, self._access, self._marks, addons, mark, *after, *ready)
 
     def provider_kubeconfig(self) -> Output[str]:
         """Unknown until the cluster exists, so that a first preview calls no API."""

@@ -10,7 +10,7 @@ from ..config.kubernetes import CRI_SOCKETS
 from ..digest import digest
 from ..health import findings, survey
 from ..health.access import STASH, Access, Applied
-from ..health.finding import ADDONS
+from ..health.finding import ADDONS, INGRESS
 from ..health.verify import verify as look_after_run
 from ..machine import Site
 from ..ssh import hooks
@@ -62,12 +62,22 @@ def warn_of_what_is_broken(access: Access, objects: Sequence[Applied]) -> None:
 
 
 def verify(
-    context: Context, access: Output[str], marks: Mapping[str, Sequence[Input[str]]], addons: str, *after: Resource
+    context: Context,
+    access: Output[str],
+    marks: Mapping[str, Sequence[Input[str]]],
+    addons: str,
+    front: str,
+    *after: Resource,
 ) -> Stash:
-    """`marks` has, for each node, those of its steps. A node has changed if one is new since the last `verify`."""
+    """`marks` has, for each node, those of its steps. A node has changed if one is new since the last `verify`.
+
+    `addons` and `front` are any texts that change when the add-ons, or the balancer before ingress, do.
+    """
     name, began = f"{context.config.name}-verify", context.history.began
 
     def shortened(known: Mapping[str, Sequence[object]]) -> str:
+        serving = [known[machine.name] for machine in context.machines if machine.node.serves_ingress]
+        known = {**known, INGRESS: [[addons, front, serving]]}
         return json.dumps({key: " ".join(digest(mark)[:6] for mark in known[key] if mark) for key in sorted(known)})
 
     nodes = [[machine.node.pool.labels, [*map(str, machine.node.taints)]] for machine in context.machines]

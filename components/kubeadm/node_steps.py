@@ -57,7 +57,8 @@ def join(context: Context, machine: Machine, images: Sequence[str], *after: Reso
 
     history = context.history
     machine_id = without_dependencies(machine.id)
-    triggers: list[Input[str | int]] = [machine_id, history.restores, history.departures.get(machine.name, 0)]
+    restores = history.behind.restores(machine.name, machine_id, history.restores)
+    triggers: list[Input[str | int]] = [machine_id, restores, history.departures.get(machine.name, 0)]
     step = Step("join", scripts("lib/api", "lib/node", "join"), triggers=triggers, seconds=900)
     return context.command(machine, step, *after, decide=decide)
 

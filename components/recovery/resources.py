@@ -68,11 +68,20 @@ def to_copy(registered: Iterable[Json], own_key: str) -> list[Json]:
     return _whole(_without_credentials(_as_saved(resource), own_key) for resource in kept)
 
 
+def _without_restore(resource: Json) -> Json:
+    """Or a `latest` that is still in the file would mean the snapshot of the last restore."""
+    if not resource["urn"].endswith(("-planned", "-started", "-settled")) or resource["type"] != _STASH:
+        return resource
+    record = {key: value for key, value in resource["inputs"]["input"].items() if key != "latest"} | {"snapshot": ""}
+    return resource | {"inputs": {"input": record}, "outputs": {"input": record, "output": record}}
+
+
 def keys_and_history(resources: Iterable[Json]) -> list[Json]:
     """For a cluster whose machines are all gone. Its history keeps the next run from founding an empty one."""
     lasting = re.compile(r"keelyard:(index:Cluster|kubeadm:Kubeadm)::|:Cluster\$pulumi:index:Stash::")
     identity = re.compile(r":Kubeadm\$pulumi:index:Stash::.*-(identity|admin-\d+)$")
-    return _whole(one for one in resources if lasting.search(one["urn"]) or identity.search(one["urn"]))
+    kept = (one for one in resources if lasting.search(one["urn"]) or identity.search(one["urn"]))
+    return _whole(map(_without_restore, kept))
 
 
 def needs_key(resources: Iterable[Json]) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime as dt
+from typing import Any
 
 from pulumi import CustomResource, Output, Resource, ResourceTransformationArgs, log, runtime
 
@@ -11,6 +12,7 @@ from ..failure import Failure
 from ..health.access import Json, revealed
 from ..ssh import hooks
 from ..ssh.client import Say
+from ..state.last import LastState
 from ..state.private import registrations, value_of, without_dependencies
 from . import resources, sealing
 from .bucket import Bucket
@@ -45,8 +47,19 @@ class StateCopy:
                 f"{saved:%Y-%m-%d %H:%M} UTC. To get that one back, don't go on: run `keelyard recover`."
             )
 
-    def save(self, cluster: Resource, cluster_id: Output[str], own_key: Output[str]) -> None:
-        """It runs when a resource has come, gone or changed, or the bucket or the password has."""
+    def _is_lost(self, copy: str) -> bool:
+        try:
+            is_lost = copy not in Bucket(self._s3, hurried=True).copies(self._name)
+        except Failure as failure:
+            log.warn(f"The copy of the state could not be looked for. {failure}")
+            return False
+        if is_lost:
+            log.warn(f"backup.s3 no longer has {copy}, the copy of the state. `pulumi up` saves it again.")
+        return is_lost
+
+    def save(self, cluster: Resource, cluster_id: Output[str], own_key: Output[str], state: LastState) -> None:
+        """It runs when a resource has come, gone or changed, the bucket or the password has, or the copy is gone."""
+        step, file = f"{self._name}-copy-state", cluster_id.apply(lambda known: f"{self._name}-{known[:8]}.state")
         made: list[Resource] = [one for one in self._resources if isinstance(one, CustomResource)]
         urns = Output.all(*(resource.urn for resource in self._resources))
 
@@ -54,23 +67,25 @@ class StateCopy:
             wanted = set(urns)
             return [resource for resource in self._registered() if resource["urn"] in wanted]
 
-        def summary(urns: list[str]) -> str:
-            place = [self._s3.endpoint, self._s3.bucket, self._password]
-            return digest([place, sorted(map(_lasting, own(urns)))])
+        def summary(known: list[Any]) -> str:
+            """A digest, and a `+` for each time that the copy with that digest was lost."""
+            place, saved = [self._s3.endpoint, self._s3.bucket, self._password], str(state.mark(step))
+            now = digest([place, sorted(map(_lasting, own(known[0])))])
+            return saved + "+" * self._is_lost(known[1]) if saved.startswith(now) else now
 
         async def work(say: Say) -> None:
             copy = {
                 "saved": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
                 "resources": resources.to_copy(own(await value_of(urns)), await value_of(own_key)),
             }
-            name = f"{self._name}-{(await value_of(cluster_id))[:8]}.state"
+            name = await value_of(file)
             try:
                 await asyncio.to_thread(lambda: Bucket(self._s3).put(name, sealing.seal(copy, self._password)))
             except Failure as failure:
                 raise Failure(f"The copy of the state was not saved. {failure} Then run pulumi up again.") from None
 
-        mark: Output[str] = Output.secret(urns.apply(summary))
-        hooks.task(f"{self._name}-copy-state", without_dependencies(mark), work, cluster, made)
+        mark: Output[str] = Output.secret(Output.all(urns, file).apply(summary))
+        hooks.task(step, without_dependencies(mark), work, cluster, made)
 
 
 def _lasting(resource: Json) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from pulumi import Output, log, runtime
+from pulumi import Input, Output, log, runtime
 
 from ..health import survey
 from ..health.access import Access
@@ -19,11 +19,12 @@ from .private import without_dependencies
 class Behind:
     """It looks only at a worker that has a step to run, so an `up` that changes nothing asks nothing."""
 
-    def __init__(self, state: LastState | None = None, access: Access | None = None) -> None:
+    def __init__(self, state: LastState | None = None, access: Access | None = None, *, restores: bool = False) -> None:
+        self._restores = restores
         self._state, self._access, self._shell = state, access, Shell("look", lambda _: None, patience=0)
         self._picture: asyncio.Future[Picture] | None = None
         self._answers: dict[str, asyncio.Future[bool]] = {}
-        self._marks: list[Output[str]] = []
+        self._marks: list[Output[Any]] = []
 
     async def _observe(self, access: Access) -> Picture:
         deadline = asyncio.get_running_loop().time() + (survey.PREVIEW_SECONDS if runtime.is_dry_run() else 30)
@@ -31,18 +32,20 @@ class Behind:
         return await observe(api, deadline=deadline)
 
     async def _is_down(self, access: Access, node: str) -> bool:
-        """Both the cluster and SSH must say so. An edit may be what mends a node that is only NotReady."""
+        """Both the cluster and SSH must say so. An edit may be what mends a node that is only NotReady.
+
+        Before a restore there may be no cluster to ask, so SSH alone decides.
+        """
         deadline = asyncio.get_running_loop().time() + (survey.PREVIEW_SECONDS if runtime.is_dry_run() else 30)
-        self._picture = self._picture or asyncio.ensure_future(self._observe(access))
-        nodes = (await self._picture).nodes
-        if isinstance(nodes, Unknown) or node not in nodes or nodes[node].is_ready:
-            return False
+        if not self._restores:
+            self._picture = self._picture or asyncio.ensure_future(self._observe(access))
+            nodes = (await self._picture).nodes
+            if isinstance(nodes, Unknown) or node not in nodes or nodes[node].is_ready:
+                return False
         if not isinstance(await by(deadline, self._shell.on(access.host(node), seconds=10)), Unknown):
             return False
-        log.warn(
-            f"{node} is NotReady and doesn't answer SSH, so this run skips it. It stays behind until a `pulumi up` "
-            "reaches it."
-        )
+        found = "doesn't answer SSH" if self._restores else "is NotReady and doesn't answer SSH"
+        log.warn(f"{node} {found}, so this run skips it. It stays behind until a `pulumi up` reaches it.")
         return True
 
     async def is_down(self, node: str, machine_id: str) -> bool:
@@ -68,6 +71,19 @@ class Behind:
         if not self._access or node not in self._access.workers:
             return mark
         held: Output[str] = Output.all(without_dependencies(machine_id), mark).apply(choose)
+        self._marks.append(held)
+        return held
+
+    def restores(self, node: str, machine_id: Output[str], count: int) -> Input[int]:
+        """That trigger of its `join`, or the old one while the node is down."""
+        old = self._state.triggers(f"{node}-join")[1:2] if self._state else []
+        if old in ([], [count]):
+            return count
+
+        async def choose(known: str) -> int:
+            return int(old[0]) if await self.is_down(node, known) else count
+
+        held: Output[int] = machine_id.apply(choose)
         self._marks.append(held)
         return held
 

@@ -56,7 +56,9 @@ class History:
         first = stashed.get(name + _FIXED, {})
         refuse(edits.renamed(config, first))
         self.access = self.state.access(name)
-        self.behind, self.rebuilds = Behind(self.state, self.access), Rebuilds(config, nodes, self.state, self.access)
+        snapshot = config.restore.snapshot if config.restore else ""
+        self.behind = Behind(self.state, self.access, restores=snapshot not in ("", settled.get("snapshot")))
+        self.rebuilds = Rebuilds(config, nodes, self.state, self.access, planned.get("rebuilds", {}))
         unsafe = edits.unsafe(config, nodes, planned, started, settled, self.rebuilds.due)
         # A cluster that format 1 built may keep the slips that its file had then. Any other is refused.
         slips = slips_in(config)
@@ -66,6 +68,7 @@ class History:
             [*(s for s in slips if s not in excused), *edits.moved(config, first), *unsafe, *self.rebuilds.problems()]
         )
         self.warnings = [*(f"{path}: {message}." for path, message in excused), *edits.no_schedule(config)]
+        self.warnings += self.rebuilds.warnings
 
         self.is_first_run, self.initialized = not planned, bool(started)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
@@ -75,14 +78,14 @@ class History:
         self.departures = {node: int(count) for node, count in planned.get("departures", {}).items()}
         for node in planned.get("settings", {}).keys() - {node.name for node in nodes}:
             self.departures[node] = self.departures.get(node, 0) + 1
-        snapshot = config.restore.snapshot if config.restore else ""
         self.restores = int(planned.get("restores", 0)) + (
             snapshot not in ("", planned.get("snapshot"), planned.get("latest"))
         )
         self._doubts: list[str] = []
         self.snapshot = snapshot  # a name, or `latest` if no control plane could be asked for one
         if snapshot == "latest":
-            self.snapshot = planned["latest"] if planned.get("snapshot") == snapshot else self._latest(nodes)
+            is_fetched = self.state.triggers(f"{config.name}-fetch-snapshot") == [self.restores]
+            self.snapshot = planned.get("latest", snapshot) if is_fetched else self._latest(nodes)
         self._versions = dict.fromkeys(settled.get("nodes", ()), settled.get("version")) | settled.get("behind", {})
         self._record = {**edits.record(config, nodes), "restores": self.restores, "snapshot": snapshot}
         settings = {name: node["settings"] for name, node in self._record["nodes"].items()}
@@ -90,7 +93,8 @@ class History:
             name: int(planned.get("edits", {}).get(name, 0)) + (planned.get("settings", {}).get(name, digest) != digest)
             for name, digest in settings.items()
         }
-        self.news = list(edits.describe(self._record, started, settled, self.snapshot, self.rebuilds.due))
+        rebuilt = [*self.rebuilds.begun, *self.rebuilds.due]
+        self.news = list(edits.describe(self._record, started, settled, self.snapshot, rebuilt))
         self._digests, before = edits.digests(config), self.state.mark(f"{name}-settings")
         self.news += [*self._doubts, *(edits.changes(config, json.loads(before)) if before else ())]
 
@@ -99,6 +103,8 @@ class History:
         plan |= {"settings": settings, "edits": self.edits} | (
             {"latest": self.snapshot} if snapshot == "latest" else {}
         )
+        if self.rebuilds.earlier:
+            plan["rebuilds"] = self.rebuilds.earlier
         if "slips" in planned or not started or file_was_read(config):
             plan["slips"] = allowed
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)

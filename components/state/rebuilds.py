@@ -1,10 +1,10 @@
 """`maintenance.rebuild`: a new value for a machine has it made anew, under its name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pulumi import Resource
+from pulumi import Resource, ResourceOptions, Stash
 
 from .. import sites
 from ..config import Node, Problem, StackConfig
@@ -31,15 +31,38 @@ class Rebuild(NamedTuple):
 class Rebuilds:
     """The last value stays in the state, so taking it out of the file rebuilds nothing."""
 
-    def __init__(self, config: StackConfig, nodes: Sequence[Node], state: LastState, access: Access | None) -> None:
+    def __init__(
+        self,
+        config: StackConfig,
+        nodes: Sequence[Node],
+        state: LastState,
+        access: Access | None,
+        earlier: Mapping[str, Sequence[str]],
+    ) -> None:
+        """`earlier` is as the last run left it: by machine, the values before its last."""
         self._config, self._nodes, self._access = config, {node.name: node for node in nodes}, access
         self._machines = [*self._nodes, *(name for kind in sites.kinds() for name in kind.other_machines(config))]
         done = {name: state.mark(f"{name}-rebuild") for name in self._machines}
-        self.values = {name: value for name in done if (value := config.maintenance.rebuild.get(name) or done[name])}
+        asked = config.maintenance.rebuild
+        # Undoing an edit brings back an old value, and must not cost the disk again.
+        new = {name: value for name, value in asked.items() if value not in earlier.get(name, ())}
+        self.warnings = [
+            f"{_PATH}: {name} was rebuilt for {value} before, so it stays. Remove the entry, or use a new value."
+            for name, value in asked.items()
+            if name not in new and value != done.get(name)
+        ]
+        self.values = {name: value for name in done if (value := new.get(name) or done[name])}
+        used = {name: {*earlier.get(name, ()), done[name]} - {None, value} for name, value in self.values.items()}
+        self.earlier = {name: sorted(values) for name, values in used.items() if values}
         # Also a machine whose join has failed, as it may have become a voter of etcd.
         joined = {name for name in self._nodes if state.triggers(f"{name}-join")}
         self._exist = exist = {*joined, *(access.machines if access else ())}
         self.due = [name for name in self._machines if name in exist and self.values.get(name) != done[name]]
+        # Its node has left, and then the run failed. The next run replaces it, whatever the file says.
+        made = state.mark(f"{config.name}-rebuilt") or {}
+        self.begun = [
+            name for name, value in self.values.items() if name in exist and done[name] == value != made.get(name)
+        ]
 
     def problems(self) -> Iterator[Problem]:
         for name in self._config.maintenance.rebuild:
@@ -66,6 +89,13 @@ class Rebuilds:
 
     def declare(self, parent: Resource) -> dict[str, Rebuild]:
         return {name: Rebuild(f" {value}", [self._step(name, parent)]) for name, value in self.values.items()}
+
+    def note_made(self, parent: Resource, after: Sequence[Resource]) -> None:
+        """`after` ends once every machine is there."""
+        if self.values:
+            Stash(
+                f"{self._config.name}-rebuilt", input=self.values, opts=ResourceOptions(parent=parent, depends_on=after)
+            )
 
     def _step(self, name: str, parent: Resource) -> Resource:
         async def work(say: Say) -> None:

@@ -66,6 +66,8 @@ def run(home: Home, script: str) -> str:
             case _ if "WORDS" in data:
                 status, stdout, stderr = _cluster(world, data).kubectl(data["WORDS"], data["INPUT"])
                 return f"{stdout}\n{status} " + stderr.replace("\n", "\t")
+            case _ if data.get("INGRESS_ADDRESS") and home.read("faults").get("ingressDown"):
+                return "ingress\tcurl: (7) Failed to connect\n"
             case "look" if is_member:
                 return "has\tmember\n"
             case "verify" if "POD" in data:

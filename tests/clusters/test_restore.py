@@ -3,7 +3,7 @@
 import pytest
 
 from ..support.cluster import Cluster
-from ..support.stack import GONE, edited
+from ..support.stack import GONE, edited, eventually
 from ..support.stacks import HETZNER
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
@@ -59,3 +59,17 @@ def test_left_in_the_file_it_never_restores_twice(cluster):
     cluster.edit({"pools.control.nodes": [4]}).up()
     cluster.edit({"restore": GONE}).up()
     assert notes(cluster) == {"before", "later"}
+
+
+def test_a_worker_that_is_down_fails_no_restore(cluster):
+    cluster.edit({"pools.general.count": 2}).up()
+    cluster.run("keelyard", "backup", "now")
+    note(cluster, "lost")
+    cluster.inside("kill", "dev-general-2")
+    assert "dev-general-2 doesn't answer SSH" in cluster.edit({"restore.snapshot": "latest"}).up().text
+    assert notes(cluster) == {"before", "later"}
+    cluster.inside("start", "dev-general-2")
+    eventually(lambda: "dev-general-2" in cluster.ready_nodes())
+    assert "Catch up: dev-general-2" in cluster.up().text
+    cluster.assert_matches_file()
+    cluster.run("keelyard", "status")

@@ -17,6 +17,7 @@ from sandbox.world import daemons
 
 from ..support.stack import GONE, Stack, edited
 from ..support.stacks import PROXMOX, SMALL, WITH_COPY
+from .test_looking import tell
 
 AT_HOME = edited(
     PROXMOX,
@@ -40,6 +41,7 @@ def with_bucket():
                     one.object_name: client.get_object("etcd", one.object_name).data
                     for one in client.list_objects("etcd")
                 }
+                made.delete_copy = lambda name: client.remove_object("etcd", name)
                 return made
 
             yield stack
@@ -89,6 +91,11 @@ def test_a_copy_follows_the_edits_and_serves_a_stack_of_another_name(with_bucket
     first = stack.copies()
     stack.assert_settled()
     assert stack.copies() == first
+    stack.delete_copy(*first)
+    assert "no longer has" in stack.preview().text
+    assert stack.up().changes == {"updated dev-copy-state"}
+    assert stack.copies().keys() == first.keys()
+    stack.assert_settled()
     stack.edit({"pools.general.count": 1, "backup.password": "another password, as long"})
     set_token(stack)
     stack.run("pulumi", "up", "--yes", "--skip-preview", env=without_token)
@@ -156,3 +163,26 @@ def test_vms_that_are_gone_are_made_anew_and_no_empty_cluster_is_founded(with_bu
     assert "never starts an empty cluster" in stack.up(succeeds=False).text
     stack.edit({"restore.snapshot": "dev-control-1-20270131-060000"}).up()
     assert stack.outputs()["kubeconfig"] == kubeconfig
+
+
+@pytest.mark.long
+def test_a_latest_that_was_left_in_the_file_means_the_newest_again_and_is_restored_once(with_bucket):
+    def list_only(snapshot):
+        with stack.home.edit("recorded") as record:
+            record.clear()
+            record["machines"] = {"dev-control-1": {"snapshots": [snapshot]}}
+
+    old, new = "dev-control-1-20270101-000000", "dev-control-1-20270601-000000"
+    stack = with_bucket(edited(AT_HOME, {"pools.shelf": GONE}))
+    stack.up()
+    tell(stack, "dev-control-1", snapshots=[old])
+    stack.edit({"restore.snapshot": "latest"}).up()
+    stack.destroy()
+    list_only(new)
+    stack.lose_state()
+    stack.run("keelyard", "recover", "--machines-gone")
+    said = stack.up().text
+    assert "Restore: the cluster goes back to the newest" in said
+    assert (new in said, old in said) == (True, False)
+    stack.assert_settled()
+    assert f"may have been {new}" in stack.refuses({"restore.snapshot": new})
