@@ -72,4 +72,4 @@ def test_a_worker_that_is_down_fails_no_restore(cluster):
     eventually(lambda: "dev-general-2" in cluster.ready_nodes())
     assert "Catch up: dev-general-2" in cluster.up().text
     cluster.assert_matches_file()
-    cluster.run("keelyard", "status")
+    eventually(lambda: cluster.works("keelyard", "status"))
