@@ -16,7 +16,9 @@ for name in etcd kube-{apiserver,controller-manager,scheduler,proxy} flannel; do
   heading "crictl logs of $name"
   crictl logs --tail 10 "$container" 2>&1 | cut -c -400
 done
-# shellcheck disable=SC2010 # Keelyard names these files
-step=$(ls -t /var/log/keelyard | grep -vx -e look.log -e verify.log | head -n 1)
-heading "/var/log/keelyard/$step"
-tail -n 25 "/var/log/keelyard/$step" | cut -c -400
+# A log without a phase is of a step that only asked the API from here.
+step=$(grep -ls --exclude={look,verify}.log '^== ' /var/log/keelyard/*.log | xargs -r ls -t | head -n 1)
+if [ -n "$step" ]; then
+  heading "$step"
+  tail -n 25 "$step" | cut -c -400
+fi
