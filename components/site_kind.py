@@ -40,6 +40,7 @@ class SiteKind:
     pool_fields: frozenset[str] = frozenset()  # those of its `PoolFields`
     package = ""  # of its Pulumi provider
     may_be_unknown: Sequence[str] = ()  # those of `placeholders` that a preview can do without
+    itemised: Sequence[str] = ()  # the paths of lists that get a digest for each item, so that a loss can be told
     placeholders: Mapping[str, Any] = {}  # for its block's required keys, so that one mistake hides no other
 
     def is_used(self, config: StackConfig) -> bool:
@@ -76,8 +77,17 @@ class SiteKind:
         """The settings that can never change, by path. It is asked of a site that is not used, too."""
         return {}
 
-    def risks(self, config: StackConfig, before: Container[str]) -> Iterator[tuple[str, object, str]]:
-        """A setting's path, whether a change to it is risky, and the preview's sentence. `before` has the old paths."""
+    def risks(
+        self, config: StackConfig, before: Collection[str], lost: Container[str]
+    ) -> Iterator[tuple[str, object, str]]:
+        """A setting's path, whether a change to it is risky, and the preview's sentence.
+
+        `before` has the old paths, and `lost` those whose old value, or an item of it, is gone.
+        """
+        return iter(())
+
+    def openings(self, config: StackConfig) -> Iterator[tuple[str, str]]:
+        """The path of each setting that opens something to the internet, and the preview's sentence."""
         return iter(())
 
     def addons(self, config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:

@@ -68,7 +68,8 @@ def up(home: Home, project: Path, path: Path, stack: str | None, flags: Sequence
     if status := workspace.call("pulumi", "up", "--yes", "--skip-preview", *flags):
         return status
     access.refresh(workspace)
-    return 0 if settings.join else demo.show(workspace, settings.hetzner.domain if settings.hetzner else None)
+    domains = settings.hetzner.domains if settings.hetzner else ()
+    return 0 if settings.join else demo.show(workspace, next(iter(domains), None))
 
 
 @contextmanager

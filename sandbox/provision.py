@@ -55,11 +55,14 @@ def records(home: Home, stack: config.StackConfig) -> None:
         for name, server_type in [*kinds, (hetzner.image, hetzner.gateway_server_type)]:
             if name.isdigit() and name not in home.read("hetzner").get("items", {}):
                 project.provide(home, "Snapshot", name, id=name, architecture=catalogue.architecture(server_type))
-    if hetzner and hetzner.domain and not home.read("faults").get("noZone"):
-        project.provide(home, "Zone", hetzner.zone or ".".join(hetzner.domain.split(".")[-2:]))
-        if hetzner.certificate:
-            names = [hetzner.domain, f"*.{hetzner.domain}"]
-            project.provide(home, "ManagedCertificate", hetzner.certificate, domainNames=names)
+    if hetzner and not home.read("faults").get("noZone"):
+        for domain in hetzner.domains:
+            project.provide(home, "Zone", hetzner.named_zone(domain) or ".".join(domain.split(".")[-2:]))
+        names = [name for domain in hetzner.domains for name in (domain, f"*.{domain}")]
+        for name in hetzner.certificates:
+            # A certificate that exists gains no names.
+            if not project.Project(home.read("hetzner")).all("ManagedCertificate", name=name):
+                project.provide(home, "ManagedCertificate", name, domainNames=names)
 
 
 def _admin_address(ranges: tuple[str, ...]) -> str:

@@ -27,7 +27,7 @@ def _dns_name(value: Any) -> str:
         raise ValueError(f"{show(value)} is not a host name. Give one such as example.com, with no scheme") from None
 
 
-def _domain(value: Any) -> str:
+def domain_name(value: Any) -> str:
     domain = _dns_name(value)
     if "." not in domain or domain.rpartition(".")[2].isdigit():
         raise ValueError(f"{show(value)} is not a domain. Give one such as example.com")
@@ -91,7 +91,7 @@ def url(value: Any) -> str:
 
 
 Name = Annotated[str, BeforeValidator(name)]
-Domain = Annotated[str, BeforeValidator(_domain)]
+Domain = Annotated[str, BeforeValidator(domain_name)]
 Host = Annotated[str, BeforeValidator(_host)]
 CertificateName = Annotated[str, BeforeValidator(_certificate_name)]
 Address = Annotated[IPv4Address, BeforeValidator(_address)]

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
 
 from .errors import show
 
@@ -33,8 +34,13 @@ class Block(BaseModel):
     )
 
     @classmethod
+    def keyed_fields(cls) -> dict[str, FieldInfo]:
+        """By their keys in the stack file."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
+
+    @classmethod
     def spellings(cls) -> dict[str, str]:
-        return {fold(name): to_camel(name) for name in cls.model_fields}
+        return {fold(key): key for key in cls.keyed_fields()}
 
     @model_validator(mode="before")
     @classmethod

@@ -3,7 +3,6 @@
 import copy
 from typing import Any
 
-from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from .. import sites
@@ -30,8 +29,7 @@ def _block_at(path: _Path) -> type[Block]:
     block: type[Block] = StackConfig
     steps = iter(path)
     for step in steps:
-        field = next(field for name, field in block.model_fields.items() if to_camel(name) == step)
-        block = next(blocks_in(field.annotation))
+        block = next(blocks_in(block.keyed_fields()[str(step)].annotation))
         if step in ("pools", "hosts"):
             next(steps)  # a name that the user chose
     return block
@@ -50,7 +48,7 @@ def explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
             message = "is one key with dots in it. Remove it, and set it with `pulumi config set --path`"
         meant = (*path[:-1], guess or path[-1])
     elif details["type"] == "missing":
-        field = next(f for name, f in _block_at(path[:-1]).model_fields.items() if to_camel(name) == path[-1])
+        field = _block_at(path[:-1]).keyed_fields()[str(path[-1])]
         message = f"is missing. {field.description}".rstrip(".")
     elif isinstance(details["input"], str) and ":\u00a0" in details["input"]:
         message = "has a non-breaking space after a colon, so YAML read it as text. Type a plain space"

@@ -42,8 +42,8 @@ def _default(field: FieldInfo) -> str:
 
 
 def _rows(block: type[Block], prefix: str = "") -> Iterator[str]:
-    for name, field in block.model_fields.items():
-        path = prefix + to_camel(name)
+    for name, field in block.keyed_fields().items():
+        path = prefix + name
         yield f"| `{path}` | {_default(field)} | {field.description} |"
         for inner in blocks_in(field.annotation):
             yield from _rows(inner, f"{path}.KEY." if name == "hosts" else f"{path}.")

@@ -2,7 +2,18 @@
 
 from .describe import describe
 from .record import fixed_settings, record
-from .settings import changes, digests, no_schedule
+from .settings import changes, digests, no_schedule, openings
 from .unsafe import moved, renamed, unsafe
 
-__all__ = ["changes", "describe", "digests", "fixed_settings", "moved", "no_schedule", "record", "renamed", "unsafe"]
+__all__ = [
+    "changes",
+    "describe",
+    "digests",
+    "fixed_settings",
+    "moved",
+    "no_schedule",
+    "openings",
+    "record",
+    "renamed",
+    "unsafe",
+]

@@ -1,7 +1,7 @@
 """Names the settings that an edit changes, and says what the risky ones do."""
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from typing import Any
 
 from pydantic import SecretStr
@@ -13,12 +13,18 @@ from ..digest import digest
 _DATE_OR_COUNTER = r"\d{4}-?\d\d|^\d+$"
 
 
+def _digest(value: Any) -> str:
+    return digest(value.get_secret_value() if isinstance(value, SecretStr) else str(value))[:12]
+
+
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict) and value:
         for key, inner in value.items():
             yield from _leaves(inner, f"{path}.{key}".lstrip("."))
+    elif any(path in kind.itemised for kind in sites.kinds()):
+        yield path, " ".join(map(_digest, value))
     else:
-        yield path, digest(value.get_secret_value() if isinstance(value, SecretStr) else str(value))[:12]
+        yield path, _digest(value)
 
 
 def digests(config: StackConfig) -> dict[str, str]:
@@ -26,7 +32,7 @@ def digests(config: StackConfig) -> dict[str, str]:
     return dict(_leaves(config.model_dump(by_alias=True, exclude_defaults=True, warnings=False), ""))
 
 
-def _risks(config: StackConfig, before: Container[str]) -> Iterator[tuple[str, object, str]]:
+def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -> Iterator[tuple[str, object, str]]:
     """A path, whether a change there is risky, and what it does."""
     backup, ingress = config.backup, config.ingress
     yield "backup.enabled", not backup.enabled, "No more snapshots of etcd are taken on a schedule."
@@ -54,15 +60,24 @@ def _risks(config: StackConfig, before: Container[str]) -> Iterator[tuple[str, o
         evicts = any(taint.effect == "NoExecute" for taint in pool.taints)
         yield f"pools.{name}.taints", evicts, f"Pods that don't tolerate NoExecute are evicted from the pool {name}."
     for kind in sites.kinds():
-        yield from kind.risks(config, before) if kind.is_used(config) else ()
+        yield from kind.risks(config, before, lost) if kind.is_used(config) else ()
 
 
 def changes(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
     now = digests(config)
     if changed := sorted(path for path in {*now, *before} if now.get(path) != before.get(path)):
         yield f"Change: {', '.join(changed)}."
-    said = (text for path, risky, text in _risks(config, before) if risky and path in changed)
+    lost = {path for path, old in before.items() if {*old.split()} - {*now.get(path, "").split()}}
+    said = (text for path, risky, text in _risks(config, before, lost) if risky and path in changed)
     yield from (f"Beware: {text}" for text in dict.fromkeys(said))
+    yield from openings(config, before)
+
+
+def openings(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
+    """Apart from `changes`, as a first run must say these too."""
+    now = digests(config)
+    for kind in sites.kinds():
+        yield from (f"Beware: {text}" for path, text in kind.openings(config) if now[path] != before.get(path))
 
 
 def no_schedule(config: StackConfig) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """The two load balancers. Pulumi owns both, and nothing in the cluster may."""
 
+from collections.abc import Sequence
+
 import pulumi_hcloud as hcloud
-from pulumi import ComponentResource, Input, Resource, ResourceOptions
+from pulumi import Alias, ComponentResource, Input, Resource, ResourceOptions
 
 from ..machine import HALF_MADE
 from .common import Placement, deletes_first, number
@@ -78,7 +80,7 @@ class ApiBalancer(_Balancer):
             listen_port=6443,
             destination_port=6443,
             health_check=_health_check(6443, "/readyz", tls=True),
-            opts=deletes_first(self, self._target, import_=self._imports.get("service 6443")),
+            opts=deletes_first(self, self._target, import_=self._imports.get("api service 6443")),
         )
         self.register_outputs({"address": network.api_address})
 
@@ -86,9 +88,13 @@ class ApiBalancer(_Balancer):
 class IngressBalancer(_Balancer):
     """Leads to the nodes that serve ingress. With a domain it ends TLS; without, it passes ports 80 and 443 through.
 
+    It also forwards `hetzner.ports`. `ready` is its service on port 443.
+
     :param network: It takes a fixed address there, the only one that the nodes' ingress ports accept.
-    :param certificate_id: An existing certificate. By default one is issued for the domain and its wildcard.
+    :param certificate_id: An existing certificate. By default one is issued for each domain and its wildcard.
     :param timeout: With a domain, for how many seconds a connection may be silent: 30 to 300.
+    :param certificate_ids: More existing certificates.
+    :param first_domain: The domain whose certificate the state has under `name` alone. By default the only one.
     """
 
     def __init__(
@@ -100,50 +106,71 @@ class IngressBalancer(_Balancer):
         opts: ResourceOptions | None = None,
         *,
         timeout: int = 300,
+        certificate_ids: Sequence[Input[int]] = (),
+        first_domain: str | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:IngressBalancer", name, None, opts)
         settings, selector = placement.settings, placement.selector(ingress="true")
         self._attach(name, placement, network, settings.balancer_type, network.ingress_address, selector, public=True)
         self.address = self.balancer.ipv4
-        if settings.domain:
+        self._services: list[Resource] = []
+        if domains := settings.domains:
+            first_domain = first_domain or (domains[0] if len(domains) == 1 else None)
+            given = [certificate_id, *certificate_ids] if certificate_id else [*certificate_ids]
             http = hcloud.LoadBalancerServiceHttpArgs(
-                certificates=[certificate_id or self._issue(name, placement, settings.domain)],
+                certificates=given or [self._issue(name, placement, domain, first_domain) for domain in domains],
                 redirect_http=True,
                 sticky_sessions=True,
                 cookie_name="HCLBSTICKY",
                 cookie_lifetime=3600,
                 timeout_idle=timeout,
             )
-            self._service(name, "https", 443, 80, http)
+            secure = self._service(name, "https", 443, 80, http)
         else:
             # The HTTPS service holds port 80 too, and Pulumi deletes last. With an input from the service
             # that it replaces, the one on port 80 is deleted first when a domain is added.
-            secure = self._service(name, "tcp", 443, 443, None)
-            self._service(f"{name}-80", secure.protocol, 80, 80, None)
+            secure = self._service(name, "tcp", 443, 443, proxyprotocol=True)
+            self._service(f"{name}-80", secure.protocol, 80, 80, proxyprotocol=True)
+        self.ready: Resource = secure
+        for port, node_port in settings.ports.items():
+            self._service(f"{name}-{port}", "tcp", port, node_port)
         self.register_outputs({"address": self.address})
 
-    def _issue(self, name: str, placement: Placement, domain: str) -> Input[int]:
+    def _issue(self, name: str, placement: Placement, domain: str, first_domain: str | None) -> Input[int]:
         """Its name is left to Pulumi, so that a new one is issued before the old one goes."""
-        options = ResourceOptions(parent=self, replace_on_changes=[HALF_MADE])
+        aliases = [Alias(name=name)] if domain == first_domain else []
+        options = ResourceOptions(parent=self, replace_on_changes=[HALF_MADE], aliases=aliases)
         return number(
             hcloud.ManagedCertificate(
-                name, domain_names=[domain, f"*.{domain}"], labels=placement.labels(), opts=options
+                f"{name}-{domain}", domain_names=[domain, f"*.{domain}"], labels=placement.labels(), opts=options
             )
         )
 
     def _service(
-        self, name: str, protocol: Input[str], port: int, to: int, http: hcloud.LoadBalancerServiceHttpArgs | None
+        self,
+        name: str,
+        protocol: Input[str],
+        port: int,
+        to: int,
+        http: hcloud.LoadBalancerServiceHttpArgs | None = None,
+        *,
+        proxyprotocol: bool = False,
     ) -> hcloud.LoadBalancerService:
-        return hcloud.LoadBalancerService(
+        service = hcloud.LoadBalancerService(
             name,
             load_balancer_id=self.balancer.id,
             protocol=protocol,
             listen_port=port,
             destination_port=to,
-            proxyprotocol=http is None,
+            proxyprotocol=proxyprotocol,
             http=http,
             # Hetzner doesn't say whether its checks carry the PROXY header, which the health port would refuse.
             health_check=_health_check(10254, "/healthz") if http else _health_check(to),
-            # After the target: the balancer is locked meanwhile, and this call doesn't retry.
-            opts=deletes_first(self, self._target, import_=self._imports.get(f"service {port}")),
+            # One at a time: each change locks the balancer, and a service's calls don't retry.
+            # After all the others, not only the last, so that any two are also deleted in turn.
+            opts=deletes_first(
+                self, self._target, *self._services, import_=self._imports.get(f"ingress service {port}")
+            ),
         )
+        self._services.append(service)
+        return service

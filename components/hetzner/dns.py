@@ -1,4 +1,4 @@
-"""The domain's records."""
+"""A domain's records."""
 
 from collections.abc import Mapping
 

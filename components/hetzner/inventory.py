@@ -1,5 +1,7 @@
 """What the stack's state holds of one cluster at Hetzner."""
 
+import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +20,34 @@ class Inventory:
         return {item["name"]: item for item in found if item["labels"].get("keelyard/cluster") == self.cluster}
 
     def parts(self, kind: str, owner: str) -> list[dict[str, Any]]:
-        """For the kinds that have no labels. `owner` is `gateway`, `api`, `ingress` or `dns`."""
-        names = {f"{self._name}-{owner}{ending}" for ending in ("", "-80", "-apex", "-wildcard")}
-        return [outputs for name, outputs in self._state.of_type(f":{kind}") if name in names]
+        """For the kinds that have no labels. `owner` is `gateway`, `api` or `ingress`."""
+        own = re.compile(rf"{re.escape(self._name)}-{owner}(-\d+)?")
+        return [outputs for name, outputs in self._state.of_type(f":{kind}") if own.fullmatch(name)]
+
+    def _records(self) -> Iterator[tuple[str, dict[str, Any], bool]]:
+        """Each record's domain and outputs, and whether its name in Pulumi lacks the domain, as in format 1."""
+        for name, rrset in self._state.of_type("keelyard:hetzner:DnsRecords$hcloud:index/zoneRrset:ZoneRrset"):
+            owner = name.rpartition("-")[0]
+            domain = re.sub(r"^[@*]\.", "", f"{rrset['name']}.{rrset['zone']}")
+            if owner in (f"{self._name}-dns", f"{self._name}-dns-{domain}"):
+                yield domain, rrset, owner == f"{self._name}-dns"
+
+    def records(self, domain: str) -> list[dict[str, Any]]:
+        return [rrset for of, rrset, _ in self._records() if of == domain]
+
+    def zones(self) -> list[str]:
+        return [rrset["zone"] for _, rrset, _ in self._records()]
+
+    @cached_property
+    def first_recorded_domain(self) -> str | None:
+        """The domain whose records need an alias."""
+        return next((domain for domain, _, is_old in self._records() if is_old), None)
+
+    @cached_property
+    def first_certified_domain(self) -> str | None:
+        """The domain whose certificate needs an alias."""
+        old = self._state.of_type(":ManagedCertificate", {f"{self._name}-ingress"})
+        return next((name.removeprefix("*.") for _, made in old for name in made.get("domainNames", ())), None)
 
     @cached_property
     def servers(self) -> dict[str, dict[str, Any]]:

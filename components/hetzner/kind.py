@@ -1,6 +1,6 @@
 """What the rest of Keelyard asks of Hetzner."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 
 from ..addons.files import Manifest, on_control_planes, only
 from ..config import Problem, StackConfig
@@ -18,6 +18,7 @@ class _Hetzner(CloudKind):
     pool_fields = frozenset(PoolFields.model_fields)
     package = "hcloud"
     may_be_unknown = ("adminCidrs",)
+    itemised = ("hetzner.domain", "hetzner.certificate")
     placeholders = {"adminCidrs": "192.0.2.1"}
 
     def address(self, config: StackConfig, pool_name: str, number: str) -> str | None:
@@ -41,13 +42,29 @@ class _Hetzner(CloudKind):
         site = config.hetzner
         return {"hetzner.location": site and site.location, "hetzner.networkCidr": site and site.network_cidr}
 
-    def risks(self, config: StackConfig, before: Container[str]) -> Iterator[tuple[str, object, str]]:
+    def risks(
+        self, config: StackConfig, before: Collection[str], lost: Container[str]
+    ) -> Iterator[tuple[str, object, str]]:
         closed = "Only the ranges now in hetzner.adminCidrs reach SSH and the API. Check that this computer is in one."
         yield "hetzner.adminCidrs", True, closed
-        gone = "The old domain is no longer served. The records and certificate that Keelyard made for it are deleted."
-        added = "The balancer takes over TLS, for this domain only. Ingress is down while it changes."
-        yield "hetzner.domain", True, gone if "hetzner.domain" in before else added
+        gone = "The records and certificate that Keelyard made for it are deleted."
+        yield (
+            "hetzner.domain",
+            "hetzner.domain" in lost,
+            f"A domain that left hetzner.domain is no longer served. {gone}",
+        )
+        added = "The balancer takes over TLS, for hetzner.domain only. Ingress is down while it changes."
+        yield "hetzner.domain", "hetzner.domain" not in before, added
+        ports = config.hetzner.ports if config.hetzner else {}
+        for path in sorted(path for path in before if path.startswith("hetzner.ports.")):
+            port = int(path.rpartition(".")[2])
+            yield path, port not in ports, f"Port {port} of the ingress balancer closes, and its connections are cut."
         yield "addons.csi", not config.addons.csi, "Hetzner's volumes can no longer be attached, and are still billed."
+
+    def openings(self, config: StackConfig) -> Iterator[tuple[str, str]]:
+        for port, node_port in config.hetzner.ports.items() if config.hetzner else ():
+            opens = f"Port {port} of the ingress balancer opens to the internet, and leads to node port {node_port}."
+            yield f"hetzner.ports.{port}", f"{opens} hetzner.adminCidrs does not limit who reaches it."
 
     def addons(self, config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:
         if config.addons.cloud_controller:

@@ -2,14 +2,22 @@
 
 import re
 from ipaddress import IPv4Address, IPv4Network
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from ..config.addresses import Address, Domain, Network, Range
 from ..config.block import Block
 from ..config.errors import show
 from ..config.values import Many, Switch, Text, between, matching, one_of, text
+from .values import CertificateNames, Domains, Ports, first, is_within
+
+
+class BalancerLimits(NamedTuple):
+    services: int
+    targets: int
+    certificates: int
+
 
 NETWORK_ZONES = {
     "fsn1": "eu-central",
@@ -20,7 +28,11 @@ NETWORK_ZONES = {
     "sin": "ap-southeast",
 }
 AMERICAN = ("ash", "hil")
-BALANCER_TARGETS = {"lb11": 25, "lb21": 75, "lb31": 150}
+BALANCER_TYPES = {
+    "lb11": BalancerLimits(5, 25, 10),
+    "lb21": BalancerLimits(15, 75, 25),
+    "lb31": BalancerLimits(30, 150, 50),
+}
 MOST_NODES = 97  # a network takes 100 attachments; the gateway and the balancers are three
 PLACEMENT_GROUP_SIZE = 10
 MOST_ADMIN_RANGES = 100  # in one rule of a firewall
@@ -59,32 +71,54 @@ ServerType = Annotated[str, BeforeValidator(matching(r"[a-z]{2,5}\d{2,3}", "a se
 
 
 class Hetzner(Block):
+    model_config = ConfigDict(validate_by_name=False)  # `domains` is no second key for `domain`
+
     location: Annotated[str, Field(json_schema_extra={"examples": [*NETWORK_ZONES]}), one_of(*NETWORK_ZONES)] = "fsn1"
     """fsn1, nbg1, hel1, ash, hil or sin. It can't change."""
     admin_cidrs: Annotated[Many[Range], AfterValidator(_admin_ranges)]
     """Who may reach SSH and the API. It must hold the public IPv4 address that runs Pulumi."""
-    domain: Domain | None = None
-    """Gets a certificate, HTTPS, and records for itself and `*`. Without one, ports 80 and 443 pass through."""
+    domains: Annotated[Domains, Field(alias="domain")] = ()
+    """One or a list. Each gets a certificate, and records for itself and `*`. Without any, 80 and 443 pass through."""
     zone: Domain | None = None
-    """The existing zone at Hetzner DNS that holds the domain. By default it is looked up."""
-    certificate: Text | None = None
-    """The name or id of an existing certificate, to use instead of issuing one."""
+    """The existing zone at Hetzner DNS, for the domains that it holds. By default each domain's is looked up."""
+    certificates: Annotated[CertificateNames, Field(alias="certificate")] = ()
+    """The name or id of an existing certificate, or a list of them. Then none is issued, for any domain."""
     dns_records: Switch = True
-    """Set to false to point the domain at `ingressAddress` yourself."""
+    """Set to false to point the domains at `ingressAddress` yourself."""
     take_over_records: Switch = False
-    """Set to true to point the domain's existing A records at the cluster. `destroy` then deletes them."""
+    """Set to true to point the domains' existing A records at the cluster. `destroy` then deletes them."""
+    ports: Ports = {}
+    """TCP ports that the ingress balancer opens to the internet, each with its node port, as in `{5432: 30432}`."""
     image: Annotated[str, BeforeValidator(image_name)] = "debian-13"
     """The image of the gateway, and of pools that name none."""
     gateway_type: ServerType | None = None
     """The gateway's server type. By default cpx12, or cpx11 in America."""
     address_rotation: Annotated[int, between(0, 1_000_000)] = 0
     """Change the number to give the gateway a new public address. Every kubeconfig changes with it."""
-    balancer_type: Annotated[str, one_of(*BALANCER_TARGETS)] = "lb11"
+    balancer_type: Annotated[str, one_of(*BALANCER_TYPES)] = "lb11"
     """The ingress balancer's type: lb11, lb21 or lb31."""
     network_cidr: Annotated[Network, AfterValidator(_private_sixteen)] = IPv4Network("10.0.0.0/16")
     """The private network, a /16. It can't change."""
     nameservers: Many[Address] = ()
     """The nodes' resolvers. By default Hetzner's own."""
+
+    @property
+    def domain(self) -> str | None:
+        """The only domain, or the first in the alphabet."""
+        return first(self.domains, "domain")
+
+    @property
+    def certificate(self) -> str | None:
+        """The only named certificate, or the first in the alphabet."""
+        return first(self.certificates, "certificate")
+
+    def named_zone(self, domain: str) -> str | None:
+        return self.zone if self.zone and is_within(domain, self.zone) else None
+
+    @property
+    def services(self) -> dict[int, str]:
+        """The protocol of each of the ingress balancer's ports. HTTPS redirects port 80 with no service there."""
+        return ({443: "https"} if self.domains else {443: "tcp", 80: "tcp"}) | dict.fromkeys(self.ports, "tcp")
 
     @property
     def gateway_server_type(self) -> str:

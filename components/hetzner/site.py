@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 
 import pulumi_hcloud as hcloud
-from pulumi import ComponentResource, Input, Output, ResourceOptions
+from pulumi import Alias, ComponentResource, Input, Output, ResourceOptions
 
 from ..config import Node, StackConfig
 from ..digest import digest
@@ -100,18 +100,34 @@ class HetznerSite(ComponentResource):
         front = None
         if has_ingress:
             ingress = IngressBalancer(
-                f"{name}-ingress", placement, network, survey.certificate, inside, timeout=config.ingress.timeout
+                f"{name}-ingress",
+                placement,
+                network,
+                opts=inside,
+                timeout=config.ingress.timeout,
+                certificate_ids=survey.certificates,
+                first_domain=inventory.first_certified_domain,
             )
             front = IngressFront(
                 network.ingress_address,
-                "http" if settings.domain else "proxy-protocol",
+                "http" if settings.domains else "proxy-protocol",
                 ingress.address,
                 [ingress],
-                digest([settings.domain, settings.certificate, settings.balancer_type]),
+                digest(
+                    [
+                        " ".join(settings.domains) or None,
+                        " ".join(settings.certificates) or None,
+                        settings.balancer_type,
+                    ]
+                ),
             )
             outputs["ingressAddress"] = ingress.address
-            if survey.zone and settings.domain:
-                DnsRecords(f"{name}-dns", survey.zone, settings.domain, ingress.address, inside, imports=survey.imports)
+            for domain, zone in survey.zones.items():
+                aliases = [Alias(name=f"{name}-dns")] if domain == inventory.first_recorded_domain else []
+                # A record that is taken over must not lead to the balancer before its certificate is there.
+                options = ResourceOptions.merge(inside, ResourceOptions(aliases=aliases, depends_on=[ingress.ready]))
+                imports = survey.record_imports[domain]
+                DnsRecords(f"{name}-dns-{domain}", zone, domain, ingress.address, options, imports=imports)
 
         endpoint = Endpoint(network.api_address, 6443, gateway.address, [api.ready, gateway.ready])
         self.site = Site(

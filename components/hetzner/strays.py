@@ -14,6 +14,7 @@ from ..config import Problem
 from .account import Account
 from .common import Placement
 from .inventory import Inventory
+from .values import INGRESS_PORTS
 
 
 def address(account: Account, placement: Placement, inventory: Inventory, imports: dict[str, str]) -> Iterator[Problem]:
@@ -49,10 +50,18 @@ def services(
     if name not in inventory.labelled("LoadBalancer") or wanted.items() <= made.items():
         return
     for balancer in account.every("/load_balancers", name=name):
-        for port, protocol in ((service["listen_port"], service["protocol"]) for service in balancer["services"]):
-            if port not in made and wanted.get(port) == protocol:
-                imports[f"service {port}"] = f"{balancer['id']}__{port}"
-            elif port not in made and role == "ingress" and port in (80, 443):
+        for service in (service for service in balancer["services"] if service["listen_port"] not in made):
+            port, protocol = service["listen_port"], service["protocol"]
+            found = f"{name} serves {protocol} on port {port}"
+            if wanted.get(port) == protocol:
+                imports[f"{role} service {port}"] = f"{balancer['id']}__{port}"
+            elif role == "ingress" and port in INGRESS_PORTS:
                 # Pulumi can't replace a resource in the run that imports it.
-                found = f"{name} serves {protocol} on port {port}, which the state has lost"
-                yield Problem("hetzner.domain", f"{found}. Run `pulumi up` with this as it was, and then change it")
+                remedy = "Run `pulumi up` with this as it was, and then change it"
+                yield Problem("hetzner.domain", f"{found}, which the state has lost. {remedy}")
+            elif role == "ingress" and port in wanted:
+                remedy = "Use another port, or delete that service in Hetzner's console"
+                yield Problem(f"hetzner.ports.{port}", f"{found} already, which this stack's state lacks. {remedy}")
+            elif role == "ingress":
+                remedy = "To close it, delete that service in Hetzner's console"
+                pulumi.log.warn(f"{found}, which neither hetzner.ports nor the state has, so it stays open. {remedy}.")

@@ -8,11 +8,11 @@ import pulumi
 
 from ..config import ConfigError, Node, Problem, StackConfig
 from ..config.errors import refuse
-from . import cost, offer, strays, zone
+from . import cost, front, offer, strays, zone
 from .account import Account, Unreachable, find_certificate
 from .common import Placement
 from .inventory import Inventory
-from .settings import PRIVATE_RANGES
+from .settings import PRIVATE_RANGES, Hetzner
 
 _NEVER_PUBLIC = [*PRIVATE_RANGES, *map(IPv4Network, ("100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"))]
 
@@ -46,36 +46,48 @@ class Survey:
         settings = config.hetzner
         assert settings
         placement, orders = Placement(config.name, settings), offer.orders(config, nodes)
-        self.zone: str | None = None
-        self.certificate: int | None = None
+        self.zones: dict[str, str] = {}  # by domain, for those that get records
+        self.certificates: list[int] = []  # the ids of those that the file names
         self.imports: dict[str, str] = {}  # the ids of what exists at Hetzner but not in the state
+        self.record_imports: dict[str, dict[str, str]] = {domain: {} for domain in settings.domains}
         self._problems = list(_rotation(config, placement, inventory))
         self._unchecked: dict[str, list[str]] = {}
 
         _warn_of_private_admins(settings.admin_cidrs)
         with self._checking("server types and images"):
             self._problems += offer.problems(account, settings.location, orders, inventory.servers)
-        with self._gathering():
-            if settings.domain and settings.dns_records:
-                self.zone = zone.find_zone(account, settings, inventory)
-        with self._gathering():
-            if settings.certificate:
-                self.certificate = find_certificate(account, settings.certificate)
-        with self._checking("the domain's zone and records"):
-            if settings.domain:
-                self._problems += zone.problems(account, settings, inventory, self.imports)
+        self._find_certificates(account, settings)
+        for domain, imports in self.record_imports.items():
+            with self._gathering():
+                if settings.dns_records:
+                    self.zones[domain] = zone.find_zone(account, settings, domain, inventory)
+            with self._checking(f"the zone and records of {domain}"):
+                self._problems += zone.problems(account, settings, domain, inventory, imports)
+        has_ingress, live_ports = config.ingress.controller != "none", None
         with self._checking("what earlier runs left outside the state"):
             self._problems += strays.address(account, placement, inventory, self.imports)
             strays.route(account, inventory, self.imports)
             self._problems += strays.services(account, inventory, "api", {6443: "tcp"}, self.imports)
-            if config.ingress.controller != "none":
-                ports = {443: "https"} if settings.domain else {443: "tcp", 80: "tcp"}
-                self._problems += strays.services(account, inventory, "ingress", ports, self.imports)
+            if has_ingress:
+                self._problems += strays.services(account, inventory, "ingress", settings.services, self.imports)
+                live_ports = front.live_ports(account, inventory)
+        if has_ingress:
+            self._problems += front.room(settings, inventory, live_ports)
         refuse(self._problems)
         with self._checking("the cost"):
             cost.report(account, config, orders, inventory)
         for why, subjects in self._unchecked.items():
             pulumi.log.warn(f"{why}, so this run can't check: {'; '.join(subjects)}.")
+
+    def _find_certificates(self, account: Account, settings: Hetzner) -> None:
+        found = []
+        for name in settings.certificates:
+            with self._gathering():
+                found.append(find_certificate(account, name))
+        self.certificates = sorted({*found})
+        if len(settings.domains) > 1 and found and len(found) == len(settings.certificates):
+            with self._checking("the certificates' names"):
+                self._problems += front.uncovered(account, settings, self.certificates)
 
     @contextmanager
     def _gathering(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Whether the domain's zone can take the records and vouch for the certificate."""
+"""Whether a domain's zone can take the records and vouch for the certificate."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,56 +10,58 @@ from .account import Account, Unreachable
 from .dns import record_names
 from .inventory import Inventory
 from .settings import Hetzner
+from .values import is_within
 
 _PATH = "hetzner.domain"
 _UNDELEGATED = ("invalid", "lame", "unregistered")
 
 
-def find_zone(account: Account, settings: Hetzner, inventory: Inventory) -> str:
+def find_zone(account: Account, settings: Hetzner, domain: str, inventory: Inventory) -> str:
     """The name of the zone for the records. Without the API, that takes the state, the file or a guess."""
-    assert settings.domain
+    named = settings.named_zone(domain)
     try:
-        return str(account.zone(settings.zone or settings.domain)["name"])
+        return str(account.zone(named or domain)["name"])
     except Unreachable as why:
-        used = (rrset["zone"] for rrset in inventory.parts("ZoneRrset", "dns"))
-        known = next((zone for zone in used if f".{settings.domain}".endswith(f".{zone}")), settings.zone)
-        guess = known or ".".join(settings.domain.split(".")[-2:])
-        if not pulumi.runtime.is_dry_run() and not known and guess != settings.domain:
-            raise ConfigError([Problem("hetzner.zone", f"can't be looked up: {why}. Try again, or name it")]) from None
+        known = next((zone for zone in inventory.zones() if is_within(domain, zone)), named)
+        guess = known or ".".join(domain.split(".")[-2:])
+        if not pulumi.runtime.is_dry_run() and not known and guess != domain:
+            remedy = "Try again" if settings.zone else "Try again, or name it"
+            raise ConfigError([Problem("hetzner.zone", f"can't be looked up for {domain}: {why}. {remedy}")]) from None
         pulumi.log.warn(f"{why}, so the zone is taken to be {guess}.")
         return guess
 
 
-def problems(account: Account, settings: Hetzner, inventory: Inventory, imports: dict[str, str]) -> Iterator[Problem]:
+def problems(
+    account: Account, settings: Hetzner, domain: str, inventory: Inventory, imports: dict[str, str]
+) -> Iterator[Problem]:
     """Only what is about to be made is refused. Records to take over are added to `imports`."""
-    assert settings.domain
-    issued = any(settings.domain in made["domainNames"] for made in inventory.labelled("ManagedCertificate").values())
-    will_issue = not settings.certificate and not issued
+    issued = any(domain in made["domainNames"] for made in inventory.labelled("ManagedCertificate").values())
+    will_issue = not settings.certificates and not issued
     if not will_issue and not settings.dns_records:
         return
-    zone = account.zone(settings.zone or settings.domain)
-    made = {(rrset["zone"], rrset["name"]) for rrset in inventory.parts("ZoneRrset", "dns")}
-    names = record_names(zone["name"], settings.domain).values() if settings.dns_records else ()
+    zone = account.zone(settings.named_zone(domain) or domain)
+    made = {(rrset["zone"], rrset["name"]) for rrset in inventory.records(domain)}
+    names = record_names(zone["name"], domain).values() if settings.dns_records else ()
     new = [name for name in names if (zone["name"], name) not in made]
     if zone["mode"] != "primary" and (new or will_issue):
         remedy = "Set hetzner.certificate to one of your own, and hetzner.dnsRecords to false"
         yield Problem(_PATH, f"{zone['name']} is a secondary zone, in which Hetzner can make no records. {remedy}")
         return
-    yield from _delegation(zone, settings, will_issue=will_issue)
+    yield from _delegation(zone, settings, domain, will_issue=will_issue)
     balancer = inventory.labelled("LoadBalancer").get(f"{inventory.cluster}-ingress", {})
     for name in new:
         rrsets = account.every(f"/zones/{zone['name']}/rrsets", name=name)
         yield from _taken(zone["name"], name, rrsets, settings, balancer.get("ipv4"), imports)
 
 
-def _delegation(zone: Mapping[str, Any], settings: Hetzner, *, will_issue: bool) -> Iterator[Problem]:
+def _delegation(zone: Mapping[str, Any], settings: Hetzner, domain: str, *, will_issue: bool) -> Iterator[Problem]:
     servers = zone["authoritative_nameservers"]
     if (status := servers.get("delegation_status")) not in _UNDELEGATED:
         return
     found = f"{zone['name']} is not delegated to Hetzner, whose last check found it {status}"
     remedy = f"Give your registrar the name servers {', '.join(name.rstrip('.') for name in servers['assigned'])}"
     if not settings.dns_records:
-        challenge = f"_acme-challenge.{settings.domain}"
+        challenge = f"_acme-challenge.{domain}"
         pulumi.log.warn(f"{found}. No certificate can be issued unless {challenge} is, by NS records of its own.")
     elif will_issue:
         yield Problem(_PATH, f"{found}, so no certificate can be issued. {remedy}, and wait until its console agrees")

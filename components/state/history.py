@@ -96,7 +96,10 @@ class History:
         rebuilt = [*self.rebuilds.begun, *self.rebuilds.due]
         self.news = list(edits.describe(self._record, started, settled, self.snapshot, rebuilt))
         self._digests, before = edits.digests(config), self.state.mark(f"{name}-settings")
-        self.news += [*self._doubts, *(edits.changes(config, json.loads(before)) if before else ())]
+        self.news += [
+            *self._doubts,
+            *(edits.changes(config, json.loads(before)) if before else edits.openings(config, {})),
+        ]
 
         keep(name + _FIXED, edits.fixed_settings(config), parent)
         plan = {"departures": self.departures, "restores": self.restores, "snapshot": snapshot}

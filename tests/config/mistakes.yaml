@@ -97,6 +97,43 @@
   says: {hetzner.domain: with no scheme}
 - edit: {hetzner.zone: other.org}
   says: {hetzner.zone: does not hold example.com}
+- edit: {hetzner.domain: [example.com, example.org], hetzner.zone: other.org}
+  says: {hetzner.zone: does not hold example.com or example.org}
+- edit: {hetzner.domain: [example.com, "https://example.org", localhost]}
+  says: {"hetzner.domain[1]": with no scheme, "hetzner.domain[2]": is not a domain}
+- edit: {hetzner.domain: "example.com, example.org"}
+  says: {hetzner.domain: Write several domains as a list}
+- edit: {hetzner.domain: {example.com: true}}
+  says: {hetzner.domain: must be a list}
+- edit: {hetzner.domains: [example.org]}
+  says: {hetzner.domains: "Did you mean domain?"}
+- edit: {hetzner.domain: [a.org, b.org, c.org, d.org, e.org, f.org, g.org, h.org, i.org, j.org, k.org]}
+  says: {hetzner.domain: "needs 11 certificates, and a balancer of type lb11 takes 10. Set hetzner.balancerType to lb21"}
+- edit: {hetzner.certificate: [a, b, c, d, e, f, g, h, i, j, k]}
+  says: {hetzner.certificate: names 11 certificates}
+- edit: {hetzner.ports: {80: 30080, 443: 30443}}
+  says: {hetzner.ports.80: serves ingress on 80, hetzner.ports.443: serves ingress on 443}
+- edit: {hetzner.ports: {30432: 5432, 25: 32768}}
+  says: {hetzner.ports.30432: "5432 is outside the NodePort range, 30000 to 32767", hetzner.ports.25: is outside}
+- name: a NodePort range of one's own
+  edit: {hetzner.ports: {25: 30025, 26: 443, 27: 1080}, kubernetes.apiServer.extraArgs: {service-node-port-range: 80+1000}}
+  says: {hetzner.ports.25: 80 to 1080, hetzner.ports.26: the nodes serve ingress on 443}
+- edit: {hetzner.ports: {25: 30025}, kubernetes.apiServer.extraArgs: {service-node-port-range: wide}}
+  says: {kubernetes.apiServer.extraArgs.service-node-port-range: is not a range of ports}
+- edit: {hetzner.ports: {70000: 30432, 53/udp: 30053, 25: null}}
+  says: {hetzner.ports.70000: from 1 to 65535, hetzner.ports.53/udp: not a whole number, hetzner.ports.25: not a whole number}
+- edit: {hetzner.ports: [5432]}
+  says: {hetzner.ports: "as in {5432: 30432}"}
+- edit: {hetzner.ports: {"5432:30432": null}}
+  says: {hetzner.ports: Put a space after the colon}
+- edit: {hetzner.ports: {5432: 30432, "5432": 30433}}
+  says: {hetzner.ports: forwards 5432 to both 30432 and 30433}
+- edit: {ingress.controller: none, hetzner.domain: GONE, hetzner.ports: {5432: 30432}}
+  says: {hetzner.ports: needs the ingress balancer}
+- edit: {hetzner.ports: {1: 30001, 2: 30002, 3: 30003, 4: 30004, 5: 30005}}
+  says: {hetzner.ports: "takes 5 services, of which ingress uses 1. Set hetzner.balancerType to lb21"}
+- edit: {hetzner.domain: GONE, hetzner.ports: {1: 30001, 2: 30002, 3: 30003, 4: 30004}}
+  says: {hetzner.ports: of which ingress uses 2}
 - edit: {apiEndpoint: {virtualIp: 10.0.0.9}}
   says: {apiEndpoint: does not apply on Hetzner}
 - edit: {ssh.authorizedKeys: [~/.ssh/id_ed25519.pub]}

@@ -11,8 +11,8 @@ from ..support.stacks import SMALL, WITH_COPY
 BEFORE = edited(SMALL, {"backup": WITH_COPY, "protect": True})
 
 
-def said(changes):
-    old, new = (parse(settings, default_name="dev") for settings in (BEFORE, edited(BEFORE, changes)))
+def said(changes, before=BEFORE):
+    old, new = (parse(settings, default_name="dev") for settings in (before, edited(before, changes)))
     return [*edits.changes(new, edits.digests(old)), *edits.no_schedule(new)]
 
 
@@ -42,6 +42,21 @@ def test_a_risky_edit_gets_a_sentence(path, value, risk):
     assert named == f"Change: {path}."
     assert sentence.startswith("Beware: ")
     assert risk in sentence
+
+
+def test_only_a_domain_that_leaves_is_a_risk():
+    both = {"hetzner.domain": ["example.org", "example.com"]}
+    assert said(both) == ["Change: hetzner.domain."]
+    assert said({"hetzner.domain": ["example.com", "example.org"]}, edited(BEFORE, both)) == []
+    assert "is no longer served" in said({"hetzner.domain": "example.org"}, edited(BEFORE, both))[1]
+
+
+def test_a_port_is_named_when_it_opens_or_closes():
+    before = edited(BEFORE, {"hetzner.ports": {25: 30025, 5432: 30432}})
+    named, closes, opens = said({"hetzner.ports": {25: 30025, 6379: 30379}}, before)
+    assert named == "Change: hetzner.ports.5432, hetzner.ports.6379."
+    assert closes.startswith("Beware: Port 5432 of the ingress balancer closes")
+    assert opens.startswith("Beware: Port 6379 of the ingress balancer opens to the internet")
 
 
 @pytest.mark.parametrize("token", ["weekly", True, "sunday 3am", "03:00", "0 3 * * 0", "7d", "if-needed"])

@@ -11,6 +11,11 @@
 - {path: hetzner.domain, as: [example.com, Example.COM.]}
 - {path: hetzner.domain, as: [xn--mnchen-3ya.example, München.example]}
 - {path: hetzner.domain, as: [xn--strae-oqa.example, straße.example]}
+- {path: hetzner.domain, as: [example.com, [example.com], [Example.com., " example.com", ""]]}
+- {path: hetzner.domain, as: [[example.com, example.org], [" Example.ORG. ", example.com, example.org, null]]}
+- {path: hetzner.certificate, as: [["7", mine], [" mine", 7, mine]]}
+- {path: hetzner.ports, as: [{25: 30025, 5432: 30432}, {"5432": "30432", " 25 ": 30025.0, 5432: " 30432"}]}
+- {path: hetzner.ports, as: [{}, null, ""]}
 - {path: hetzner.adminCidrs, as: [[203.0.113.7/32], [203.0.113.7], " 203.0.113.7"]}
 - {path: hetzner.adminCidrs, as: [[192.0.2.0/24, 203.0.113.7/32], [203.0.113.7, 192.0.2.0/24]]}
 - {path: hetzner.dnsRecords, as: [false, "false", "No", "off"]}

@@ -76,6 +76,15 @@ def test_each_snippet_is_a_good_edit(page, text, tmp_path):
     SCHEMA.validate({"config": {f"keelyard:{key}": value for key, value in merged.items()}})
 
 
+@pytest.mark.parametrize(("page", "text"), blocks("yml"))
+def test_each_service_has_the_node_port_that_its_page_forwards_to(page, text):
+    """`yml` marks an object of Kubernetes. tests/clusters/test_hetzner_front.py applies it."""
+    service = yaml.safe_load(text)["spec"]
+    (ports,) = re.findall(r"^  ports: (\{.*\})$", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    forwarded = parse(edited(HETZNER, {"hetzner.ports": yaml.safe_load(ports)}), default_name="demo").hetzner.ports
+    assert (service["type"], [port["nodePort"] for port in service["ports"]]) == ("NodePort", [*forwarded.values()])
+
+
 def leads_somewhere(page, link):
     name, _, anchor = link.partition("#")
     target = page.parent / name if name else page
