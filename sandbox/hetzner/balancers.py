@@ -1,9 +1,10 @@
-"""Each service of a balancer is an HAProxy. Targets come and go without a restart, and start unhealthy."""
+"""Each service of a balancer is an HAProxy. Targets and certificates come and go without a restart."""
 
 import socket
 from ipaddress import IPv4Network
 from pathlib import Path
 
+from ..errors import SandboxError
 from ..home import Home, Record
 from ..internet import authority
 from ..tools import debian
@@ -12,6 +13,7 @@ from . import catalogue
 from .project import Project, network_id
 
 PRIVATE_BRIDGE = "private"
+_FALLBACK: Record = {"id": "fallback", "domainNames": ["balancer.invalid"]}
 
 
 def network_namespace(identifier: object) -> str:
@@ -67,14 +69,18 @@ def _certificate(home: Home, record: Record) -> Path:
     return pair
 
 
-def _configuration(home: Home, project: Project, service: Record, slots: int) -> list[str]:
+def _certificate_list(home: Home, service: Record) -> Path:
+    return home.path / f"service-{service['id']}.certificates"
+
+
+def _configuration(home: Home, service: Record, slots: int) -> list[str]:
     http, check = service.get("http", {}), service["healthCheck"]
-    pairs = [_certificate(home, project.get("ManagedCertificate", id)) for id in http.get("certificates", [])]
     lines = [
         f"global\nnbthread 1\nmaxconn 2000\nstats socket {home.path}/service-{service['id']}.sock level admin",
         "listen service\nretries 0\ntimeout client 1h\ntimeout server 1h",
         f"timeout connect {check['timeout']}s\ntimeout check {check['timeout']}s",
-        f"bind :{service['listenPort']}" + "".join(f" ssl crt {pair}" for pair in pairs),
+        f"bind :{service['listenPort']}"
+        + f" ssl crt-list {_certificate_list(home, service)}" * (service["protocol"] == "https"),
     ]
     if service["protocol"] != "tcp":
         lines += ["mode http\noption forwardfor", f"http-request set-header X-Forwarded-Proto {service['protocol']}"]
@@ -94,12 +100,19 @@ def _configuration(home: Home, project: Project, service: Record, slots: int) ->
 
 
 def _run(home: Home, project: Project, service: Record, slots: int) -> Path:
-    name, text = f"service-{service['id']}", "\n".join(_configuration(home, project, service, slots)) + "\n"
+    name, text = f"service-{service['id']}", "\n".join(_configuration(home, service, slots)) + "\n"
+    ids, listed = service.get("http", {}).get("certificates", []), _certificate_list(home, service)
+    # HAProxy can't drop the first, which is for names that match no other. So that one is nobody's.
+    records = [_FALLBACK, *(project.get("ManagedCertificate", id) for id in ids)] if ids else []
+    pairs = [str(_certificate(home, record)) for record in records]
+    listed.write_text("".join(f"{pair}\n" for pair in pairs))
     (home.path / f"{name}.cfg").write_text(text)
     haproxy = [*debian.command(debian.unpacked("usr/sbin/haproxy")), "-db", "-f", f"{name}.cfg"]
     daemons.keep(home, name, [*network.inside(f"balancer-{service['loadBalancerId']}"), *haproxy], text)
     control = home.path / f"{name}.sock"
     daemons.wait_for(lambda: _ask(control, "show version"), f"HAProxy to start (see {name}.log)")
+    if pairs:
+        _set_certificates(control, listed, pairs)
     return control
 
 
@@ -111,7 +124,24 @@ def _ask(control: Path, command: str) -> str:
         return link.makefile().read()
 
 
+def _set_certificates(control: Path, listed: Path, pairs: list[str]) -> None:
+    def loaded() -> set[str]:
+        return {
+            line.split()[0] for line in _ask(control, f"show ssl crt-list {listed}").splitlines() if line[:1] == "/"
+        }
+
+    before, said = loaded(), ""
+    for pair in sorted({*pairs} - before):
+        load = (f"new ssl cert {pair}", f"set ssl cert {pair} <<\n{Path(pair).read_text()}", f"commit ssl cert {pair}")
+        said += "".join(_ask(control, command) for command in (*load, f"add ssl crt-list {listed} {pair}"))
+    for pair in sorted(before - {*pairs}):
+        said += _ask(control, f"del ssl crt-list {listed} {pair}") + _ask(control, f"del ssl cert {pair}")
+    if loaded() != {*pairs}:
+        raise SandboxError(f"HAProxy did not take the certificates of {listed.name}: {' '.join(said.split())}")
+
+
 def _set_targets(control: Path, addresses: set[str]) -> None:
+    """A new one starts unhealthy."""
     rows = [line.split() for line in _ask(control, "show servers state").splitlines()[2:] if line]
     in_use = {row[4]: row[3] for row in rows if int(row[6]) % 2 == 0}  # an odd admin state means switched off
     free = [row[3] for row in rows if row[3] not in in_use.values()]

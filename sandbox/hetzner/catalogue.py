@@ -53,8 +53,13 @@ def architecture(server_type: str) -> str:
 class BalancerType(NamedTuple):
     services: int
     targets: int
+    certificates: int
     euros: float
 
 
-BALANCER_TYPES = {"lb11": BalancerType(5, 25, 7), "lb21": BalancerType(15, 75, 21), "lb31": BalancerType(30, 150, 43)}
+BALANCER_TYPES = {
+    "lb11": BalancerType(5, 25, 10, 7),
+    "lb21": BalancerType(15, 75, 25, 21),
+    "lb31": BalancerType(30, 150, 50, 43),
+}
 PRIMARY_IP_EUROS = 0.5

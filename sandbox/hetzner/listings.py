@@ -31,7 +31,11 @@ def _balancer(project: Project, balancer: Record) -> Record:
         "public_net": {"enabled": public, "ipv4": {"ip": balancer["ipv4"]}},
         "private_net": [{"network": int(network_id(card)), "ip": card["ip"]} for card in attachments],
         "services": [
-            {"protocol": service["protocol"], "listen_port": service["listenPort"]}
+            {
+                "protocol": service["protocol"],
+                "listen_port": service["listenPort"],
+                "destination_port": service["destinationPort"],
+            }
             for service in project.all("LoadBalancerService", loadBalancerId=balancer["id"])
         ],
     }

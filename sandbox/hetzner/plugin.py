@@ -35,7 +35,7 @@ class HetznerPlugin(Plugin):
     _changing: Counter[str] = Counter()
 
     def _act_on_balancer(self, resource: Resource, inputs: Record) -> None:
-        """A balancer is locked during each action. Only a new service's call doesn't try again."""
+        """A balancer is locked during each action. Only a service's calls don't try again."""
         if balancer := str(inputs.get("loadBalancerId", "")):
             if resource.kind == "LoadBalancerService" and self._changing[balancer]:
                 raise Refused("cannot perform operation because the load balancer is locked (locked)")
@@ -107,6 +107,7 @@ class HetznerPlugin(Plugin):
         return {key: value for key, value in state.items() if key not in ("id", *_COMPUTED.values())}
 
     def update(self, resource: Resource, state: Record, inputs: Record) -> Record:
+        self._act_on_balancer(resource, inputs)
         with self.home.edit("hetzner") as record:
             project = Project(record)
             old = project.get(resource.kind, resource.id)
@@ -122,6 +123,7 @@ class HetznerPlugin(Plugin):
         return _state(item)
 
     def delete(self, resource: Resource, state: Record) -> None:
+        self._act_on_balancer(resource, state)
         with self.home.edit("hetzner") as record:
             project = Project(record)
             if resource.kind != "Server" and resource.id not in project.items:

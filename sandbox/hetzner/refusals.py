@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 
 from ..home import Record
-from . import catalogue
+from . import balancer_refusals, catalogue
 from .project import Project, network_id
 from .rules import RULES
 
@@ -84,21 +84,6 @@ def _target(project: Project, target: Record) -> _Reasons:
         yield "the balancer has no private networks (load_balancer_not_attached_to_network)"
 
 
-def _service(project: Project, service: Record) -> _Reasons:
-    def ports(item: Record) -> set[int]:
-        return {item["listenPort"], 80} if item.get("http", {}).get("redirectHttp") else {item["listenPort"]}
-
-    for other in project.all("LoadBalancerService", loadBalancerId=service["loadBalancerId"]):
-        if other["id"] != service["id"] and ports(other) & ports(service):
-            yield "the port is taken (source_port_already_used)"
-    certificates = [project.get("ManagedCertificate", id) for id in service.get("http", {}).get("certificates", [])]
-    if (service["protocol"] == "https") != bool(certificates):
-        yield "https, and https alone, takes certificates (invalid_input)"
-    check = service["healthCheck"]
-    if not (3 <= check["interval"] <= 60 and 1 <= check["timeout"] <= check["interval"] and 1 <= check["retries"] <= 5):
-        yield "health_check is out of range (invalid_input)"
-
-
 def _certificate(project: Project, certificate: Record) -> _Reasons:
     for name in certificate["domainNames"]:
         zones = [zone for zone in project.all("Zone") if f".{name}".endswith(f".{zone['name']}")]
@@ -134,7 +119,8 @@ _CHECKS: dict[str, Callable[[Project, Record], _Reasons]] = {
     "NetworkSubnet": _subnet,
     "LoadBalancerNetwork": lambda project, item: _attachment(project, item, item),
     "LoadBalancerTarget": _target,
-    "LoadBalancerService": _service,
+    "LoadBalancer": balancer_refusals.of_balancer,
+    "LoadBalancerService": balancer_refusals.of_service,
     "ManagedCertificate": _certificate,
     "ZoneRrset": _rrset,
     "Firewall": _firewall,
