@@ -5,6 +5,7 @@ config:
   keelyard:kubernetes:
     version: 1.37.3 # editing this upgrades the cluster, one minor at a time
     packages: {containerd: docker} # Debian's own containerd is too old for this version
+    networkPolicy: true # or NetworkPolicies are ignored
   keelyard:hetzner:
     location: fsn1
     adminCidrs: [203.0.113.7/32] # your own public address: only it may reach SSH and the API

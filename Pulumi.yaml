@@ -11,8 +11,8 @@ template:
   quickstart: Run `pulumi preview`. Every setting is in docs/config.md.
   config:
     keelyard:kubernetes:
-      description: The Kubernetes version, with Docker's containerd, as Debian's own is too old for it
-      default: "{version: 1.37.3, packages: {containerd: docker}}"
+      description: The Kubernetes version, with Docker's containerd, as Debian's own is too old for it, and NetworkPolicies enforced
+      default: "{version: 1.37.3, packages: {containerd: docker}, networkPolicy: true}"
     keelyard:hetzner:
       description: The location, and your own public address, which alone may reach SSH and the API
       default: "{location: fsn1, adminCidrs: [203.0.113.7]}"

@@ -1,12 +1,13 @@
-"""A whole cluster: config -> site -> machines -> kubeadm -> kubeconfig -> add-ons."""
+"""A whole cluster: config -> site -> machines -> kubeadm -> kubeconfig -> add-ons -> apps."""
 
 import datetime as dt
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pulumi
 from pulumi import ComponentResource, ResourceOptions
 
-from . import outputs, preflight, sites
+from . import outputs, preflight, sites, workloads
 from .addons import Addons, first_images
 from .args import ClusterArgs
 from .config import StackConfig, checks, plan_nodes
@@ -44,7 +45,7 @@ class Cluster(ComponentResource):
     def __init__(self, name: str, config: StackConfig | ClusterArgs, opts: ResourceOptions | None = None) -> None:
         config = config.config() if isinstance(config, ClusterArgs) else config
         refuse([*checks.problems(config), *preflight.problems()])
-        state = LastState()
+        apps, state = workloads.read_apps(config), LastState()
         name = first_name(name, config, opts, state)
         copy = _state_copy(config)
         own = ResourceOptions(depends_on=sources_of(config), transformations=[copy.note] if copy else None)
@@ -70,20 +71,26 @@ class Cluster(ComponentResource):
             pulumi.log.warn(warning)
         kubeadm = Kubeadm(name, config, site, history, parent, inside, images=first_images(config))
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
-        addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, [kubeadm.admitted], inside)
-        settled = kubeadm.settle(addons.digest, *addons.resources, *addons.label(site.machines, kubeadm.joined))
+        crds, admitted = workloads.install_addons_crds(config, kubeadm), [kubeadm.admitted, *kubeadm.policy_switched]
+        addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, admitted, inside, crds=crds)
+        install_apps = partial(workloads.install_apps, name, apps, kubeadm, addons.provider, opts=inside)
+        placed = [*addons.resources, *addons.label(site.machines, kubeadm.joined)]
+        if apps_bring_network := config.kubernetes.cni == "none":
+            placed += install_apps(placed)
+        settled = kubeadm.settle(addons.digest, *placed)
         tainted = addons.taint(site.machines, kubeadm.joined, settled)
         last = bridge_etcd_ahead(kubeadm.context, kubeadm.joined, [settled, *tainted])
         if token := config.maintenance.reboot:
             last = kubeadm.reboot(*last)
         history.reached("settled", settled)
         verified = kubeadm.verify(addons.digest, site.front, *last)
+        installed = [] if apps_bring_network else install_apps([verified])
         if token and site.reboot:
-            site.reboot(token, [verified])
+            site.reboot(token, [verified, *installed])
         if copy:
             copy.save(self, cluster_id, keys.private_key, state)
         if pulumi.runtime.is_dry_run() and history.access and history.initialized:
-            warn_of_what_is_broken(history.access, state.addons(name))
+            warn_of_what_is_broken(config, history.access, state.addons(name))
 
         self.provider = addons.provider
         self.outputs = outputs.collect(config, site, kubeadm, keys, settled)

@@ -31,6 +31,8 @@ def collect(
     }
     if (kubeconfig := kubeadm.admin_kubeconfig()) is not None:
         outputs["kubeconfig"] = Output.secret(kubeconfig)
+    if kubeadm.kubeconfigs:
+        outputs["kubeconfigs"] = Output.secret(kubeadm.kubeconfigs)
     if config.allow_join:
         offer = Output.from_input(parent.share(config, site, kubeadm.context.identity))
         outputs[parent.OUTPUT] = Output.secret(Output.all(offer, settled.id)[0])

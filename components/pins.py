@@ -29,8 +29,20 @@ class Release(_Pin):
         return self.tag.removeprefix("v")
 
 
+class Crds(_Pin):
+    project: str
+    tag: str
+    folder: str
+    files: dict[str, str]
+
+    @property
+    def release(self) -> Release:
+        return Release(repository=f"https://github.com/{self.project}", tag=self.tag)
+
+
 class Pins(_Pin):
     images: dict[str, str] = {}
+    crds: dict[str, Crds] = {}
     etcd_floors: dict[str, str] = {}
     keys: dict[str, Key] = {}
     releases: dict[str, Release] = {}

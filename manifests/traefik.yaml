@@ -1,4 +1,9 @@
-# Traefik in ingress-nginx's place: the same DaemonSet, ports, health path and Ingresses.
+# Traefik in ingress-nginx's place: the same DaemonSet, ports, health path and Ingresses, and a class of its own.
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: traefik}
+spec: {controller: traefik.io/ingress-controller}
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: traefik, namespace: ingress-nginx}
@@ -50,6 +55,10 @@ spec:
             - --entrypoints.http.address=:80
             - --entrypoints.https.address=:443
             - --entrypoints.health.address=:10254
+            # Or an Ingress of the class traefik would be served on the health port too, and without TLS on 443.
+            - --entrypoints.http.asdefault=true
+            - --entrypoints.https.asdefault=true
+            - --entrypoints.https.http.tls=true
             # It fails /healthz for this long before it stops serving.
             - --entrypoints.http.transport.lifecycle.requestacceptgracetimeout=7s
             - --entrypoints.https.transport.lifecycle.requestacceptgracetimeout=7s
@@ -60,6 +69,7 @@ spec:
             - --providers.kubernetesingressnginx.controllerclass=k8s.io/ingress-nginx
             - --providers.kubernetesingressnginx.httpentrypoint=http
             - --providers.kubernetesingressnginx.httpsentrypoint=https
+            - --providers.kubernetesingress.ingressclass=traefik
           ports:
             - {name: http, containerPort: 80, protocol: TCP}
             - {name: https, containerPort: 443, protocol: TCP}

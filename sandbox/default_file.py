@@ -8,8 +8,9 @@ from .stackfile import StackFile
 from .world.lifecycle import IMPORT_ROOT
 
 DEMO = Path(__file__).with_name("Pulumi.dev.yaml")
+_VERSION = pins.PINS.releases["kubernetes"].version
 _AS_SHIPPED = {
-    "kubernetes": {"version": pins.PINS.releases["kubernetes"].version, "packages": {"containerd": "docker"}},
+    "kubernetes": {"version": _VERSION, "packages": {"containerd": "docker"}, "networkPolicy": True},
     "hetzner": {"location": "fsn1", "adminCidrs": ["203.0.113.7/32"], "domain": "example.com"},
     "pools": {"control": {"role": "control-plane", "count": 1}, "general": {"count": 2, "serverType": "cpx22"}},
 }

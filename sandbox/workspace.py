@@ -89,6 +89,7 @@ class Workspace:
             "HCLOUD_TOKEN": TOKEN,
             "HCLOUD_ENDPOINT": f"http://127.0.0.1:{self.home.read('api')['hetzner']}/v1",
             "KUBECONFIG": str(path / "access" / stack / "kubeconfig"),
+            "HELM_CACHE_HOME": str(path / "helm-cache"),
             "KUBECACHEDIR": str(path / "kubectl-cache"),
             **dict.fromkeys(("CURL_CA_BUNDLE", "SSL_CERT_FILE"), str(authority.certificate())),
         }

@@ -21,6 +21,7 @@ def _checks(pinned: pins.Pins, today: dt.date) -> dict[str, Iterator[str]]:
     checks = {image: stale.image(image) for image in pinned.images.values()}
     checks |= {f"{name} key {key.fingerprint}": stale.key(key, today) for name, key in pinned.keys.items()}
     checks |= {f"{name} {release.tag}": stale.release(release) for name, release in pinned.releases.items()}
+    checks |= {f"{name} CRDs {crds.tag}": stale.release(crds.release) for name, crds in pinned.crds.items()}
     if kubernetes := pinned.releases.get("kubernetes"):
         minor = kubernetes.version.rpartition(".")[0]
         checks[f"kubernetes {minor}"] = stale.minor(pinned.end_of_life.get(minor), today)

@@ -13,28 +13,11 @@ from ..digest import digest
 from ..machine import CloudSecret, Machine, Site
 from ..state.private import without_dependencies
 from . import manifests
+from .declare import apply, declare
 from .files import Manifest, only
 
 _WORKLOADS = ("DaemonSet", "Deployment")
-_APPLYING = {
-    "pulumi.com/skipAwait": "true",  # it would count dead nodes, and miss new ones; `wait-for-nodes` waits instead
-    # By default each create has a new field manager, which would conflict with what a killed run's left.
-    "pulumi.com/patchFieldManager": "keelyard",
-    "pulumi.com/patchForce": "true",
-}
 _RETIRED = "ingress-nginx is retired upstream and gets no security fixes. Consider `ingress.controller: traefik`."
-
-
-def _declare(name: str, manifest: Manifest, options: ResourceOptions, suffix: str = "") -> Resource:
-    """As a resource of its own type, which a preview lists even while there is no cluster to ask.
-
-    The SDK's classes would register the same, but importing them takes a second of every run.
-    """
-    if manifest["kind"] == "Secret":
-        manifest = {**manifest, "stringData": Output.secret(manifest["stringData"])}
-        options = options.merge(ResourceOptions(additional_secret_outputs=["data", "stringData"]))
-    group, _, version = manifest["apiVersion"].rpartition("/")
-    return CustomResource(f"kubernetes:{group or 'core'}/{version}:{manifest['kind']}{suffix}", name, manifest, options)
 
 
 class Addons(ComponentResource):
@@ -44,6 +27,7 @@ class Addons(ComponentResource):
     :param cluster_id: Never changes, so that no edit replaces the provider and all that it made.
     :param lifetime: Deleting this deletes the cluster, so the add-ons need no API to go with it.
     :param after: The API answers once these are done.
+    :param crds: By add-on, the step that installs its CRDs.
     """
 
     def __init__(
@@ -56,6 +40,8 @@ class Addons(ComponentResource):
         lifetime: Resource | None,
         after: Sequence[Resource] = (),
         opts: ResourceOptions | None = None,
+        *,
+        crds: Mapping[str, Resource] | None = None,
     ) -> None:
         super().__init__("keelyard:addons:Addons", name, None, opts)
         self._stack = config.name
@@ -80,6 +66,7 @@ class Addons(ComponentResource):
             made: list[tuple[Manifest, Resource]] = []
             for manifest in objects:
                 needs = [r for m, r in made if m["kind"] == "Namespace" or manifest["kind"] in _WORKLOADS]
+                needs += [crds[addon]] if crds and addon in crds else []
                 needs += secret if any(manifest is reader for reader in readers) else []
                 made.append((manifest, self._apply(f"{name}-{addon}", manifest, lifetime, needs)))
             self.resources += [resource for _, resource in made]
@@ -97,10 +84,8 @@ class Addons(ComponentResource):
         return self._apply(f"{name}-cloud", secret, lifetime, [])
 
     def _apply(self, prefix: str, manifest: Manifest, lifetime: Resource | None, after: list[Resource]) -> Resource:
-        metadata = manifest["metadata"]
-        annotated = {**metadata, "annotations": {**metadata.get("annotations", {}), **_APPLYING}}
         options = ResourceOptions(parent=self, provider=self.provider, depends_on=after, deleted_with=lifetime)
-        return _declare(f"{prefix}-{metadata['name']}", {**manifest, "metadata": annotated}, options)
+        return apply(f"{prefix}-{manifest['metadata']['name']}", manifest, options)
 
     def _patch(
         self, machine: Machine, part: str, joined: CustomResource, after: Sequence[Resource], **fields: Any
@@ -115,7 +100,7 @@ class Addons(ComponentResource):
         options = ResourceOptions(
             parent=self, provider=self.provider, depends_on=[joined, *after], deleted_with=machine.resource
         )
-        return _declare(f"{machine.name}-{part}", patch, options, "Patch")
+        return declare(f"{machine.name}-{part}", patch, options, "Patch")
 
     def label(self, machines: Sequence[Machine], joined: Mapping[str, CustomResource]) -> list[Resource]:
         """Before old nodes drain, so that their pods find the new ones."""

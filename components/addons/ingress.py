@@ -23,11 +23,11 @@ def _arguments(manifests: list[Manifest]) -> list[str]:
     return arguments
 
 
-def _publish(manifests: list[Manifest], flag: str, front: IngressFront) -> None:
+def _publish(manifests: list[Manifest], front: IngressFront, *flags: str) -> None:
     """The address in Ingresses' status. It may be an Output, so it is a value of its own."""
     address = front.address if front.public_address is None else front.public_address
     _container(manifests).setdefault("env", []).append({"name": "STATUS_ADDRESS", "value": address})
-    _arguments(manifests).append(f"{flag}=$(STATUS_ADDRESS)")
+    _arguments(manifests).extend(f"{flag}=$(STATUS_ADDRESS)" for flag in flags)
 
 
 def _nginx(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
@@ -39,7 +39,7 @@ def _nginx(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
         only("ConfigMap", manifests)["data"] |= {trust: "true", "proxy-real-ip-cidr": f"{front.address}/32"}
         if front.speaks == "http":
             only("ConfigMap", manifests)["data"]["http-snippet"] = _DROP_FORWARDED_HOST
-        _publish(manifests, "--publish-status-address", front)
+        _publish(manifests, front, "--publish-status-address")
     if config.ingress.default_certificate:
         _arguments(manifests).append(f"--default-ssl-certificate=$(POD_NAMESPACE)/{_CERTIFICATE}")
     return manifests
@@ -50,6 +50,11 @@ def _traefik(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
     waits = [f"entrypoints.{port}.transport.respondingtimeouts.readtimeout" for port in ("http", "https")]
     waits += [f"providers.kubernetesingressnginx.proxy{way}timeout" for way in ("read", "send")]
     _arguments(manifests).extend(f"--{wait}={config.ingress.timeout}" for wait in waits)
+    published = ["--providers.kubernetesingressnginx.publishstatusaddress"]
+    published += ["--providers.kubernetesingress.ingressendpoint.ip"]
+    if config.ingress.gateway_api:
+        _arguments(manifests).append("--providers.kubernetesgateway.experimentalchannel=false")  # which turns it on
+        published.append("--providers.kubernetesgateway.statusaddress.ip")
     if front:
         trust = "forwardedheaders" if front.speaks == "http" else "proxyprotocol"
         _arguments(manifests).extend(
@@ -59,14 +64,23 @@ def _traefik(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
             # Allow lists test the peer by default. The last entry of X-Forwarded-For is the balancer's own.
             _arguments(manifests).append("--providers.kubernetesingressnginx.ipallowliststrategy.depth=1")
             _arguments(manifests).append("--entrypoints.http.http.middlewares=drop-client-headers@file")
-        _publish(manifests, "--providers.kubernetesingressnginx.publishstatusaddress", front)
+        _publish(manifests, front, *published)
     elif address := config.ingress.virtual_ip:
-        _arguments(manifests).append(f"--providers.kubernetesingressnginx.publishstatusaddress={address}")
+        _arguments(manifests).extend(f"{flag}={address}" for flag in published)
     if config.ingress.default_certificate:
         files = {"certFile": "/etc/traefik/certificate/tls.crt", "keyFile": "/etc/traefik/certificate/tls.key"}
         only("ConfigMap", manifests)["data"]["tls.yaml"] = json.dumps(
             {"tls": {"stores": {"default": {"defaultCertificate": files}}}}
         )
+    return manifests
+
+
+def _gateway_api(config: StackConfig) -> list[Manifest]:
+    manifests = load("gateway-api")
+    if config.ingress.default_certificate:
+        (http,) = listeners = only("Gateway", manifests)["spec"]["listeners"]
+        tls = {"certificateRefs": [{"name": _CERTIFICATE}]}
+        listeners.append({**http, "name": "https", "port": 443, "protocol": "HTTPS", "tls": tls})
     return manifests
 
 
@@ -89,4 +103,4 @@ def ingress(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
     read = [only("ConfigMap", controller)["data"], pair and pair.certificate]
     pod = only("DaemonSet", controller)["spec"]["template"]
     pod["metadata"]["annotations"] = {"keelyard/settings": digest(read)[:12]}
-    return shared + controller
+    return shared + (_gateway_api(config) if config.ingress.gateway_api else []) + controller

@@ -2,12 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from .. import sites
 from ..config import Node, StackConfig
 from ..machine import IngressFront
 from .files import Manifest, load, on_control_planes, only
 from .ingress import ingress
+
+
+def _pod(manifests: list[Manifest]) -> Any:
+    return only("DaemonSet", manifests)["spec"]["template"]["spec"]
 
 
 def _flannel(config: StackConfig) -> list[Manifest]:
@@ -17,33 +22,71 @@ def _flannel(config: StackConfig) -> list[Manifest]:
     return manifests
 
 
+def _network_policy(config: StackConfig) -> list[Manifest]:
+    manifests, kubernetes = load("network-policy"), config.kubernetes
+    node_ports = kubernetes.api_server.extra_args.get("service-node-port-range", "30000-32767")
+    ranges = [f"--service-cluster-ip-range={kubernetes.service_cidr}", f"--service-node-port-range={node_ports}"]
+    _pod(manifests)["containers"][0]["args"] += ranges
+    return manifests
+
+
+def _load_balancer(config: StackConfig) -> list[Manifest]:
+    manifests = on_control_planes(config, "load-balancer")
+    only("IPAddressPool", manifests)["spec"]["addresses"] = list(config.load_balancer.addresses)
+    if not any(pool.numbers for pool in config.pools.values() if pool.role == "worker"):
+        _pod(manifests)["containers"][0]["args"].append("--ignore-exclude-lb")  # kubeadm's label on control planes
+    return manifests
+
+
+def _local_path(config: StackConfig) -> list[Manifest]:
+    manifests = on_control_planes(config, "local-path")
+    if any(manifest["kind"] == "StorageClass" for _, objects in of_sites(config) for manifest in objects):
+        del only("StorageClass", manifests)["metadata"]["annotations"]  # only one class may be the default
+    return manifests
+
+
+class Addon(NamedTuple):
+    name: str  # a part of its resources' names, so it can't change
+    is_wanted: object
+    objects: Callable[[], list[Manifest]]
+    crds: str = ""  # their name in pins.yaml
+
+
+def _wanted(config: StackConfig, front: IngressFront | None) -> list[Addon]:
+    kubernetes, addons = config.kubernetes, config.addons
+    routes = "gateway-api" if config.ingress.gateway_api else ""
+    every = [
+        Addon("flannel", kubernetes.cni == "flannel", lambda: _flannel(config)),
+        Addon("policy", kubernetes.network_policy, lambda: _network_policy(config)),
+        Addon("ingress", config.ingress.controller != "none", lambda: ingress(config, front), routes),
+        Addon("load-balancer", config.load_balancer.addresses, lambda: _load_balancer(config), "metallb"),
+        Addon("local-path", addons.local_path, lambda: _local_path(config)),
+        Addon("metrics", addons.metrics_server, lambda: on_control_planes(config, "metrics-server")),
+        Addon("monitoring", kubernetes.expose_metrics, lambda: load("metrics-ports")),
+    ]
+    return [addon for addon in every if addon.is_wanted and not config.join]
+
+
 def of_sites(config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:
     return (addon for kind in sites.kinds() if kind.is_used(config) for addon in kind.addons(config))
 
 
 def for_stack(config: StackConfig, front: IngressFront | None) -> Iterator[tuple[str, list[Manifest]]]:
     """Each add-on's name and objects."""
-    if config.join:
-        return
-    yield "flannel", _flannel(config)
-    if config.ingress.controller != "none":
-        yield "ingress", ingress(config, front)
-    own = dict(of_sites(config))
-    yield from own.items()
-    if config.addons.local_path:
-        manifests = on_control_planes(config, "local-path")
-        if any(manifest["kind"] == "StorageClass" for objects in own.values() for manifest in objects):
-            del only("StorageClass", manifests)["metadata"]["annotations"]  # only one class may be the default
-        yield "local-path", manifests
-    if config.addons.metrics_server:
-        yield "metrics", on_control_planes(config, "metrics-server")
+    yield from ((addon.name, addon.objects()) for addon in _wanted(config, front))
+    yield from () if config.join else of_sites(config)
+
+
+def crds_of(config: StackConfig) -> dict[str, str]:
+    """For each add-on that needs upstream's CRDs, their name in pins.yaml."""
+    return {addon.name: addon.crds for addon in _wanted(config, None) if addon.crds}
 
 
 def first_images(config: StackConfig) -> Callable[[Node], list[str]]:
     """What a node pulls as soon as it has joined: the images of the network and, if it serves ingress, of that."""
     images: dict[str, list[str]] = {"flannel": [], "ingress": []}
-    for addon, manifests in for_stack(config, None):
-        if addon in images:
-            pod = only("DaemonSet", manifests)["spec"]["template"]["spec"]
-            images[addon] = sorted({part["image"] for part in pod["containers"] + pod.get("initContainers", [])})
+    for addon in _wanted(config, None):
+        if addon.name in images:
+            pod = _pod(addon.objects())
+            images[addon.name] = sorted({part["image"] for part in pod["containers"] + pod.get("initContainers", [])})
     return lambda node: images["flannel"] + (images["ingress"] if node.serves_ingress else [])

@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
 
     verb(verbs, "status", status.status).add_argument("--json", action="store_true", help="for programs")
     verb(verbs, "repair", repair.repair).add_argument("-y", "--yes", action="store_true", help="don't ask first")
-    verb(verbs, "kubeconfig", commands.kubeconfig)
+    verb(verbs, "kubeconfig", commands.kubeconfig).add_argument("user", nargs="?", metavar="USER")
     ssh = verb(verbs, "ssh", commands.ssh)
     ssh.add_argument("node", metavar="NODE")
     ssh.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND")

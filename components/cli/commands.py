@@ -20,11 +20,13 @@ def _named(access: Access, typed: str, names: Sequence[str]) -> str:
     raise Failure(f"{typed!r} is not one of {', '.join(names)}.")
 
 
-def kubeconfig(access: Access) -> int:
-    """Prints the admin's kubeconfig. It is a secret."""
+def kubeconfig(access: Access, user: str | None) -> int:
+    """Prints the admin's kubeconfig, or that of one of the stack file's users. It is a secret."""
     if not access.kubeconfig:
         raise Failure(f"{access.name} has joined another stack's cluster. Ask that stack, with --stack.")
-    print(access.kubeconfig, end="")
+    if user is not None and not access.users:
+        raise Failure(f"{access.name} has no users. Add {user!r} to `keelyard:users`, and run pulumi up.")
+    print(access.kubeconfig if user is None else access.users[_named(access, user, [*access.users])], end="")
     return 0
 
 

@@ -1,16 +1,16 @@
 """The blocks about who reaches the cluster, and how."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from pydantic import BeforeValidator, model_validator
 
-from .addresses import Address, Host
-from .block import Block
+from .addresses import Address, AddressRange, Host, Namespace
+from .block import Block, fold
 from .keys import Certificates, PrivateKey, PublicKey
 from .pools import Port
-from .values import Many, Seconds, between, matching, one_of
+from .values import Many, Seconds, Switch, between, items, matching, one_of
 
 
 class Ssh(Block):
@@ -23,6 +23,27 @@ class Ssh(Block):
 class Admin(Block):
     rotation: Annotated[int, between(0, 1_000_000)] = 0
     """Change the number to get a new kubeconfig and shut out the old one."""
+
+
+class Person(Block):
+    role: Annotated[Literal["view", "edit", "admin"], one_of("view", "edit", "admin", viewer="view", editor="edit")]
+    """`view`, `edit` or `admin`."""
+    namespaces: Many[Namespace] | None = None
+    """Where the role holds. Without this, everywhere."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_some(cls, block: Any) -> Any:
+        """Read as "not set", an emptied list would give the role in every namespace."""
+        for key, value in block.items() if isinstance(block, dict) else ():
+            if fold(key) == "namespaces" and not items(value):
+                raise ValueError("has an empty list of namespaces. Name some, or remove the key to mean all")
+        return block
+
+
+class LoadBalancer(Block):
+    addresses: Many[AddressRange] = ()
+    """Free addresses on the nodes' LAN, as ranges such as `192.168.1.200-192.168.1.220`, or CIDRs."""
 
 
 class ApiEndpoint(Block):
@@ -55,7 +76,9 @@ class Ingress(Block):
         Literal["nginx", "traefik", "none"],
         one_of("nginx", "traefik", "none", ingressnginx="nginx", false="none", off="none"),
     ] = "nginx"
-    """`nginx`, `traefik` or `none`. Both serve Ingresses of the class `nginx`."""
+    """`nginx`, `traefik` or `none`. Both serve Ingresses of the class `nginx`, and Traefik also `traefik`."""
+    gateway_api: Switch = False
+    """With Traefik: installs Gateway API, and the Gateway `ingress-nginx/keelyard` for routes to attach to."""
     virtual_ip: Address | None = None
     """Off Hetzner: a free address on the LAN, which follows a healthy ingress node."""
     timeout: Seconds = 300

@@ -90,7 +90,25 @@ def url(value: Any) -> str:
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path}"
 
 
+def _address_range(value: Any) -> str:
+    """As FIRST-LAST, whether it was typed so, as a CIDR or as one address."""
+    ends = re.split(r"\s*[-\u2013]\s*", text(str(value)))
+    if len(ends) == 1:
+        network = _network(ends[0])
+        return f"{network[0]}-{network[-1]}"
+    if len(ends) > 2 or ends[1].count(".") != 3:
+        raise ValueError(f"{show(value)} is not a range. Write both ends out, as in 192.168.1.200-192.168.1.220")
+    if (first := _address(ends[0])) > (last := _address(ends[1])):
+        raise ValueError(f"{first}-{last} ends before it starts. Put the lower address first")
+    return f"{first}-{last}"
+
+
 Name = Annotated[str, BeforeValidator(name)]
+Namespace = Annotated[
+    str,
+    BeforeValidator(matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace's name, such as shop", lower=True)),
+]
+AddressRange = Annotated[str, BeforeValidator(_address_range)]
 Domain = Annotated[str, BeforeValidator(domain_name)]
 Host = Annotated[str, BeforeValidator(_host)]
 CertificateName = Annotated[str, BeforeValidator(_certificate_name)]

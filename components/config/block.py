@@ -64,3 +64,8 @@ def blocks_in(annotation: Any) -> Iterator[type[Block]]:
         yield annotation
     for argument in typing.get_args(annotation):
         yield from blocks_in(argument)
+
+
+def is_map(annotation: Any) -> bool:
+    """Whether its keys are names that the user chooses."""
+    return typing.get_origin(annotation) is dict or any(map(is_map, typing.get_args(annotation)))

@@ -12,7 +12,9 @@ from .addresses import CertificateName, Network, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates, Fingerprint
+from .kube_proxy import KubeProxy
 from .kubelet import typed
+from .registries import Registry, RegistryHost
 from .values import LONGEST_DOCUMENT, TOO_DEEP, Many, Map, Switch, Text, document, is_too_deep, matching, one_of, text
 from .version import SupportedVersion
 
@@ -80,9 +82,6 @@ def _audit_policy(policy: dict[str, Any]) -> dict[str, Any]:
 Arguments = Map[Annotated[str, BeforeValidator(_argument)], Text]
 KubeletSettings = Annotated[dict[str, Any], BeforeValidator(tree), AfterValidator(_kubelet_settings)]
 _Plugin = Annotated[str, BeforeValidator(matching(r"[A-Z]\w+", "an admission plugin's name, such as AlwaysPullImages"))]
-_Registry = Annotated[
-    str, BeforeValidator(matching(r"[a-z0-9][-a-z0-9.]*(:\d+)?", "a registry's host, such as docker.io", lower=True))
-]
 
 
 class Component(Block):
@@ -136,6 +135,12 @@ class Kubernetes(Block):
     """The exact release, such as 1.37.3. Editing it upgrades the cluster."""
     runtime: Annotated[Literal["containerd", "cri-o"], one_of("containerd", "cri-o")] = "containerd"
     """The container runtime. It can't change."""
+    cni: Annotated[Literal["flannel", "none"], one_of("flannel", "none", false="none", off="none")] = "flannel"
+    """The pod network: `flannel`, or `none` to bring your own in `apps`. It can't change."""
+    network_policy: Switch = False
+    """Enforces NetworkPolicies beside Flannel, which by itself ignores them."""
+    expose_metrics: Switch = False
+    """Lets Prometheus scrape etcd, the scheduler, the controller manager and kube-proxy, at the nodes' addresses."""
     pod_cidr: Network = IPv4Network("10.244.0.0/16")
     """Pods' addresses; each node takes a /24. It can't change."""
     service_cidr: Network = IPv4Network("10.96.0.0/12")
@@ -148,12 +153,16 @@ class Kubernetes(Block):
     """The scheduler's settings."""
     etcd: Component = Component()
     """etcd's settings."""
+    kube_proxy: KubeProxy = KubeProxy()
+    """Fields of KubeProxyConfiguration."""
     kubelet: KubeletSettings = {}
     """Fields of KubeletConfiguration, for every node."""
     new_kubelet_fields: Many[Text] = ()
     """Fields of `kubelet` that are newer than Keelyard, and so should not be refused."""
-    registry_mirrors: Map[_Registry, Url] = {}
+    registry_mirrors: Map[RegistryHost, Url] = {}
     """For each registry, a mirror that is tried first."""
+    registries: Map[RegistryHost, Registry] = {}
+    """Logins and CAs for private registries, by host."""
     packages: Packages = Packages()
     """Where packages come from."""
     allow_cgroup_v1: Switch = False

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import ErrorDetails
 
 from .. import sites
-from .block import Block, blocks_in, fold
+from .block import Block, blocks_in, fold, is_map
 from .errors import Problem, nearest
 from .stack import StackConfig
 
@@ -29,9 +29,10 @@ def _block_at(path: _Path) -> type[Block]:
     block: type[Block] = StackConfig
     steps = iter(path)
     for step in steps:
-        block = next(blocks_in(block.keyed_fields()[str(step)].annotation))
-        if step in ("pools", "hosts"):
-            next(steps)  # a name that the user chose
+        field = block.keyed_fields()[str(step)]
+        block = next(blocks_in(field.annotation))
+        if is_map(field.annotation):
+            next(steps)
     return block
 
 

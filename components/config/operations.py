@@ -106,6 +106,8 @@ class _OnEverySite(Block):
     """Volumes on the nodes' own disks."""
     metrics_server: Switch = False
     """`kubectl top` and the metrics that autoscalers need."""
+    crd_mirror: Url = "https://raw.githubusercontent.com"
+    """Where the CRDs of Gateway API and MetalLB come from: GitHub, or a mirror with the same paths."""
 
 
 class Addons(AddonFields, _OnEverySite):

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
-from .block import Block, blocks_in
+from .block import Block, blocks_in, is_map
 from .load import NAMESPACE
 from .stack import StackConfig
 
@@ -46,7 +46,7 @@ def _rows(block: type[Block], prefix: str = "") -> Iterator[str]:
         path = prefix + name
         yield f"| `{path}` | {_default(field)} | {field.description} |"
         for inner in blocks_in(field.annotation):
-            yield from _rows(inner, f"{path}.KEY." if name == "hosts" else f"{path}.")
+            yield from _rows(inner, f"{path}.KEY." if is_map(field.annotation) else f"{path}.")
 
 
 def markdown() -> str:
@@ -55,7 +55,7 @@ def markdown() -> str:
     for name, field in StackConfig.model_fields.items():
         key, inner = to_camel(name), next(blocks_in(field.annotation), None)
         if inner:
-            title = f"{key}.NAME" if name == "pools" else key
+            title = f"{key}.NAME" if is_map(field.annotation) else key
             sections.append(f"## {title}\n\n{field.description}\n\n{table}\n" + "\n".join(_rows(inner)) + "\n")
         else:
             plain.append(f"| `{key}` | {'' if name == 'name' else _default(field)} | {field.description} |")

@@ -1,7 +1,8 @@
 """The whole stack file."""
 
-from .access import Admin, ApiEndpoint, Ingress, Join, Ssh
+from .access import Admin, ApiEndpoint, Ingress, Join, LoadBalancer, Person, Ssh
 from .addresses import Name
+from .apps import Apps
 from .block import Block
 from .kubernetes import Kubernetes
 from .operations import Addons, Backup, Maintenance, Restore
@@ -21,8 +22,14 @@ class _OnEverySite(Block):
     """Off Hetzner: where the API is reached."""
     ingress: Ingress = Ingress()
     """The ingress controller."""
+    load_balancer: LoadBalancer = LoadBalancer()
+    """Off Hetzner: addresses for Services of type LoadBalancer."""
     addons: Addons = Addons()
     """Optional add-ons."""
+    apps: Apps = Apps()
+    """Your own manifests and charts, installed with the cluster."""
+    users: Map[Name, Person] = {}
+    """People, by name. Each gets a kubeconfig, which stops working when the name is removed."""
     ssh: Ssh = Ssh()
     """Keys for logging in to the machines."""
     admin: Admin = Admin()

@@ -19,6 +19,7 @@ def fixed_settings(config: StackConfig) -> dict[str, str]:
         "kubernetes.podCidr": config.kubernetes.pod_cidr,
         "kubernetes.serviceCidr": config.kubernetes.service_cidr,
         "kubernetes.runtime": config.kubernetes.runtime,
+        "kubernetes.cni": config.kubernetes.cni,
         "apiEndpoint.virtualIp": endpoint.virtual_ip,
         "apiEndpoint.host": endpoint.host,
         "apiEndpoint.port": endpoint.port,
@@ -28,7 +29,7 @@ def fixed_settings(config: StackConfig) -> dict[str, str]:
 
 
 def _settings_digest(config: StackConfig, node: Node) -> str:
-    fields = {"kubelet", "registry_mirrors", "allow_cgroup_v1"}
+    fields = {"kubelet", "registry_mirrors", "registries", "allow_cgroup_v1"}
     if node.is_control_plane:
         fields |= {"api_server", "controller_manager", "scheduler", "etcd"}
     shared = config.kubernetes.model_dump_json(include=fields, exclude_defaults=True)

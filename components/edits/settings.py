@@ -11,6 +11,7 @@ from ..config import StackConfig
 from ..digest import digest
 
 _DATE_OR_COUNTER = r"\d{4}-?\d\d|^\d+$"
+_NAMED = r"(users|apps\.charts)\.([^.]+)\."
 
 
 def _digest(value: Any) -> str:
@@ -48,10 +49,29 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     yield "protect", not config.protect, "From this run on, `pulumi destroy` deletes the cluster."
     yield "allowJoin", config.allow_join, "Whoever can read this stack's secret outputs gets the cluster's keys."
     yield "ingress.controller", ingress.controller == "none", "No Ingress is served any more."
-    for path in ("ingress.controller", "ingress.timeout", "ingress.defaultCertificate.certificate"):
+    for path in (
+        "ingress.controller",
+        "ingress.timeout",
+        "ingress.gatewayApi",
+        "ingress.defaultCertificate.certificate",
+    ):
         yield path, ingress.controller != "none", "Ingress restarts, one node at a time, and open connections are cut."
     yield "ingress.virtualIp", "ingress.virtualIp" in before, "Ingress no longer answers at its old virtual address."
     yield "addons.localPath", not config.addons.local_path, "Local volumes can no longer be made or cleaned up."
+    yield "ingress.gatewayApi", not ingress.gateway_api, "No HTTPRoute is served any more. The routes themselves stay."
+    enforced = config.kubernetes.network_policy
+    yield "kubernetes.networkPolicy", enforced, "NetworkPolicies that were ignored begin to block traffic."
+    yield "kubernetes.networkPolicy", not enforced, "NetworkPolicies are ignored from now on, so all traffic passes."
+    scraped = "Every pod, and all on the nodes' network, can read etcd's and kube-proxy's metrics."
+    yield "kubernetes.exposeMetrics", config.kubernetes.expose_metrics, scraped
+    lost = "A Service whose address has left loadBalancer.addresses no longer answers there."
+    yield "loadBalancer.addresses", "loadBalancer.addresses" in before, lost
+    for block, name in sorted({found.groups() for path in before if (found := re.match(_NAMED, path))}):
+        if block == "users":
+            yield f"users.{name}.role", name not in config.users, f"The kubeconfig of {name} stops working for good."
+        else:
+            gone = f"The chart {name} is uninstalled, with any volume claim that it does not tell Helm to keep."
+            yield f"apps.charts.{name}.chart", name not in config.apps.charts, gone
     locked_out = "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."
     yield "ssh.authorizedKeys", "ssh.authorizedKeys" in before, locked_out
     yield "maintenance.securityUpdates", not config.maintenance.security_updates, "Machines get no more updates."

@@ -18,6 +18,7 @@ def renamed(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
 
 
 def moved(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
+    first = {"kubernetes.cni": "flannel", **first} if first else first  # format 1 knew no other
     for path, value in fixed_settings(config).items():
         if first.get(path, value) != value:
             found = f"was {first[path] or 'not set'} when the cluster was made, and can't become {value or 'unset'}"

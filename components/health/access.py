@@ -75,6 +75,9 @@ class Access:
     dns_address: str
     ingress_address: str
     backup_seconds: int  # 0 if none are scheduled
+    cni: str = "flannel"
+    enforces_policies: bool = False
+    users: Mapping[str, str] = field(default_factory=dict, repr=False)  # their kubeconfigs
     # These are not kept, as they are in the state already.
     objects: Sequence[Applied] = field(default=(), repr=False)
     behind: Sequence[str] = ()  # the workers that the last run skipped

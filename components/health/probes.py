@@ -13,7 +13,6 @@ from .finding import ADDONS, API, Finding
 from .objects import as_list
 
 _NAMESPACE = ("-n", "kube-system")
-_FLANNEL = "Check Flannel's pod on it, and that no firewall drops UDP port 8472 between the nodes."
 
 
 class _Pod(NamedTuple):
@@ -59,13 +58,14 @@ async def _started(api: ApiOverSsh, run: str, needed: Sequence[str], count: int)
 
 async def _try(access: Access, api: ApiOverSsh, node: str, pods: dict[str, _Pod], dns_patience: int) -> Finding | None:
     pod = pods.get(node)
+    network, traffic = ("Flannel's", "UDP port 8472") if access.cni == "flannel" else ("your network's", "its traffic")
     if pod and pod.refusal:
         return Finding(node, "Its pod network was not tried.", "It took no pod.", is_wrong=False, quoted=pod.refusal)
     if not pod or not pod.address:
         about = ("--field-selector", f"involvedObject.name={pod and pod.name},type=Warning")
         events = await listed(api, lambda event: str(event["message"]), "events", *_NAMESPACE, *about)
         said = events.reason if isinstance(events, Unknown) else "".join(events[-1:])[:400]
-        remedy = f"Check Flannel's pod on it, and run `keelyard logs {node}`."
+        remedy = f"Check {network} pod on it, and run `keelyard logs {node}`."
         return Finding(node, "A pod on it got no address in 2 minutes.", remedy, quoted=said)
     names = sorted(other for other in pods if pods[other].address)
     peers = [pods[other] for other in (names * 2)[names.index(node) + 1 :][: min(2, len(names) - 1)]]
@@ -73,7 +73,8 @@ async def _try(access: Access, api: ApiOverSsh, node: str, pods: dict[str, _Pod]
     data |= {"DNS_ADDRESS": access.dns_address, "DNS_PATIENCE": dns_patience}
     match (await api.shell.on(access.host(node), "health/scripts/probe", **data)).strip():
         case "peers":
-            return Finding(node, f"A pod on it can't reach one on {' or '.join(p.node for p in peers)}.", _FLANNEL)
+            remedy = f"Check {network} pod on it, and that no firewall drops {traffic} between the nodes."
+            return Finding(node, f"A pod on it can't reach one on {' or '.join(p.node for p in peers)}.", remedy)
         case "dns":
             found = f"A pod on {node} can't resolve a name through {access.dns_address}."
             return Finding(ADDONS, found, "Check CoreDNS's pods, and kube-proxy's on that node.")

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..kubeadm.api import ApiOverSsh, Shell
 from ..membership.observe import by, observe
 from ..membership.picture import Picture, Unknown
+from . import policies
 from .access import Access, Applied
 from .machines import Facts, look_at
 from .objects import drifted
@@ -20,6 +21,7 @@ class Survey:
     paths: Mapping[str, str] | Unknown = field(default_factory=dict)  # why a kubelet, or `ingress`, did not answer
     objects: Sequence[tuple[Applied, str | None]] | Unknown = ()
     machines: Mapping[str, Facts | Unknown] = field(default_factory=dict)
+    ignored_policies: Sequence[str] | Unknown = ()
 
 
 async def _paths(access: Access, api: ApiOverSsh) -> dict[str, str]:
@@ -41,8 +43,8 @@ async def of_everything(access: Access, seconds: float) -> Survey:
     deadline, api = asyncio.get_running_loop().time() + seconds, access.api(Shell("look", lambda _: None, patience=0))
     looks = {name: asyncio.ensure_future(by(deadline, look_at(access, name))) for name in access.machines}
     await put_a_live_one_first(api, deadline)
-    cluster = await of_cluster(access, api, deadline)
-    return Survey(cluster.picture, cluster.paths, cluster.objects, {name: await look for name, look in looks.items()})
+    seen, ignored = await asyncio.gather(of_cluster(access, api, deadline), by(deadline, policies.ignored(access, api)))
+    return replace(seen, machines={name: await look for name, look in looks.items()}, ignored_policies=ignored)
 
 
 async def put_a_live_one_first(api: ApiOverSsh, deadline: float) -> None:

@@ -11,7 +11,7 @@ from ..digest import digest
 from ..health.access import Access
 from ..health.etcd_space import make_room_in
 from ..health.machines import DEFAULT_QUOTA
-from ..membership import steps
+from ..membership import rights, steps
 from ..membership.actions import known
 from ..membership.apply import Applier
 from ..membership.picture import is_full
@@ -29,7 +29,7 @@ def _mark(context: Context, *reasons: object) -> Output[str]:
     return Output.all(context.members_digest, *reasons).apply(digest)
 
 
-def _task(
+def task(
     context: Context,
     name: str,
     work: Callable[[Applier], Awaitable[None]],
@@ -55,10 +55,10 @@ def remove_stale_members(context: Context, admin: Input[str], access: Output[str
                 await make_room_in(members, logins, shell, int(quota) if quota.isdigit() else DEFAULT_QUOTA)
                 await clear()
         if not context.config.join:
-            await steps.grant_rights(cluster, await value_of(Output.concat(admin)))
+            await rights.grant_admin(cluster, await value_of(Output.concat(admin)))
 
     reasons = [admin, quota] if quota else [admin]
-    return _task(context, "remove-stale-members", work, reasons, [*after, *(m.resource for m in context.machines)])
+    return task(context, "remove-stale-members", work, reasons, [*after, *(m.resource for m in context.machines)])
 
 
 def wait_for_nodes(context: Context, addons: str, *after: Resource) -> Stash:
@@ -80,7 +80,7 @@ def wait_for_nodes(context: Context, addons: str, *after: Resource) -> Stash:
     taints = [[taint.as_object() for taint in machine.node.taints] for machine in context.machines]
     # With these, undoing a failed edit or reboot lets pods back to the node that it had drained.
     undone = [context.history.departures, context.history.edits, context.config.maintenance.reboot]
-    return _task(context, "wait-for-nodes", work, [addons, digest([taints, undone])], after)
+    return task(context, "wait-for-nodes", work, [addons, digest([taints, undone])], after)
 
 
 def remove_nodes(context: Context, *after: Resource) -> Stash:
@@ -112,7 +112,7 @@ def remove_nodes(context: Context, *after: Resource) -> Stash:
 
 def upgrade_core_addons(context: Context, after: Resource) -> Stash:
     """The last of the older control planes may just have left, so kube-proxy may be due."""
-    return _task(context, "upgrade-core-addons", steps.upgrade_core_addons, [], [after])
+    return task(context, "upgrade-core-addons", steps.upgrade_core_addons, [], [after])
 
 
 def leave(context: Context) -> local.Command:

@@ -7,10 +7,10 @@ from pulumi import ComponentResource, CustomResource, Output, Resource, Resource
 from ..config import Node, StackConfig
 from ..machine import IngressFront, Site
 from ..state.history import History
-from . import cluster_steps, looking, node_steps
+from . import cluster_steps, looking, node_steps, optional_steps
 from .certificates import Pair
 from .context import Context
-from .identity import Identity, keep_admin, keep_identity
+from .identity import Identity, keep_identity, keep_user
 from .order import bring_up, in_turn, mark_of
 from .parent import Parent
 
@@ -42,12 +42,17 @@ class Kubeadm(ComponentResource):
         else:
             identity, self.lifetime = keep_identity(name, self, protect=config.protect)
         self.context = Context.of(config, history, site, identity, parent_cluster, self)
-        self._admin = None if parent_cluster else keep_admin(name, config.admin.rotation, identity, self)
-        kubeconfig = self.admin_kubeconfig()
-        self._access = looking.keep_access(name, self.context, site, "" if kubeconfig is None else kubeconfig, self)
+        admin = f"{name}-admin-{config.admin.rotation}"
+        self._admin = None if parent_cluster else keep_user(admin, "admin", identity, self)
+        people = {who: keep_user(f"{name}-user-{who}-{n}", who, identity, self) for who, n in history.users.items()}
+        self.kubeconfigs = {who: self._kubeconfig(who, credential) for who, credential in people.items()}
+        kubeconfig = "" if self._admin is None else self._kubeconfig("admin", self._admin)
+        self._access = looking.keep_access(name, self.context, site, kubeconfig, self.kubeconfigs, self)
         steps = bring_up(self.context, "" if self._admin is None else self._admin["user"], self._access, images)
         # After the first, the cluster exists. After the second, its API answers.
         self.founded, self.admitted, self.joined, self._kept, self._marks = steps
+        optional_steps.grant_users(self.context, people, self.admitted)
+        self.policy_switched = optional_steps.network_policy(self.context, self._access, self.admitted)
         self.register_outputs({"clusterId": self.context.cluster_id, "version": str(self.context.kubernetes.version)})
 
     def settle(self, addons: str, *after: Resource) -> CustomResource:
@@ -58,7 +63,14 @@ class Kubeadm(ComponentResource):
         kept = (self._kept[machine.name] for machine in self.context.control_planes)
         ready = cluster_steps.wait_for_nodes(self.context, addons, self.admitted, *self.joined.values(), *kept, *after)
         removed = cluster_steps.remove_nodes(self.context, ready)
-        return removed if self.context.config.join else cluster_steps.upgrade_core_addons(self.context, removed)
+        if self.context.config.join:
+            return removed
+        upgraded = cluster_steps.upgrade_core_addons(self.context, removed)
+        return [upgraded, *optional_steps.configure_kube_proxy(self.context, upgraded)][-1]
+
+    def install_crds(self, name: str, mark: str, read: Callable[[], Sequence[str]]) -> Resource:
+        """`read` gives their YAML, and is called only if the step runs. `mark` is any text that changes with them."""
+        return optional_steps.install_crds(self.context, name, mark, read, self.admitted)
 
     def reboot(self, *after: Resource) -> list[Resource]:
         """Returns the steps that end last."""
@@ -83,12 +95,13 @@ class Kubeadm(ComponentResource):
         parts = Output.all(self.context.identity, endpoint.public_url, self.founded.id)
         return parts.apply(lambda known: known[0].operator_kubeconfig(name, known[1], server_name))
 
-    def admin_kubeconfig(self) -> Output[str] | None:
-        def render(identity: Identity, url: str, admin: dict[str, str]) -> str:
+    def _kubeconfig(self, person: str, credential: Output[dict[str, str]]) -> Output[str]:
+        def render(identity: Identity, url: str, kept: dict[str, str]) -> str:
             name = self.context.cluster_name
-            return identity.kubeconfig(name, url, f"{name}-admin", Pair(admin["certificate"], admin["key"]))
+            return identity.kubeconfig(name, url, f"{name}-{person}", Pair(kept["certificate"], kept["key"]))
 
-        if self._admin is None:
-            return None
-        parts = Output.all(self.context.identity, self.context.endpoint.public_url, self._admin)
+        parts = Output.all(self.context.identity, self.context.endpoint.public_url, credential)
         return parts.apply(lambda known: render(*known))
+
+    def admin_kubeconfig(self) -> Output[str] | None:
+        return None if self._admin is None else self._kubeconfig("admin", self._admin)

@@ -93,7 +93,8 @@ class Context:
     @cached_property
     def hides_settings(self) -> bool:
         """Whether what a worker is told may hold a secret. A joined stack can't tell of its parent's settings."""
-        return bool(self.config.join) or not node_settings_are_public(self.config)
+        has_logins = any(registry.password for registry in self.kubernetes.registries.values())
+        return has_logins or bool(self.config.join) or not node_settings_are_public(self.config)
 
     def basics(self, machine: Machine) -> dict[str, Any]:
         return {

@@ -78,11 +78,11 @@ def keep_identity(name: str, parent: Resource, *, protect: bool) -> tuple[Output
     return stash.output.apply(Identity), stash
 
 
-def keep_admin(name: str, rotation: int, identity: Output[Identity], parent: Resource) -> Output[dict[str, str]]:
+def keep_user(name: str, person: str, identity: Output[Identity], parent: Resource) -> Output[dict[str, str]]:
     """A user in no group, with a name that is never used twice: moving its binding is what revokes it."""
 
     def issue(identity: Identity) -> dict[str, str]:
-        user = f"admin-{secrets.token_hex(4)}"
+        user = f"{person}-{secrets.token_hex(4)}"
         return {"user": user, **certificates.client(identity.pair("ca"), user)._asdict()}
 
-    return keep_secret(f"{name}-admin-{rotation}", identity.apply(issue), parent).output
+    return keep_secret(name, identity.apply(issue), parent).output

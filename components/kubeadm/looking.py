@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pulumi import Input, Output, Resource, ResourceOptions, Stash, log
 
+from ..config import StackConfig
 from ..config.kubernetes import CRI_SOCKETS
 from ..digest import digest
 from ..health import findings, survey
@@ -21,7 +22,14 @@ from .api import Shell
 from .context import Context
 
 
-def keep_access(name: str, context: Context, site: Site, kubeconfig: Input[str], parent: Resource) -> Output[str]:
+def enforces_policies(config: StackConfig) -> bool:
+    """Or leaves that to the user's own network, or to the stack that it has joined."""
+    return config.kubernetes.network_policy or config.kubernetes.cni == "none" or bool(config.join)
+
+
+def keep_access(
+    name: str, context: Context, site: Site, kubeconfig: Input[str], users: Mapping[str, Output[str]], parent: Resource
+) -> Output[str]:
     """It is saved as soon as the machines exist, so it serves after a failed run too."""
     config = context.config
     parents = context.control_logins if config.join else ()
@@ -44,17 +52,21 @@ def keep_access(name: str, context: Context, site: Site, kubeconfig: Input[str],
         "dns_address": str(context.kubernetes.service_cidr[10]),  # as kubeadm chooses it
         "ingress_address": front if any(machine.node.serves_ingress for machine in site.machines) else "",
         "backup_seconds": config.backup.every * config.backup.enabled,
+        "cni": config.kubernetes.cni,
+        "enforces_policies": enforces_policies(config),
+        "users": dict(users),
     }
     text: Output[str] = Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
     Stash(name + STASH, input=text, opts=ResourceOptions(parent=parent))
     return text
 
 
-def warn_of_what_is_broken(access: Access, objects: Sequence[Applied]) -> None:
+def warn_of_what_is_broken(config: StackConfig, access: Access, objects: Sequence[Applied]) -> None:
     """For a preview. It looks while the rest of the program runs."""
 
     async def look(_: object) -> None:
-        seen = await survey.of_everything(replace(access, objects=objects), survey.PREVIEW_SECONDS)
+        edited = replace(access, objects=objects, enforces_policies=enforces_policies(config))
+        seen = await survey.of_everything(edited, survey.PREVIEW_SECONDS)
         for line in findings.in_brief(access, seen):
             log.warn(line)
 

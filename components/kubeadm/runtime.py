@@ -1,12 +1,10 @@
 """Renders the kernel's and the container runtime's settings."""
 
-from collections.abc import Mapping
-from urllib.parse import urlsplit
-
 from .. import requirements
 from ..config import Node
 from ..config.kubernetes import Kubernetes
 from ..ssh.script import Value
+from . import registries
 
 # The script puts kubeadm's own pause image in place of @PAUSE@. The whole file is written, because Debian's
 # looks for CNI plugins in the wrong place and Docker's switches CRI off.
@@ -39,36 +37,18 @@ pause_image = "@PAUSE@"
 """
 
 
-def containerd_hosts(mirror: str) -> str:
-    """The registry itself is tried last. A mirror's path goes after /v2, as in Harbor's proxy projects."""
-    path = urlsplit(mirror).path
-    root = mirror if not path or f"{path}/".startswith("/v2/") else f"{mirror.removesuffix(path)}/v2{path}"
-    return f'[host."{root}"]\ncapabilities = ["pull", "resolve"]\n' + ("override_path = true\n" if path else "")
-
-
-def crio_registries(mirrors: Mapping[str, str]) -> str:
-    entries = ['unqualified-search-registries = ["docker.io"]\n']
-    for registry, mirror in mirrors.items():
-        parts = urlsplit(mirror)
-        location, insecure = parts.netloc + parts.path.removeprefix("/v2"), str(parts.scheme == "http").lower()
-        entries.append(f'[[registry]]\nlocation = "{registry}"\n')
-        entries.append(f'[[registry.mirror]]\nlocation = "{location}"\ninsecure = {insecure}\n')
-    return "\n".join(entries)
-
-
 def system(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:
     """What `prepare` sets on a new machine, and `upgrade-node` on a member."""
-    packages, mirrors, is_crio = kubernetes.packages, kubernetes.registry_mirrors, kubernetes.runtime == "cri-o"
+    packages, is_crio = kubernetes.packages, kubernetes.runtime == "cri-o"
     return {
         **requirements.kernel(node),
         "RUNTIME": kubernetes.runtime,
-        "MIRRORS": [part for registry, mirror in mirrors.items() for part in (registry, containerd_hosts(mirror))],
+        **registries.data(kubernetes),
         "CONTAINERD_1_CONFIG": CONTAINERD_1,
         "CONTAINERD_2_CONFIG": CONTAINERD_2,
         "CONTAINERD_SOURCE": requirements.containerd_source(kubernetes),
         "NEEDS_CONTAINERD_2": kubernetes.version.minor >= 38 and not is_crio,
         "CRIO_CONFIG": _CRIO if is_crio else "",
-        "CRIO_MIRRORS": crio_registries(mirrors) if is_crio else "",
         "REPOSITORY": packages.repository,
         "KEY_FINGERPRINT": packages.key_fingerprint,
         "DOCKER_FINGERPRINT": packages.docker_key_fingerprint,

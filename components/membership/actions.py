@@ -9,6 +9,7 @@ _T = TypeVar("_T")
 
 Verb = Literal[
     "apply",
+    "delete",
     "cordon",
     "drain",
     "pause ingress",

@@ -68,6 +68,10 @@ class Applier:
 
         return question(await self.converge(plan, *parts, patience=patience, advice=advice))
 
+    async def do(self, *actions: Action) -> None:
+        """For actions that are safe on any cluster, and may be repeated."""
+        await self.converge(lambda _, __, done: [action for action in actions if action not in done])
+
     async def _sick_pods(self, names: Sequence[str]) -> list[str]:
         if not names:
             return []
@@ -85,7 +89,10 @@ class Applier:
         match action.verb:
             case "apply":
                 words = ("apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-")
-                _require(await api.kubectl(*words, stdin="\n".join(details)), "applying Keelyard's own objects")
+                answer = await api.kubectl(*words, stdin="\n".join(details), seconds=90)
+                _require(answer, "applying Keelyard's own objects")
+            case "delete":
+                _require(await api.kubectl("delete", *details, seconds=90), f"deleting {details[0]}")
             case "cordon":
                 await self._kubectl(f"cordoning {node}", "patch", "node", node, "-p", _cordon_patch(True))
             case "uncordon":

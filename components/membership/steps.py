@@ -1,6 +1,5 @@
 """Each step's plans, in order. kubeadm/ runs these from Pulumi."""
 
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -21,26 +20,9 @@ _NO_API = (
 _STOPPED = "Nothing more was done, and no machine was deleted."
 
 
-def _binding(name: str, role: str, user: str) -> dict[str, object]:
-    group = "rbac.authorization.k8s.io"
-    kind = {"apiVersion": f"{group}/v1", "kind": "ClusterRoleBinding", "metadata": {"name": name}}
-    subjects = [{"apiGroup": group, "kind": "User", "name": user}]
-    return {**kind, "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": role}, "subjects": subjects}
-
-
 async def reach_api(cluster: Applier) -> None:
     cluster.say(f"reaching the API at {cluster.api.url}")
     await cluster.ask(lambda picture: known(picture.nodes), advice=_NO_API)
-
-
-async def grant_rights(cluster: Applier, admin: str) -> None:
-    bindings = [
-        _binding("keelyard:admin", "cluster-admin", admin),
-        # From 1.36 a new control plane needs this. kubeadm makes it in an upgrade, but a prepared pool only joins.
-        _binding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", "kube-apiserver-kubelet-client"),
-    ]
-    grant = Action("apply", details=tuple(map(json.dumps, bindings)))
-    await cluster.converge(lambda _, __, done: [] if done else [grant])
 
 
 async def remove_stale_members(cluster: Applier, *, owns_cluster: bool = False) -> Picture:

@@ -79,7 +79,7 @@ def _without_restore(resource: Json) -> Json:
 def keys_and_history(resources: Iterable[Json]) -> list[Json]:
     """For a cluster whose machines are all gone. Its history keeps the next run from founding an empty one."""
     lasting = re.compile(r"keelyard:(index:Cluster|kubeadm:Kubeadm)::|:Cluster\$pulumi:index:Stash::")
-    identity = re.compile(r":Kubeadm\$pulumi:index:Stash::.*-(identity|admin-\d+)$")
+    identity = re.compile(r":Kubeadm\$pulumi:index:Stash::.*-(identity|admin-\d+|user-.+-\d+)$")
     kept = (one for one in resources if lasting.search(one["urn"]) or identity.search(one["urn"]))
     return _whole(map(_without_restore, kept))
 

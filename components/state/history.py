@@ -81,6 +81,11 @@ class History:
         self.restores = int(planned.get("restores", 0)) + (
             snapshot not in ("", planned.get("snapshot"), planned.get("latest"))
         )
+        # A name that comes back gets a new number, and so a new certificate, even if no run has deleted the old one.
+        self.users = {who: int(number) for who, number in planned.get("users", {}).items() if who in config.users}
+        issued = int(planned.get("usersIssued", 0))
+        for who in (who for who in config.users if who not in self.users):
+            self.users[who] = issued = issued + 1
         self._doubts: list[str] = []
         self.snapshot = snapshot  # a name, or `latest` if no control plane could be asked for one
         if snapshot == "latest":
@@ -106,6 +111,8 @@ class History:
         plan |= {"settings": settings, "edits": self.edits} | (
             {"latest": self.snapshot} if snapshot == "latest" else {}
         )
+        if issued:
+            plan |= {"users": self.users, "usersIssued": issued}
         if self.rebuilds.earlier:
             plan["rebuilds"] = self.rebuilds.earlier
         if "slips" in planned or not started or file_was_read(config):

@@ -22,6 +22,11 @@ class LastState:
             if types.endswith(ending) and (named is None or name in named):
                 yield name, MessageToDict(self._resources[urn]["outputs"])
 
+    def types_under(self, component: str) -> dict[str, str]:
+        """The type of each child of a component of that type, by its name."""
+        parts = (urn.split("::", 3)[2:] for urn in self._resources)
+        return {name: types.rpartition("$")[2] for types, name in parts if f"{component}$" in types}
+
     def _outputs(self, name: str) -> dict[str, Any]:
         return revealed(MessageToDict(self._named[name]["outputs"])) if name in self._named else {}
 

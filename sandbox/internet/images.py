@@ -11,16 +11,20 @@ from ..tools import conda, debian, go, go_programs, kubernetes
 from . import etcd
 from .oci import Layer, Registry
 
-_FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parent / "files"
 
 
 def _registry(name: str, fill: Callable[[Registry], None]) -> Path:
-    sources = [Path(__file__), *map(Path(__file__).with_name, ("oci.py", "etcd.py")), *sorted(_FILES.glob("*.sh"))]
+    sources = [
+        Path(__file__),
+        *map(Path(__file__).with_name, ("optional_images.py", "oci.py", "etcd.py")),
+        *sorted(FILES.glob("*.sh")),
+    ]
     key = f"images/{name}-{cache.digest(debian.system().name, *(path.read_bytes() for path in sources))}"
     return cache.folder(key, f"assembling the images of {name}", lambda folder: fill(Registry(folder)))
 
 
-def _base() -> Layer:
+def base() -> Layer:
     busybox = debian.unpacked("usr/bin/busybox")
     rootfs = debian.system() / "rootfs"
     libc = {f"{debian.LIBRARIES}/{name}": rootfs / debian.LIBRARIES / name for name in ("libc.so.6", "libresolv.so.2")}
@@ -31,19 +35,17 @@ def _base() -> Layer:
     )
 
 
-def _with_libraries(files: dict[str, Path]) -> Layer:
+def with_libraries(files: dict[str, Path]) -> Layer:
     return Layer({**files, **debian.libraries(*files.values())})
 
 
-def _packet_filter() -> Layer:
+def packet_filter() -> Layer:
     files = {f"usr/sbin/{name}": debian.unpacked(f"usr/sbin/{name}") for name in ("xtables-nft-multi", "nft")}
     modules = f"{debian.LIBRARIES}/xtables"
     files |= {f"{modules}/{path.name}": path for path in debian.unpacked(modules).iterdir()}
     commands = [f"ip{family}tables{verb}" for family in ("", "6") for verb in ("", "-save", "-restore")]
     protocols = {"etc/protocols": debian.system() / "rootfs/etc/protocols"}
-    return Layer(
-        {**_with_libraries(files).files, **protocols}, {f"usr/sbin/{c}": "xtables-nft-multi" for c in commands}
-    )
+    return Layer({**with_libraries(files).files, **protocols}, {f"usr/sbin/{c}": "xtables-nft-multi" for c in commands})
 
 
 def kubernetes_images(version: str) -> Path:
@@ -52,7 +54,7 @@ def kubernetes_images(version: str) -> Path:
         for image in listed.split():
             name, _, tag = image.rpartition("/")[2].partition(":")
             if name == "pause":
-                registry.add(image, [_base(), Layer({"pause": _FILES / "pause.sh"})], ["/pause"])
+                registry.add(image, [base(), Layer({"pause": FILES / "pause.sh"})], ["/pause"])
             elif name == "coredns":
                 registry.add(image, [Layer({"coredns": go.build(go_programs.COREDNS) / "coredns"})], ["/coredns"])
             elif name == "etcd":
@@ -60,11 +62,11 @@ def kubernetes_images(version: str) -> Path:
             elif name == "kube-proxy":
                 files = {
                     f"real/{name}": kubernetes.binary(version, name),
-                    f"usr/local/bin/{name}": _FILES / f"{name}.sh",
+                    f"usr/local/bin/{name}": FILES / f"{name}.sh",
                 }
-                registry.add(image, [_base(), _packet_filter(), Layer(files)])
+                registry.add(image, [base(), packet_filter(), Layer(files)])
             else:
-                registry.add(image, [_base(), Layer({f"usr/local/bin/{name}": kubernetes.binary(version, name)})])
+                registry.add(image, [base(), Layer({f"usr/local/bin/{name}": kubernetes.binary(version, name)})])
 
     return _registry(f"kubernetes-{version}", fill)
 
@@ -88,11 +90,11 @@ def traefik() -> Path:
 _RELEASED_TAGS = {"traefik": ["v3.7.9"]}
 
 
-def _pinned(name: str, fill: Callable[[Registry], None]) -> Path:
+def pinned_registry(name: str, fill: Callable[[Registry], None]) -> Path:
     return _registry(f"{name}-{cache.digest(*pins.PINS.images.values())}", fill)
 
 
-def _add(registry: Registry, pin: str, layers: list[Layer], entrypoint: list[str] | None = None) -> None:
+def add(registry: Registry, pin: str, layers: list[Layer], entrypoint: list[str] | None = None) -> None:
     name, _, pinned = pins.PINS.images[pin].replace("docker.io/", "registry-1.docker.io/").rpartition(":")
     for tag in (pinned, *_RELEASED_TAGS.get(pin, ())):
         registry.add(f"{name}:{tag}", layers, entrypoint or ())
@@ -100,51 +102,19 @@ def _add(registry: Registry, pin: str, layers: list[Layer], entrypoint: list[str
 
 def addon_images() -> Path:
     def fill(registry: Registry) -> None:
-        flannel = _with_libraries({f"opt/bin/{path.name}": path for path in go.build(go_programs.FLANNEL).iterdir()})
-        _add(registry, "flannel", [_base(), _packet_filter(), flannel])
-        shim = Layer({"flannel": _FILES / "flannel-cni.sh"})
-        _add(registry, "flannel-cni-plugin", [_base(), shim])
-        _add(registry, "busybox", [_base()])
+        flannel = with_libraries({f"opt/bin/{path.name}": path for path in go.build(go_programs.FLANNEL).iterdir()})
+        add(registry, "flannel", [base(), packet_filter(), flannel])
+        shim = Layer({"flannel": FILES / "flannel-cni.sh"})
+        add(registry, "flannel-cni-plugin", [base(), shim])
+        add(registry, "busybox", [base()])
         proxy = Layer({"capable/traefik": traefik()}, {"usr/local/bin/traefik": "/capable/traefik"})
-        _add(registry, "traefik", [_base(), proxy], ["traefik"])
+        add(registry, "traefik", [base(), proxy], ["traefik"])
         controller = {
             "capable/sh": debian.unpacked("usr/bin/busybox"),
-            "nginx-ingress-controller": _FILES / "ingress-nginx.sh",
-            "wait-shutdown": _FILES / "wait-shutdown.sh",
+            "nginx-ingress-controller": FILES / "ingress-nginx.sh",
+            "wait-shutdown": FILES / "wait-shutdown.sh",
         }
-        curl = _with_libraries({"usr/bin/curl": debian.system() / "rootfs/usr/bin/curl"})
-        _add(registry, "ingress-nginx", [_base(), proxy, curl, Layer(controller)])
+        curl = with_libraries({"usr/bin/curl": debian.system() / "rootfs/usr/bin/curl"})
+        add(registry, "ingress-nginx", [base(), proxy, curl, Layer(controller)])
 
-    return _pinned("add-ons", fill)
-
-
-def metrics_server_image() -> Path:
-    def fill(registry: Registry) -> None:
-        program = Layer({"metrics-server": go.build(go_programs.METRICS_SERVER) / "metrics-server"})
-        _add(registry, "metrics-server", [program], ["/metrics-server"])
-
-    return _pinned("metrics-server", fill)
-
-
-def local_path_image() -> Path:
-    def fill(registry: Registry) -> None:
-        program = Layer({"usr/bin/local-path-provisioner": go.build(go_programs.LOCAL_PATH) / "local-path-provisioner"})
-        _add(registry, "local-path-provisioner", [_base(), program])
-
-    return _pinned("local-path", fill)
-
-
-def hetzner_images() -> Path:
-    """Stand-ins. The cloud controller initialises nodes; the CSI driver and its helpers only idle."""
-
-    def fill(registry: Registry) -> None:
-        files = {
-            "controller": _FILES / "cloud-controller.sh",
-            "bin/kubectl": kubernetes.binary(kubernetes.QUICKEST, "kubectl"),
-        }
-        _add(registry, "hcloud-cloud-controller-manager", [_base(), Layer(files)], ["/controller"])
-        for pin in ("hcloud-csi-driver", *(name for name in pins.PINS.images if name.startswith("csi-"))):
-            idle = ["/bin/sh", "-c", "exec /pause", "idle"]
-            _add(registry, pin, [_base(), Layer({"pause": _FILES / "pause.sh"})], idle)
-
-    return _pinned("hetzner", fill)
+    return pinned_registry("add-ons", fill)

@@ -1,8 +1,18 @@
 """Which folder of the cache answers for which address on the sandbox's internet."""
 
+from pathlib import Path
+
 from ..home import Home
 from ..product import config, pins
-from . import apt, images
+from ..tools import go
+from . import apt, images, optional_images
+
+_MODULES = {"gateway-api": "sigs.k8s.io/gateway-api", "metallb": "go.universe.tf/metallb"}
+
+
+def crd_source(name: str) -> Path:
+    """A Go module holds its repository's files."""
+    return go.source(_MODULES[name], pins.PINS.crds[name].tag)
 
 
 def publish(home: Home, stack: config.StackConfig) -> None:
@@ -15,12 +25,19 @@ def publish(home: Home, stack: config.StackConfig) -> None:
         str(apt.kubernetes_repository(version)): f"pkgs.k8s.io/core:/stable:/v{version.rpartition('.')[0]}/deb/",
     }
     for wanted, image in (
-        (addons.metrics_server, images.metrics_server_image),
-        (addons.local_path, images.local_path_image),
-        (addons.csi or addons.cloud_controller, images.hetzner_images),
+        (addons.metrics_server, optional_images.metrics_server_image),
+        (addons.local_path, optional_images.local_path_image),
+        (addons.csi or addons.cloud_controller, optional_images.hetzner_images),
+        (stack.kubernetes.network_policy, optional_images.kube_router_image),
+        (stack.kubernetes.expose_metrics, optional_images.haproxy_image),
+        (stack.load_balancer.addresses, optional_images.metallb_images),
     ):
         if wanted:
             sites[str(image())] = ""
+    for name, needed in (("gateway-api", stack.ingress.gateway_api), ("metallb", bool(stack.load_balancer.addresses))):
+        if needed:
+            crds = pins.PINS.crds[name]
+            sites[str(crd_source(name))] = f"raw.githubusercontent.com/{crds.project}/{crds.tag}/"
     # The patches of etcd that an upgrade passes through are built only when a test or a user comes to one.
     minor = stack.kubernetes.version.minor + stack.maintenance.bridge_etcd
     for arrives_with, etcd in ((34, "3.6"), (37, "3.7")):

@@ -74,7 +74,7 @@ class Model:
                 return 0, json.dumps({"items": self._items(kind, " ".join(rest))}), ""
             case ["exec", "-n", _, pod, "--", "etcdctl", *rest]:
                 return self._etcdctl(pod.removeprefix("etcd-"), [word for word in rest if word[:2] != "--"])
-            case ["apply", *_]:
+            case ["apply" | "wait", *_] | ["delete", "rolebindings,clusterrolebindings" | "daemonset", *_]:
                 pass
             case ["create", *_]:
                 self.record["probes"] = json.loads(stdin)["items"]

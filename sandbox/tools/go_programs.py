@@ -76,6 +76,15 @@ METRICS_SERVER = GoProgram(
 _LOCAL_PATH = "github.com/rancher/local-path-provisioner"
 LOCAL_PATH = GoProgram("local-path", _LOCAL_PATH, "v0.0.37", {"local-path-provisioner": _LOCAL_PATH}, 2)
 
+_KUBE_ROUTER = "github.com/cloudnativelabs/kube-router/v2"
+KUBE_ROUTER = GoProgram(
+    "kube-router", _KUBE_ROUTER, "v2.1.0", {"kube-router": f"{_KUBE_ROUTER}/cmd/kube-router"}, 2, optimised=()
+)
+_METALLB = "go.universe.tf/metallb"
+METALLB = GoProgram(
+    "metallb", _METALLB, "v0.16.2", {part: f"{_METALLB}/{part}" for part in ("controller", "speaker")}, 2, optimised=()
+)
+
 # Only the plugins that kubeadm's Corefile names: the full set brings three clouds' SDKs.
 _COREDNS_PLUGINS = "cache errors forward health kubernetes loadbalance loop metrics ready reload"
 _COREDNS_MAIN = (

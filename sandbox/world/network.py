@@ -11,6 +11,8 @@ SERVICE_NAMES = (
     "download.docker.com",
     "registry.k8s.io",
     "ghcr.io",
+    "quay.io",
+    "raw.githubusercontent.com",
     "registry-1.docker.io",
 )
 STRANGER = "192.0.2.66"  # a source address for what must be refused

@@ -220,3 +220,45 @@
   says: {maintenance.rebuild.dev-general-1: and so would false}
 - edit: {ingress.timeout: 10m}
   says: {ingress.timeout: takes 30s to 5m}
+- edit: {kubernetes.cni: none, kubernetes.networkPolicy: true}
+  says: {kubernetes.cni: no node would become Ready, kubernetes.networkPolicy: is for Flannel}
+- edit: {ingress.gatewayApi: true}
+  says: {ingress.gatewayApi: needs Traefik}
+- edit: {kubernetes.exposeMetrics: true, kubernetes.scheduler.extraArgs: {bind-address: 0.0.0.0}}
+  says: {kubernetes.scheduler.extraArgs.bind-address: would take a port}
+- base: proxmox
+  edit: {kubernetes.exposeMetrics: true, pools.far: {hosts: {a: {address: 203.0.113.9}}}}
+  says: {kubernetes.exposeMetrics: has the public address 203.0.113.9, ssh.privateKey: ""}
+- edit: {kubernetes.kubeProxy: {conntrack: {maxPerCor: 1}, iptables: {syncPeriod: 30}}}
+  says: {kubernetes.kubeProxy.conntrack.maxPerCor: Did you mean maxPerCore, kubernetes.kubeProxy.iptables.syncPeriod: with its unit}
+- edit: {kubernetes.registries: {registry: {password: hunter2}}}
+  says: {kubernetes.registries.registry: has no username}
+- edit: {loadBalancer.addresses: 10.0.9.0/28}
+  says: {loadBalancer.addresses: works only on a LAN}
+- base: proxmox
+  edit: {loadBalancer.addresses: 192.168.1.5-192.168.1.10}
+  says: {loadBalancer.addresses: overlaps apiEndpoint.virtualIp (192.168.1.10)}
+- base: proxmox
+  edit: {loadBalancer.addresses: 192.168.1.13}
+  says: {loadBalancer.addresses: overlaps dev-control-3}
+- base: proxmox
+  edit: {loadBalancer.addresses: 192.168.2.0/28, pools.general: GONE}
+  says: {loadBalancer.addresses: "is outside the nodes' network, 192.168.1.0/24"}
+- base: proxmox
+  edit: {loadBalancer.addresses: [192.168.1.200-192.168.1.210, 192.168.1.208/29]}
+  says: {loadBalancer.addresses: List each address once}
+- base: proxmox
+  edit: {loadBalancer.addresses: 192.168.1.200-220}
+  says: {"loadBalancer.addresses[0]": Write both ends out}
+- edit: {users.oncall: {role: edit, namespaces: []}}
+  says: {users.oncall: remove the key to mean all}
+- edit: {users.oncall: {role: owner}}
+  says: {users.oncall.role: "is not one of view, edit, admin"}
+- edit: {apps.charts.cache: {chart: redis, version: 1.2.3}}
+  says: {apps.charts.cache: has no repository}
+- edit: {apps.charts.cache: {chart: "oci://a.example.com/redis", version: ^1.2}}
+  says: {apps.charts.cache.version: is not an exact version}
+- edit:
+    apps.charts.a: {chart: "oci://a.example.com/a", version: 1.0.0, after: b}
+    apps.charts.b: {chart: "oci://a.example.com/b", version: 1.0.0, after: [a, cahce]}
+  says: {apps.charts: wait in a circle, apps.charts.b.after: cahce is not in apps.charts}

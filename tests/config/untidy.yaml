@@ -41,3 +41,7 @@
   as:
     - {maxPods: 200, failSwapOn: false, kubeReserved: {cpu: "1"}, featureGates: {A: true}}
     - {maxPods: " 200", failSwapOn: "No", kubeReserved: {cpu: 1}, featureGates: {A: "true"}}
+- {path: loadBalancer.addresses, base: proxmox, as: [[192.168.1.200-192.168.1.207], "192.168.1.200 - 192.168.1.207", 192.168.1.200/29]}
+- {path: users, as: [{oncall: {role: view, namespaces: [shop]}}, {OnCall: {Role: " Viewer", namespaces: Shop}}]}
+- {path: kubernetes.kubeProxy, as: [{mode: nftables, conntrack: {min: 0}}, {Mode: NFTables, conntrack: {min: "0"}}]}
+- {path: kubernetes.networkPolicy, as: [true, "yes", " True"]}

@@ -65,7 +65,7 @@ def test_each_snippet_is_a_good_edit(page, text, tmp_path):
     snippet = re.sub(r"\{secure: \.\.\.\}", "someone@pve!token=secret", text)
     (tmp_path / "file").write_text(yaml.safe_dump({"config": yaml.safe_load(snippet)}))
     changes = StackFile(tmp_path / "file").settings()
-    base = PROXMOX if page in ("proxmox.md", "prepared.md", "hosts.md") else HETZNER
+    base = PROXMOX if page in ("proxmox.md", "prepared.md", "hosts.md") or "loadBalancer" in changes else HETZNER
     if "join" in changes:
         base = {key: PROXMOX[key] for key in ("kubernetes", "proxmox")} | {"pools": {}}
     merged = {

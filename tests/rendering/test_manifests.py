@@ -1,14 +1,18 @@
 """Every add-on's objects, against the schemas that Kubernetes publishes."""
 
+import hashlib
 import json
 
 import jsonschema
 import pytest
+import yaml
 
 from components.addons import files, manifests
 from components.config import parse
 from components.machine import IngressFront
+from components.pins import PINS
 from sandbox.internet import authority
+from sandbox.internet.sites import crd_source
 from sandbox.tools import go
 
 from ..support.stack import ROOT, edited
@@ -26,6 +30,15 @@ def validate():
             definition["additionalProperties"] = False
         for kind in definition.get("x-kubernetes-group-version-kind", ()):
             kinds[f"{kind['group']}/{kind['version']}".lstrip("/"), kind["kind"]] = name
+
+    for name, crds in PINS.crds.items():
+        for file, sha256 in crds.files.items():
+            content = (crd_source(name) / crds.folder / file).read_bytes()
+            assert hashlib.sha256(content).hexdigest() == sha256
+            spec = yaml.load(content, yaml.CSafeLoader)["spec"]
+            for version in (version for version in spec["versions"] if version["served"]):
+                key = kinds[f"{spec['group']}/{version['name']}", spec["names"]["kind"]] = file + version["name"]
+                definitions[key] = {**version["schema"]["openAPIV3Schema"], "additionalProperties": False}
 
     def check(manifest):
         reference = f"#/definitions/{kinds[manifest['apiVersion'], manifest['kind']]}"
@@ -45,6 +58,11 @@ def test_each_file_fits_the_schemas(validate, file):
 def test_fitting_them_to_a_stack_keeps_them_valid(validate):
     pair = authority.issue(["example.com"])
     tls = {"ingress.defaultCertificate": {"certificate": pair, "key": pair[pair.index("-----BEGIN PRIVATE") :]}}
+    everything = {"ingress.controller": "traefik", "ingress.gatewayApi": True, "kubernetes.networkPolicy": True}
+    everything |= {"loadBalancer.addresses": "192.168.1.200/29", **tls}
+    for _, objects in manifests.for_stack(parse(edited(PROXMOX, everything), default_name="dev"), None):
+        for manifest in objects:
+            validate(manifest)
     for settings, front in ((HETZNER, IngressFront("10.0.0.4", "http")), (edited(PROXMOX, tls), None)):
         fitted = dict(manifests.for_stack(parse(settings, default_name="dev"), front))
         for manifest in (manifest for objects in fitted.values() for manifest in objects):

@@ -32,9 +32,10 @@ def _record(reports):
 class Cluster(Stack):
     @classmethod
     def from_example(cls, workspace, path):
-        """On the versions of Kubernetes and containerd that need no build."""
+        """Without what needs a build: its Kubernetes, its containerd and kube-router."""
         settings = StackFile(ROOT / "examples" / path).settings()
-        settings["kubernetes"].pop("packages", None)
+        for key in ("packages", "networkPolicy"):
+            settings["kubernetes"].pop(key, None)
         return cls(workspace, settings).edit({"kubernetes.version": QUICKEST})
 
     @classmethod

@@ -17,6 +17,7 @@ _KINDS = {
     "endpointslices": "EndpointSlice",
     "ingressclasses": "IngressClass",
     "ingresses": "Ingress",
+    "nodes": "Node",
     "secrets": "Secret",
     "services": "Service",
 }
@@ -79,7 +80,7 @@ def _backend(port):
 def running(folder, manifests, ingresses):
     """Yields the URL of its HTTP port, and the bodies of its status updates. The Service `app` is there to lead to."""
     api = ThreadingHTTPServer(("127.0.0.1", 0), _Api)
-    api.objects = [only("IngressClass", manifests), *_backend(api.server_port), *ingresses]
+    api.objects = [*manifests, *_backend(api.server_port), *ingresses]
     api.status_updates, api.ended = [], threading.Event()
     threading.Thread(target=api.serve_forever, daemon=True).start()
     for name, text in only("ConfigMap", manifests)["data"].items():
@@ -91,6 +92,7 @@ def running(folder, manifests, ingresses):
         "--entrypoints.health.address": "127.0.0.1:0",
         "--providers.file.directory": folder,
         "--providers.kubernetesingressnginx.endpoint": f"http://127.0.0.1:{api.server_port}",
+        "--providers.kubernetesingress.endpoint": f"http://127.0.0.1:{api.server_port}",
     }
     (container,) = only("DaemonSet", manifests)["spec"]["template"]["spec"]["containers"]
     flags = dict(argument.split("=", 1) for argument in container["args"]) | moved

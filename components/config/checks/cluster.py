@@ -129,11 +129,15 @@ def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         "backup",
         "restore",
         "allow_join",
+        "apps",
+        "users",
+        "load_balancer",
     }
     shared = config.kubernetes.model_fields_set - {
         "version",
         "kubelet",
         "registry_mirrors",
+        "registries",
         "packages",
         "allow_cgroup_v1",
     }

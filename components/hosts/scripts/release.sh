@@ -20,6 +20,9 @@ undo_settings() {
   systemctl disable --now kubelet || true
   rm -f /etc/apt/sources.list.d/keelyard-*.list /etc/apt/keyrings/keelyard-*.asc /etc/apt/apt.conf.d/52keelyard \
     /etc/sysctl.d/99-keelyard.conf /etc/modules-load.d/keelyard.conf /etc/ssh/sshd_config.d/00-keelyard-*.conf
+  local marker
+  for marker in /etc/containerd/certs.d/*/.keelyard; do rm -f "$marker" "${marker%/*}/hosts.toml"; done
+  rm -f /etc/containers/certs.d/*/keelyard.crt
   systemctl try-reload-or-restart ssh
   local own=/etc/containerd/config.toml
   [ ! -e "$STATE$own" ] || { mv "$STATE$own" "$own" && systemctl try-restart containerd; } || true

@@ -79,7 +79,8 @@ if ! $PREPARED; then
   configure_kernel
   if file_equals "$STATE/version" "$VERSION"; then configure_runtime; else upgrade; fi
 fi
-if ! file_equals "$STATE/applied/kubelet" "$KUBELET_SETTINGS" || ! file_equals "$KUBELET_FILE" "$(kubelet_settings)"; then
+if [ -e "$STATE/new-logins" ] || ! file_equals "$STATE/applied/kubelet" "$KUBELET_SETTINGS" ||
+  ! file_equals "$KUBELET_FILE" "$(kubelet_settings)"; then
   restart_kubelet
   confirm_kubelet
 fi

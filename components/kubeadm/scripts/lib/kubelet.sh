@@ -43,5 +43,5 @@ confirm_kubelet() {
   log_phase "waiting for the node to be Ready" "See journalctl -u kubelet. No later node was touched."
   retry 180 is_ready "$NODE" "$VERSION"
   put "$STATE/applied/kubelet" "$KUBELET_SETTINGS"
-  rm -f "$OLD_KUBELET"
+  rm -f "$OLD_KUBELET" "$STATE/new-logins"
 }

@@ -19,7 +19,11 @@ kubelet_settings() {
 }
 
 KUBELET_FILE=/etc/kubernetes/keelyard/kubelet.d/50-keelyard.conf
-write_kubelet_settings() { put "$KUBELET_FILE" "$(kubelet_settings)" 600; }
+write_kubelet_settings() {
+  put "$KUBELET_FILE" "$(kubelet_settings)" 600
+  # The kubelet looks for logins in its own folder, which `kubeadm reset` empties.
+  [ ! -e "$CONFIG/registries.json" ] || ln -sf "$CONFIG/registries.json" /var/lib/kubelet/config.json
+}
 
 # Not `kubeadm reset` on its own: it would also try to leave etcd, and only warn if it can't.
 wipe() {
@@ -34,6 +38,7 @@ wipe() {
 start_afresh() {
   [ ! -e "$STATE/tried" ] || wipe
   put "$STATE/tried" "$CLUSTER_ID"
+  rm -f "$STATE/new-logins"
   put_files "${SECRET_FILES[@]}" "${FILES[@]}"
   write_kubelet_settings
   put "$CONFIG/kubeadm.yaml" "$KUBEADM_CONFIG" 600

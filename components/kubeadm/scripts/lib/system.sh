@@ -45,6 +45,17 @@ configure_mirrors() {
   done
 }
 
+configure_registries() {
+  local file index logins=/etc/kubernetes/keelyard/registries.json
+  for file in /etc/containers/certs.d/*/keelyard.crt; do
+    [[ " ${REGISTRY_CAS[*]} " == *" $file "* ]] || remove "$file"
+  done
+  for ((index = 0; index < ${#REGISTRY_CAS[@]}; index += 2)); do put "${REGISTRY_CAS[@]:index:2}"; done
+  [[ -e $logins || -n $REGISTRY_LOGINS ]] && ! file_equals "$logins" "$REGISTRY_LOGINS" || return 0
+  touch "$STATE/new-logins" # the kubelet would keep the old ones for five minutes
+  if [ -n "$REGISTRY_LOGINS" ]; then put "$logins" "$REGISTRY_LOGINS" 600; else remove "$logins"; fi
+}
+
 runtime_answers() { crictl info >/dev/null; }
 
 running_containerd() { crictl version | sed -n 's/^RuntimeVersion: *v\?//p'; }
@@ -53,6 +64,7 @@ configure_runtime() {
   log_phase "configuring $RUNTIME" "See journalctl -u ${RUNTIME//-/}."
   local pause file=/etc/containerd/config.toml text
   pause=$(kubeadm config images list --kubernetes-version "$VERSION" | grep /pause:)
+  configure_registries
   put /etc/crictl.yaml "runtime-endpoint: $CRI_SOCKET"
   if [ "$RUNTIME" = cri-o ]; then
     file=/etc/crio/crio.conf.d/50-keelyard.conf text=$CRIO_CONFIG

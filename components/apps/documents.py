@@ -1,0 +1,55 @@
+"""Reads YAML as kubectl and Helm do. It may hold secrets, so no message repeats it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+LARGEST = 16 << 20
+_MOST_VALUES, _DEEPEST = 1_000_000, 100
+
+
+class _Loader(yaml.SafeLoader):
+    """Python's YAML would make a date of `2027-01-31` and a number of `22:22`, and would refuse a bare `=`."""
+
+    def text(self, node: yaml.ScalarNode) -> object:
+        return node.value
+
+    def integer(self, node: yaml.ScalarNode) -> object:
+        return node.value if ":" in node.value else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.integer)
+for _tag in ("timestamp", "value", "binary"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
+
+
+def _check_size(documents: list[Any]) -> None:
+    """With aliases, a small file can stand for billions of values, or hold itself."""
+    left, level = _MOST_VALUES, documents
+    for _ in range(_DEEPEST):
+        inner = [one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)]
+        if (left := left - sum(map(len, inner))) < 0:
+            raise ValueError(f"stands for more values than the limit of {_MOST_VALUES}. Split it, or use fewer aliases")
+        if not (level := [value for values in inner for value in values]):
+            return
+    raise RecursionError
+
+
+def documents(file: Path) -> list[Any]:
+    """Raises a ValueError that continues a sentence which starts with the file's name."""
+    try:
+        if file.stat().st_size > LARGEST:
+            raise ValueError(f"is larger than the limit of {LARGEST >> 20} MiB. Split it")
+        found = [document for document in yaml.load_all(file.read_bytes(), _Loader) if document is not None]
+        _check_size(found)
+        return list(json.loads(json.dumps(found, default=sorted)))
+    except OSError as error:
+        raise ValueError(f"can't be read: {error.strerror}. A path starts at the folder of Pulumi.yaml") from None
+    except RecursionError:
+        raise ValueError(f"is nested deeper than the limit of {_DEEPEST} levels. Flatten it") from None
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", at line {mark.line + 1}" if mark else ""
+        raise ValueError(f"is not valid YAML{where}. Check its indentation and quotes") from None

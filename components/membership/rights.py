@@ -1,0 +1,59 @@
+"""Who may do what. A certificate can't be revoked, so each names a user whose only rights are these bindings."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..digest import digest
+from .actions import Action
+from .apply import Applier
+
+_RBAC, _GRANT = "rbac.authorization.k8s.io", "keelyard/grant"
+
+
+class Grant(NamedTuple):
+    person: str
+    user: str  # as in the certificate
+    role: str
+    namespaces: Sequence[str] | None
+
+
+def _binding(name: str, role: str, user: str, **metadata: object) -> dict[str, Any]:
+    return {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "RoleBinding" if "namespace" in metadata else "ClusterRoleBinding",
+        "metadata": {"name": name, **metadata},
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [{"apiGroup": _RBAC, "kind": "User", "name": user}],
+    }
+
+
+def _applying(objects: Sequence[object]) -> Action:
+    return Action("apply", details=tuple(map(json.dumps, objects)))
+
+
+async def grant_admin(cluster: Applier, admin: str) -> None:
+    bindings = [
+        _binding("keelyard:admin", "cluster-admin", admin),
+        # From 1.36 a new control plane needs this. kubeadm makes it in an upgrade, but a prepared pool only joins.
+        _binding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", "kube-apiserver-kubelet-client"),
+    ]
+    await cluster.do(_applying(bindings))
+
+
+def _bindings(grant: Grant) -> Iterator[dict[str, Any]]:
+    role = "cluster-admin" if grant.role == "admin" and grant.namespaces is None else grant.role
+    for place in [{}] if grant.namespaces is None else [{"namespace": name} for name in grant.namespaces]:
+        labels = {_GRANT: digest([grant.user, role, place])[:16]}
+        yield _binding(f"keelyard:user:{grant.person}", role, grant.user, labels=labels, **place)
+
+
+async def grant_people(cluster: Applier, grants: Sequence[Grant]) -> None:
+    """It deletes whatever other grants the cluster has, so a restore brings nobody back."""
+    bindings = [binding for grant in grants for binding in _bindings(grant)]
+    wanted = ",".join(binding["metadata"]["labels"][_GRANT] for binding in bindings)
+    others = f"{_GRANT},{_GRANT} notin ({wanted})" if wanted else _GRANT
+    revoke = Action("delete", details=("rolebindings,clusterrolebindings", "--all-namespaces", "-l", others))
+    names = sorted({name for grant in grants for name in grant.namespaces or ()})
+    namespaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
+    await cluster.do(revoke, *([_applying([*namespaces, *bindings])] if bindings else []))

@@ -1,0 +1,50 @@
+"""What is put into a cluster once kubeadm has made it: CRDs, and the user's apps."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import pulumi
+from pulumi import ProviderResource, Resource, ResourceOptions
+
+from .addons import crds, manifests
+from .apps import Apps, Bundle, files
+from .config import StackConfig
+from .digest import digest
+from .kubeadm import Kubeadm
+from .pins import PINS
+
+
+def read_apps(config: StackConfig) -> Bundle | None:
+    """None if the file has no apps."""
+    if not config.apps.manifests and not config.apps.charts:
+        return None
+    taken = {files.Identity.of(one) for _, objects in manifests.for_stack(config, None) for one in objects}
+    return files.read(config.apps, Path(pulumi.get_root_directory() or Path.cwd()), taken)
+
+
+def install_addons_crds(config: StackConfig, kubeadm: Kubeadm) -> dict[str, Resource]:
+    """By add-on."""
+    read = partial(crds.documents, mirror=config.addons.crd_mirror)
+    wanted = manifests.crds_of(config).items()
+    return {
+        addon: kubeadm.install_crds(name, digest(PINS.crds[name].files), partial(read, name)) for addon, name in wanted
+    }
+
+
+def install_apps(
+    name: str,
+    bundle: Bundle | None,
+    kubeadm: Kubeadm,
+    provider: ProviderResource,
+    after: Sequence[Resource],
+    opts: ResourceOptions,
+) -> list[Resource]:
+    """Returns what ends last."""
+    if bundle is None:
+        return []
+    documents, context = [json.dumps(crd) for crd in bundle.crds], kubeadm.context
+    own = [kubeadm.install_crds("apps", digest(documents), lambda: documents)] if documents else []
+    after = [*after, *own]
+    return [Apps(name, context.config, bundle, provider, kubeadm.lifetime, after, context.history.state, opts).done]

@@ -1,0 +1,130 @@
+"""People, the recipes, and apps that bring the pod network, on a cluster of one node."""
+
+import base64
+import json
+import subprocess
+import time
+
+import pytest
+import yaml
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
+
+from components.addons import manifests
+from components.config import parse
+from sandbox.internet import authority
+from sandbox.tools import conda, go
+
+from ..support import workloads
+from ..support.cluster import Cluster
+from ..support.stack import GONE, edited, eventually
+from ..support.stacks import PROXMOX
+
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
+ISSUER, KEY = f"https://{workloads.SITE}/id", rsa.generate_private_key(65537, 2048)
+USERS = {"oncall": {"role": "view"}, "team": {"role": "edit", "namespaces": ["shop"]}}
+
+
+def encoded(data):
+    return base64.urlsafe_b64encode(data if isinstance(data, bytes) else json.dumps(data).encode()).decode().rstrip("=")
+
+
+@pytest.fixture(scope="module")
+def cluster(workspace, tmp_path_factory):
+    settings = edited(PROXMOX, {"pools.control.count": 1, "pools.general": GONE, "ingress.controller": "none"})
+    folder = tmp_path_factory.mktemp("apps")
+    network = dict(manifests.for_stack(parse(settings, default_name="dev"), None))["flannel"]
+    (folder / "network.yaml").write_text(yaml.safe_dump_all(network).replace("keelyard/role", "mine"))
+    (folder / "oidc.yaml").write_text(workloads.example("recipes.md", "oidc"))
+    oidc = {"issuerUrl": ISSUER, "clientId": "kubernetes", "usernameClaim": "email", "groupsClaim": "groups"}
+    oidc |= {"groupsPrefix": "oidc:", "caCertificate": authority.certificate().read_text()}
+    own = {"kubernetes.cni": "none", "kubernetes.apiServer.oidc": oidc, "apps.manifests": str(folder), "users": USERS}
+    cluster = Cluster(workspace, edited(settings, own))
+    key = {"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": encoded(KEY.public_key().public_numbers().n.to_bytes(256))}
+    found = {"issuer": ISSUER, "jwks_uri": f"{ISSUER}/keys"}
+    served = {"id/.well-known/openid-configuration": found, "id/keys": {"keys": [key]}}
+    workloads.publish(cluster, {name: json.dumps(content) for name, content in served.items()})
+    cluster.folder = folder
+    cluster.up()
+    return cluster
+
+
+def signed_in(cluster, user):
+    """Says whether a kubectl command works with that person's kubeconfig of this moment."""
+    file = cluster.home.path / f"kubeconfig-{time.monotonic_ns()}"
+    file.write_text(cluster.run("keelyard", "kubeconfig", user).stdout)
+    return lambda words: cluster.works("kubectl", "--kubeconfig", file, *words.split())
+
+
+def test_a_network_from_the_apps_makes_the_node_ready_and_cant_be_swapped(cluster):
+    cluster.assert_matches_file()
+    assert "mine" in cluster.get("daemonset", "-n", "kube-flannel", "flannel")["metadata"]["labels"]
+    assert "kubernetes.cni: was none" in cluster.refuses({"kubernetes.cni": GONE})
+
+
+def test_each_person_has_their_role_and_no_more(cluster):
+    oncall, team = signed_in(cluster, "oncall"), signed_in(cluster, "team")
+    assert oncall("get pods -A") and team("create configmap a -n shop")
+    assert not oncall("create configmap b -n shop") and not oncall("get secrets -n shop")
+    assert not team("get pods -n default") and not team("create rolebinding c -n shop --clusterrole=view --user=d")
+
+
+def test_a_removed_person_stays_out_after_a_return_and_a_restore(cluster):
+    old = signed_in(cluster, "oncall")
+    snapshot = cluster.run("keelyard", "backup", "now").stdout.strip()
+    cluster.edit({"users.oncall": GONE, "users.team.role": "view"}).up()
+    assert not old("get pods")
+    team = signed_in(cluster, "team")
+    assert team("get configmap a -n shop") and not team("delete configmap a -n shop")
+    cluster.edit({"users.oncall": USERS["oncall"], "restore.snapshot": snapshot}).up()
+    assert signed_in(cluster, "oncall")("get pods")
+    assert not old("get pods") and not team("delete configmap a -n shop")
+
+
+def test_a_member_of_the_providers_group_signs_in(cluster):
+    def as_member_of(group):
+        claims = {"iss": ISSUER, "aud": "kubernetes", "email": "a@example.com", "groups": [group], "exp": 2**32}
+        signed = f"{encoded({'alg': 'RS256'})}.{encoded(claims)}"
+        token = f"{signed}.{encoded(KEY.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"
+        url = f"{cluster.outputs()['apiEndpoint']}/api/v1/pods"
+        return cluster.run("curl", "-sk", "-H", f"Authorization: Bearer {token}", url).stdout
+
+    eventually(lambda: "PodList" in as_member_of("developers"))
+    assert "Forbidden" in as_member_of("guests")
+
+
+def test_the_recipes_objects_follow_their_crds(cluster):
+    flux = [conda.install("flux", "2.8.8") / "bin/flux", "install", "--export"]
+    (cluster.folder / "flux.yaml").write_bytes(subprocess.run(flux, capture_output=True, check=True).stdout)
+    for name in ("flux", "cert-manager"):
+        (cluster.folder / f"a-{name}.yaml").write_text(workloads.example("recipes.md", name))
+    (cluster.folder / "b.yaml").write_text("{apiVersion: v1, kind: Namespace, metadata: {name: cert-manager}}")
+    crds = go.source("github.com/cert-manager/cert-manager", "v1.21.3") / "deploy/crds"
+    cluster.edit({"apps.manifests": [str(cluster.folder), str(crds)]}).preview()
+    cluster.up()
+    cluster.kubectl("get", "-n", "flux-system", "gitrepository/apps", "kustomization/apps", "clusterissuer/lan")
+    cluster.assert_settled()
+
+
+def test_an_object_survives_a_new_api_version(cluster):
+    target = "{scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}, maxReplicas: 2}"
+    uids = set()
+    for version in ("v1", "v2"):
+        text = f"{{apiVersion: autoscaling/{version}, kind: HorizontalPodAutoscaler, metadata: {{name: a}}, spec: "
+        (cluster.folder / "scaler.yaml").write_text(text + target + "}")
+        cluster.up()
+        uids.add(cluster.get("hpa", "a")["metadata"]["uid"])
+    assert len(uids) == 1
+
+
+def test_preview_and_destroy_need_no_api(cluster):
+    (cluster.folder / "till.yaml").write_text("{apiVersion: v1, kind: Secret, metadata: {name: till, namespace: shop}}")
+    chart = {**workloads.publish_chart(cluster), "values": {"image": "busybox:1.37", "password": "a"}}
+    cluster.edit({"apps.charts.shop": chart}).up()
+    cluster.inside("kill", "dev-control-1")
+    cluster.preview("--expect-no-changes")
+    (cluster.folder / "new.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")
+    assert "Change: apps.charts.shop" in cluster.edit({"apps.charts.shop.values.password": "b"}).preview().text
+    cluster.destroy()
+    assert cluster.machines() == set()

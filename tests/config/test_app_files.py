@@ -1,0 +1,64 @@
+"""The files that `apps` names."""
+
+import pytest
+
+from components.apps import files
+from components.config import ConfigError
+from components.config.apps import Apps
+
+MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(texts, taken=(), **settings):
+        for name, text in texts.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(text.encode())
+        return files.read(Apps.model_validate({"manifests": "apps", **settings}), tmp_path, taken)
+
+    return read
+
+
+def test_values_are_read_as_kubectl_reads_them(read):
+    text = "\ufeff---\n" + MAP + "data: {day: 2027-01-31, ports: 22:22, sign: =}\n---\n"
+    (manifest,) = read({"apps/a.YML": text.replace("\n", "\r\n")}).objects.values()
+    assert manifest["data"] == {"day": "2027-01-31", "ports": "22:22", "sign": "="}
+
+
+def test_a_folder_gives_its_objects_once_and_its_crds_apart(read):
+    crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: b.example.com}}"
+    texts = {"apps/in/a.yaml": MAP, "apps/b.yaml": f"{{apiVersion: v1, kind: List, items: [{crd}]}}"}
+    bundle = read(texts | {"apps/.git/c.yaml": "[", "apps/README.md": "["}, manifests=["apps", "apps/in/a.yaml"])
+    assert ([one.name for one in bundle.objects], len(bundle.crds)) == (["a"], 1)
+
+
+def test_later_values_win_key_by_key(read):
+    chart = {"chart": "oci://a/b", "version": "1.0.0", "valuesFiles": ["apps/1.yaml", "2.yaml"], "values": "a: {z: 3}"}
+    bundle = read({"apps/1.yaml": "a: {x: 1, y: 1, z: 1}", "2.yaml": "a: {y: 2, z: 2}"}, charts={"b": chart})
+    assert bundle.values == {"b": {"a": {"x": 1, "y": 2, "z": 3}}}
+
+
+@pytest.mark.parametrize(
+    ("texts", "said"),
+    [
+        ({}, "apps can't be read: No such file"),
+        ({"apps/a.yaml": "a: 1\npassword: hunter2: x"}, "apps/a.yaml is not valid YAML, at line 2"),
+        ({"apps/a.yaml": MAP + "---\npassword: hunter2"}, "has no apiVersion, kind and metadata.name"),
+        ({"apps/a.yaml": "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization"}, "kubectl kustomize"),
+        ({"apps/a.yaml": MAP, "apps/b.yaml": MAP.replace("a}", "a, namespace: default}")}, "also in apps/a.yaml"),
+        ({"apps/a.yaml": MAP.replace("a}", "ours}")}, "also in Keelyard's add-ons"),
+        ({"apps/a.yaml": BOMB}, "more values than the limit"),
+        ({"apps/a.yaml": "&a [*a]"}, "nested deeper"),
+        ({"apps/a.yaml": "[" * 5000}, "nested deeper"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_named(read, texts, said):
+    with pytest.raises(ConfigError) as raised:
+        read(texts, taken=[files.Identity("", "ConfigMap", "default", "ours")])
+    assert said in str(raised.value)
+    assert "hunter2" not in str(raised.value)

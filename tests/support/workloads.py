@@ -1,0 +1,81 @@
+"""What a team brings to its cluster."""
+
+import io
+import re
+import tarfile
+
+import yaml
+
+from .stack import ROOT
+
+SITE = "raw.githubusercontent.com/example"
+_CHART = {
+    "Chart.yaml": "{apiVersion: v2, name: shop, version: 1.2.3}",
+    "crds/coupons.yaml": """
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: coupons.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Coupon, plural: coupons}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+""",
+    "templates/hook.yaml": """
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: from-a-hook, annotations: {helm.sh/hook: pre-install}}
+""",
+    "templates/shop.yaml": """
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: shop}
+spec:
+  selector: {matchLabels: {app: shop}}
+  template:
+    metadata: {labels: {app: shop}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers:
+        - name: shop
+          image: {{ .Values.image }}
+          imagePullPolicy: Always
+          command: [sleep, "9999"]
+          env: [{name: PASSWORD, value: {{ .Values.password | quote }} }]
+          envFrom: [{secretRef: {name: till}}]
+""",
+}
+
+
+def example(page, name):
+    """The manifest that the docs mark with that name."""
+    (text,) = re.findall(rf"<!-- {name} -->\n```yml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    return text
+
+
+def publish(cluster, files):
+    """Serves each text or bytes on the sandbox's internet, by its path under SITE."""
+    with cluster.home.edit("faults") as faults:
+        for name, content in files.items():
+            file = cluster.home.path / f"served-{name.replace('/', '-')}"
+            file.write_bytes(content if isinstance(content, bytes) else content.encode())
+            faults.setdefault("files", {})[f"{SITE}/{name}"] = str(file)
+
+
+def publish_chart(cluster):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for name, text in _CHART.items():
+            entry = tarfile.TarInfo(f"shop/{name}")
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    entry = {**yaml.safe_load(_CHART["Chart.yaml"]), "urls": ["shop-1.2.3.tgz"]}
+    index = yaml.safe_dump({"apiVersion": "v1", "entries": {"shop": [entry]}})
+    publish(cluster, {"index.yaml": index, "shop-1.2.3.tgz": packed.getvalue()})
+    return {"chart": "shop", "repository": f"https://{SITE}", "version": "1.2.3", "namespace": "shop"}
+
+
+def pod(name, node, image="busybox:1.37"):
+    container = {"name": "a", "image": image, "imagePullPolicy": "Always", "command": ["httpd", "-f", "-h", "/etc"]}
+    spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [container]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec}
