@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import struct
 import tarfile
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 
+_PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"
 _NET_BIND_SERVICE = struct.pack("<5I", 0x02000001, 1 << 10, 0, 0, 0).decode("utf-8", "surrogateescape")
 
 
@@ -28,8 +30,10 @@ class Registry:
         self._blobs = root / "blobs"
         self._blobs.mkdir(exist_ok=True)
 
-    def add(self, image: str, layers: Sequence[Layer], entrypoint: Sequence[str] = ()) -> None:
-        """`image` is its full name, as in `registry.k8s.io/pause:3.10`."""
+    def add(
+        self, image: str, layers: Sequence[Layer | Path], entrypoint: Sequence[str] = (), command: Sequence[str] = ()
+    ) -> None:
+        """`image` is its full name, as in `registry.k8s.io/pause:3.10`. A layer that is a path is a tar file."""
         host, _, rest = image.partition("/")
         name, _, tag = rest.rpartition(":")
         repository = self._root / host / "v2" / name
@@ -37,10 +41,11 @@ class Registry:
             (repository / "manifests").mkdir(parents=True)
             (repository / "blobs").symlink_to("../" * len(repository.relative_to(self._root).parts) + "blobs")
         stored = [self._store(self._archive(layer), "layer.v1.tar") for layer in layers]
+        process = {"Env": [_PATH], "Entrypoint": list(entrypoint), "Cmd": list(command)}
         config = {
             "architecture": "amd64",
             "os": "linux",
-            "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"], "Entrypoint": list(entrypoint)},
+            "config": process,
             "rootfs": {"type": "layers", "diff_ids": [layer["digest"] for layer in stored]},
         }
         (self._root / "new").write_text(json.dumps(config))
@@ -49,8 +54,10 @@ class Registry:
         for reference in (tag, f"sha256:{hashlib.sha256(manifest).hexdigest()}"):
             (repository / "manifests" / reference).write_bytes(manifest)
 
-    def _archive(self, layer: Layer) -> Path:
+    def _archive(self, layer: Layer | Path) -> Path:
         """Not compressed: that saves time at both ends."""
+        if isinstance(layer, Path):
+            return Path(shutil.copy(layer, self._root / "new"))
 
         def entry(name: str, kind: bytes, mode: int = 0o755) -> tarfile.TarInfo:
             info = tarfile.TarInfo(name)

@@ -65,4 +65,5 @@ def _compile(program: GoProgram, out: Path) -> None:
         f"-ldflags=-s -w{stamps}",
     ]
     for binary, package in program.packages.items():
-        tool("build", *flags, "-o", str(out / binary), package)
+        verb = ("test", "-c", "-vet=off") if binary.endswith(".test") else ("build",)
+        tool(*verb, *flags, "-o", str(out / binary), package)

@@ -1,6 +1,6 @@
 """The programs that the sandbox builds from Go modules, as data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -179,3 +179,14 @@ def kubernetes(version: str) -> GoProgram:
         variables={f"k8s.io/component-base/version.{key}": value for key, value in stamp.items()},
         staging_version=f"v0.{version.split('.', 1)[1]}",
     )
+
+
+def conformance(version: str) -> GoProgram:
+    """The suite, its runner, and the programs of its images."""
+    packages = {
+        "e2e.test": "k8s.io/kubernetes/test/e2e",
+        "ginkgo": "github.com/onsi/ginkgo/v2/ginkgo",
+        "agnhost": "k8s.io/kubernetes/test/images/agnhost",
+        "sample-apiserver": "k8s.io/sample-apiserver",
+    }
+    return replace(kubernetes(version), name="conformance", packages=packages, minutes=8, optimised=())
