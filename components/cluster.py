@@ -45,8 +45,9 @@ class Cluster(ComponentResource):
     def __init__(self, name: str, config: StackConfig | ClusterArgs, opts: ResourceOptions | None = None) -> None:
         config = config.config() if isinstance(config, ClusterArgs) else config
         refuse([*checks.problems(config), *preflight.problems()])
-        apps, state = workloads.read_apps(config), LastState()
+        state = LastState()
         name = first_name(name, config, opts, state)
+        apps = workloads.read_apps(config, partial(state.addons, name))
         copy = _state_copy(config)
         own = ResourceOptions(depends_on=sources_of(config), transformations=[copy.note] if copy else None)
         super().__init__("keelyard:index:Cluster", name, None, ResourceOptions.merge(opts, own))

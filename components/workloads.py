@@ -1,7 +1,7 @@
 """What is put into a cluster once kubeadm has made it: CRDs, and the user's apps."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,17 +11,21 @@ from pulumi import ProviderResource, Resource, ResourceOptions
 from .addons import crds, manifests
 from .apps import Apps, Bundle, files
 from .config import StackConfig
+from .config.errors import refuse
 from .digest import digest
-from .kubeadm import Kubeadm
+from .health.access import Applied
+from .kubeadm import Kubeadm, optional_steps
 from .pins import PINS
 
 
-def read_apps(config: StackConfig) -> Bundle | None:
-    """None if the file has no apps."""
+def read_apps(config: StackConfig, installed: Callable[[], Sequence[Applied]]) -> Bundle | None:
+    """None if the file has no apps. `installed` gives the add-ons' objects that the state holds."""
     if not config.apps.manifests and not config.apps.charts:
         return None
     taken = {files.Identity.of(one) for _, objects in manifests.for_stack(config, None) for one in objects}
-    return files.read(config.apps, Path(pulumi.get_root_directory() or Path.cwd()), taken)
+    bundle = files.read(config.apps, Path(pulumi.get_root_directory() or Path.cwd()), taken)
+    refuse(files.in_the_way(config.apps, bundle, {files.Identity.of(one.manifest) for one in installed()} - taken))
+    return bundle
 
 
 def install_addons_crds(config: StackConfig, kubeadm: Kubeadm) -> dict[str, Resource]:
@@ -46,5 +50,6 @@ def install_apps(
         return []
     documents, context = [json.dumps(crd) for crd in bundle.crds], kubeadm.context
     own = [kubeadm.install_crds("apps", digest(documents), lambda: documents)] if documents else []
-    after = [*after, *own]
-    return [Apps(name, context.config, bundle, provider, kubeadm.lifetime, after, context.history.state, opts).done]
+    if names := sorted({chart.namespace for chart in context.config.apps.charts.values()}):
+        own.append(optional_steps.make_namespaces(context, names, kubeadm.admitted))
+    return [Apps(name, context, bundle, provider, kubeadm.lifetime, [*after, *own], opts).done]

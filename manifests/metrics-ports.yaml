@@ -14,18 +14,11 @@ data:
       timeout connect 2s
       timeout client 2m
       timeout server 2m
-    listen etcd
-      bind "${NODE_IP}:2381"
-      server local 127.0.0.1:2381
-    listen kube-proxy
-      bind "${NODE_IP}:10249"
-      server local 127.0.0.1:10249
-    listen controller-manager
-      bind "${NODE_IP}:10257"
-      server local 127.0.0.1:10257
-    listen scheduler
-      bind "${NODE_IP}:10259"
-      server local 127.0.0.1:10259
+    listen metrics
+      bind "${NODE_IP}:2381","${NODE_IP}:10249","${NODE_IP}:10257","${NODE_IP}:10259"
+      # An address from DHCP or DNS is not known to the preview, and may be public.
+      tcp-request connection reject unless { dst 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 }
+      server same-port 127.0.0.1
 ---
 apiVersion: apps/v1
 kind: DaemonSet

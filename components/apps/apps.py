@@ -1,15 +1,18 @@
 """Declares the apps in order: CRDs and namespaces, Kubernetes' own kinds, charts, and then custom resources."""
 
 from collections.abc import Sequence
+from functools import partial
 from graphlib import TopologicalSorter
 
 from pulumi import Alias, ComponentResource, CustomResource, Output, ProviderResource, Resource, ResourceOptions, Stash
 
 from ..addons.declare import apply
 from ..addons.files import Manifest
-from ..config import StackConfig
 from ..config.apps import Chart
-from ..state.last import LastState
+from ..failure import Failure
+from ..kubeadm.context import Context
+from ..ssh import hooks
+from ..ssh.client import Say
 from .files import Bundle, Identity
 
 _TYPE = "keelyard:apps:Apps"
@@ -28,28 +31,28 @@ class Apps(ComponentResource):
     """The manifests and charts of a stack file.
 
     :param lifetime: Deleting this deletes the cluster, so the apps need no API to go with it.
-    :param after: The cluster can take the apps once these are done, their CRDs included.
+    :param after: The cluster can take the apps once these are done, their CRDs and the charts' namespaces included.
     """
 
     def __init__(
         self,
         name: str,
-        config: StackConfig,
+        context: Context,
         bundle: Bundle,
         provider: ProviderResource,
         lifetime: Resource | None,
         after: Sequence[Resource],
-        state: LastState,
         opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__(_TYPE, name, None, opts)
-        self._name, self._types = name, state.types_under(_TYPE)
+        self._name, self._context, config = name, context, context.config
+        self._saved = {
+            (Identity.of(outputs), "namespace" in outputs["metadata"]): Alias(name=saved, type_=kind)
+            for saved, kind, outputs in context.history.state.under(_TYPE)
+            if "metadata" in outputs
+        }
         self._options = ResourceOptions(parent=self, provider=provider, deleted_with=lifetime)
         charts, objects = config.apps.charts, dict(bundle.objects)
-        for namespace in sorted({chart.namespace for chart in charts.values()} - {"default", "kube-system"}):
-            manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
-            objects.setdefault(Identity.of(manifest), manifest)
-
         namespaces = [self._apply(objects.pop(one), after) for one in [*objects] if one.kind == "Namespace"]
         begun = self._stage("namespaces", [*after, *namespaces])
         built_in = [self._apply(objects.pop(one), [begun]) for one in [*objects] if _is_built_in(one)]
@@ -71,8 +74,10 @@ class Apps(ComponentResource):
         identity = Identity.of(manifest)
         kind = f"{identity.kind}.{identity.group}".rstrip(".").lower()
         name = f"{self._name}-{kind}/{identity.namespace}/{identity.name.replace(':', '%3A')}"  # `::` would end a URN
-        # Under a new apiVersion it is the same object, which Pulumi would otherwise make and then delete.
-        aliases = [Alias(type_=self._types[name])] if name in self._types else []
+        # It is the same object under a new apiVersion, or if it has no namespace, whatever its file says.
+        # Pulumi would otherwise make it and then delete it.
+        keys = ((identity, True), (identity._replace(namespace="default"), False))
+        aliases = [self._saved.pop(key) for key in keys if key in self._saved]
         own = ResourceOptions(depends_on=list(after), aliases=aliases, retain_on_delete=identity.kind in _HOLD_DATA)
         return apply(name, manifest, self._options.merge(own))
 
@@ -89,5 +94,18 @@ class Apps(ComponentResource):
             "skipAwait": not waits,
             "maxHistory": 10,
         }
-        own = ResourceOptions(depends_on=after, additional_secret_outputs=["values", "manifest"])
-        return CustomResource("kubernetes:helm.sh/v3:Release", f"{self._name}-{name}", inputs, self._options.merge(own))
+        resource = f"{self._name}-{name}"
+        guard = hooks.before(resource, partial(self._require_free, name, chart.namespace), update=False)
+        own = ResourceOptions(depends_on=after, additional_secret_outputs=["values", "manifest"], hooks=guard)
+        return CustomResource("kubernetes:helm.sh/v3:Release", resource, inputs, self._options.merge(own))
+
+    async def _require_free(self, name: str, namespace: str, say: Say) -> None:
+        """Helm would only say that the name is in use, and the obvious way out, uninstalling it, loses its data."""
+        records = ("secrets", "-n", namespace, "-l", f"owner=helm,name={name}")
+        cluster = await self._context.applier("look-for-release", say)
+        if (await cluster.api.kubectl("get", *records, "-o", "name")).stdout.startswith("secret/"):
+            raise Failure(
+                f"apps.charts.{name}: Helm has a release of that name in {namespace}, which this stack's state lacks. "
+                f"To take it over with its objects and their data, run `kubectl delete {' '.join(records)}` and then "
+                "pulumi up. That forgets its history, and runs its install hooks again."
+            )

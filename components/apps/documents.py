@@ -1,6 +1,7 @@
 """Reads YAML as kubectl and Helm do. It may hold secrets, so no message repeats it."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.integer)
 for _tag in ("timestamp", "value", "binary"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0o[0-7]+$"), ["0"])  # as in a file's mode
 
 
 def _check_size(documents: list[Any]) -> None:
@@ -37,19 +39,27 @@ def _check_size(documents: list[Any]) -> None:
     raise RecursionError
 
 
+def _parsed(file: Path) -> list[Any]:
+    content, is_json = file.read_bytes(), file.suffix.lower() == ".json"
+    try:
+        return [json.loads(content)] if is_json else list(yaml.load_all(content, _Loader))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not valid JSON, at line {error.lineno}. Check its commas and quotes") from None
+    except (yaml.YAMLError, ValueError, LookupError) as error:  # the last two are from a value that defies its tag
+        mark = getattr(error, "problem_mark", None)
+        where = f", at line {mark.line + 1}" if mark else ""
+        raise ValueError(f"is not valid YAML{where}. Check its indentation, tabs, quotes, anchors and tags") from None
+
+
 def documents(file: Path) -> list[Any]:
     """Raises a ValueError that continues a sentence which starts with the file's name."""
     try:
         if file.stat().st_size > LARGEST:
             raise ValueError(f"is larger than the limit of {LARGEST >> 20} MiB. Split it")
-        found = [document for document in yaml.load_all(file.read_bytes(), _Loader) if document is not None]
+        found = [document for document in _parsed(file) if document is not None]
         _check_size(found)
         return list(json.loads(json.dumps(found, default=sorted)))
     except OSError as error:
         raise ValueError(f"can't be read: {error.strerror}. A path starts at the folder of Pulumi.yaml") from None
     except RecursionError:
         raise ValueError(f"is nested deeper than the limit of {_DEEPEST} levels. Flatten it") from None
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f", at line {mark.line + 1}" if mark else ""
-        raise ValueError(f"is not valid YAML{where}. Check its indentation and quotes") from None

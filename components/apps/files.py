@@ -12,6 +12,7 @@ from ..config.errors import refuse
 from .documents import documents
 
 _SUFFIXES, _MOST_OBJECTS = (".yaml", ".yml", ".json"), 2000
+_ADDED = ("kubectl.kubernetes.io/last-applied-configuration", "managedFields", "resourceVersion", "uid")
 
 
 class Identity(NamedTuple):
@@ -40,6 +41,14 @@ def _files(path: Path) -> list[Path]:
     return sorted(file for file in found if not any(part[0] == "." for part in file.relative_to(path).parts))
 
 
+def _as_written(exported: Manifest) -> Manifest:
+    """Without what `kubectl get` adds. Its annotation repeats a Secret's data, where nothing would hide it."""
+    metadata = {key: value for key, value in exported["metadata"].items() if key not in _ADDED}
+    if annotations := metadata.get("annotations"):
+        metadata["annotations"] = {key: value for key, value in annotations.items() if key not in _ADDED}
+    return {key: value for key, value in exported.items() if key != "status"} | {"metadata": metadata}
+
+
 def _objects(listed: list[Any]) -> Iterator[Manifest]:
     for number, one in enumerate(listed, 1):
         kind = one.get("kind") if isinstance(one, dict) else None
@@ -55,7 +64,9 @@ def _objects(listed: list[Any]) -> Iterator[Manifest]:
             raise ValueError(f"{found}. Add them, or move the file out of apps.manifests")
         if not isinstance(one["metadata"].get("annotations") or {}, dict):
             raise ValueError(f"has annotations that are no map, in its object {number}. Write them as key: value")
-        yield {key: value for key, value in one.items() if key != "status"}
+        if not isinstance(one["metadata"].get("namespace") or "", str):
+            raise ValueError(f"has a namespace that is not text, in its object {number}. Give one name, in quotes")
+        yield _as_written(one)
 
 
 def _overlaid(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,3 +117,13 @@ def read(apps: Apps, root: Path, taken: Collection[Identity] = ()) -> Bundle:
     bundle = Bundle()
     refuse([*_read_manifests(apps, root, taken, bundle), *_read_values(apps, root, bundle)])
     return bundle
+
+
+def in_the_way(apps: Apps, bundle: Bundle, leaving: Collection[Identity]) -> Iterator[Problem]:
+    """Pulumi deletes last, so an add-on that leaves in this run would take the apps' objects with it."""
+    used = {one.namespace for one in bundle.objects} | {chart.namespace for chart in apps.charts.values()}
+    for one in sorted(leaving):
+        if one in bundle.objects or (one.kind == "Namespace" and one.name in used):
+            found = f"needs the {one.kind} {one.name}, which this run deletes with one of Keelyard's add-ons"
+            yield Problem("apps", f"{found}. Run `pulumi up` without that app first, and then add it")
+            return

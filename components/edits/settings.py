@@ -64,14 +64,19 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     yield "kubernetes.networkPolicy", not enforced, "NetworkPolicies are ignored from now on, so all traffic passes."
     scraped = "Every pod, and all on the nodes' network, can read etcd's and kube-proxy's metrics."
     yield "kubernetes.exposeMetrics", config.kubernetes.expose_metrics, scraped
-    lost = "A Service whose address has left loadBalancer.addresses no longer answers there."
-    yield "loadBalancer.addresses", "loadBalancer.addresses" in before, lost
+    silent = "A Service whose address has left loadBalancer.addresses no longer answers there."
+    yield "loadBalancer.addresses", "loadBalancer.addresses" in before, silent
+    for host, registry in config.kubernetes.registries.items():
+        shared = registry.password and host in config.kubernetes.registry_mirrors
+        for path in (f"kubernetes.registries.{host}.password", f"kubernetes.registryMirrors.{host}"):
+            yield path, shared, f"The mirror of {host} gets your login there, if it asks for one."
     for block, name in sorted({found.groups() for path in before if (found := re.match(_NAMED, path))}):
         if block == "users":
             yield f"users.{name}.role", name not in config.users, f"The kubeconfig of {name} stops working for good."
         else:
             gone = f"The chart {name} is uninstalled, with any volume claim that it does not tell Helm to keep."
             yield f"apps.charts.{name}.chart", name not in config.apps.charts, gone
+            yield f"apps.charts.{name}.namespace", True, gone
     locked_out = "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."
     yield "ssh.authorizedKeys", "ssh.authorizedKeys" in before, locked_out
     yield "maintenance.securityUpdates", not config.maintenance.security_updates, "Machines get no more updates."

@@ -1,4 +1,4 @@
-"""The steps that only some stack files have. One that must undo its work stays once it has run."""
+"""The steps that only some stack files have. One that must undo its work stays once its setting has been used."""
 
 import asyncio
 import json
@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from pulumi import Output, Resource, Stash, log
 
 from ..config.kube_proxy import KubeProxy
+from ..digest import digest
 from ..failure import Failure
 from ..health.access import Access
-from ..membership import kube_proxy, rights
+from ..membership import kube_proxy, namespaces, rights
 from ..membership.actions import Action
 from ..membership.apply import Applier
 from ..ssh import hooks
@@ -20,48 +21,67 @@ from .cluster_steps import task
 from .context import Context
 
 
-def _has_run(context: Context, step: str) -> bool:
-    return context.history.state.mark(f"{context.config.name}-{step}") is not None
+def _once(context: Context, name: str, mark: object, work: hooks.Work, after: Resource) -> Stash:
+    """Unlike a `task`, it runs again only for a new mark or a restore, and not whenever the nodes change."""
+    reasons = digest([mark, context.history.restores])
+    return hooks.task(f"{context.config.name}-{name}", reasons, work, context.parent, [after])
 
 
 def install_crds(context: Context, name: str, mark: str, read: Callable[[], Sequence[str]], after: Resource) -> Stash:
     """They are no resources of Pulumi's: deleting a CRD deletes all its objects, and some are a megabyte long."""
+    step = f"install-{name}-crds"
 
-    async def work(cluster: Applier) -> None:
-        cluster.say("applying the CRDs")
+    async def work(say: Say) -> None:
+        say("applying the CRDs")
         documents = "\n---\n".join(["# YAML", *await asyncio.to_thread(read)])  # or kubectl would guess JSON
+        cluster = await context.applier(step, say)
         await cluster.do(Action("apply", details=(documents,)))
         words = ("wait", "--for=condition=Established", "--timeout=60s", "-f", "-")
         if not (answer := await cluster.api.kubectl(*words, stdin=documents, seconds=90)).succeeded:
             raise Failure(f"The API does not serve a CRD: {answer.reason}\nSee kubectl describe crd for it.")
 
-    return task(context, f"install-{name}-crds", work, [mark], [after])
+    return _once(context, step, mark, work, after)
+
+
+def make_namespaces(context: Context, names: Sequence[str], after: Resource) -> Stash:
+    async def work(say: Say) -> None:
+        await namespaces.make_missing(await context.applier("make-namespaces", say), names)
+
+    return _once(context, "make-namespaces", names, work, after)
 
 
 def grant_users(context: Context, credentials: dict[str, Output[dict[str, str]]], after: Resource) -> list[Stash]:
     users = {name: Output.unsecret(credential["user"]) for name, credential in credentials.items()}
-    people = context.config.users
+    people, revision = context.config.users, context.history.revisions.get("users")
 
     async def work(cluster: Applier) -> None:
         grants = [rights.Grant(n, await value_of(users[n]), one.role, one.namespaces) for n, one in people.items()]
         await rights.grant_people(cluster, grants)
 
-    reasons = [users, [[person.role, json.dumps(person.namespaces)] for person in people.values()]]
-    return [task(context, "grant-users", work, reasons, [after])] if people or _has_run(context, "grant-users") else []
+    return [task(context, "grant-users", work, [users, revision], [after])] if revision else []
 
 
 def configure_kube_proxy(context: Context, after: Resource) -> list[Stash]:
-    wanted, name = context.kubernetes.kube_proxy.given(), "configure-kube-proxy"
+    wanted, revision = context.kubernetes.kube_proxy.given(), context.history.revisions.get("kubeProxy")
 
     async def work(cluster: Applier) -> None:
         await kube_proxy.configure(cluster, KubeProxy().model_dump(by_alias=True), wanted)
 
-    return [task(context, name, work, [json.dumps(wanted)], [after])] if wanted or _has_run(context, name) else []
+    return [task(context, "configure-kube-proxy", work, [revision], [after])] if revision else []
+
+
+async def _park_kube_router(cluster: Applier, *, parked: bool) -> None:
+    """By a selector that no node has. Pulumi deletes the DaemonSet later, or keeps it if the edit is undone."""
+    patch = {"spec": {"template": {"spec": {"nodeSelector": {"keelyard/parked": "true" if parked else None}}}}}
+    words = ("patch", "daemonset", "-n", "kube-system", "network-policy", "-p", json.dumps(patch))
+    if not (answer := await cluster.api.kubectl(*words)).succeeded and "(NotFound)" not in answer.reason:
+        raise Failure(f"The API did not take a change of kube-router: {answer.reason}\nRun pulumi up again.")
 
 
 def network_policy(context: Context, access: Output[str], after: Resource) -> list[Stash]:
     """kube-router leaves its rules behind, where they would go on blocking. So it must stop before they are removed."""
     is_on, name = context.kubernetes.network_policy, "network-policy"
+    revision = context.history.revisions.get("networkPolicy", 0)
 
     async def clear(logins: Access, node: str, say: Say) -> None:
         try:
@@ -70,13 +90,9 @@ def network_policy(context: Context, access: Output[str], after: Resource) -> li
             log.warn(f"{node} did not answer. If it runs, it enforces the old NetworkPolicies until it is rebooted.")
 
     async def work(say: Say) -> None:
-        if is_on:
-            return
-        words = ("daemonset", "-n", "kube-system", "network-policy", "--ignore-not-found")
-        await (await context.applier(name, say)).do(Action("delete", details=words))
-        logins = Access.read(await value_of(access))
-        await asyncio.gather(*(clear(logins, node, say) for node in logins.nodes if node in context.history.nodes))
+        await _park_kube_router(await context.applier(name, say), parked=not is_on)
+        if not is_on:
+            logins = Access.read(await value_of(access))
+            await asyncio.gather(*(clear(logins, node, say) for node in logins.nodes if node in context.history.nodes))
 
-    if not is_on and not _has_run(context, name):
-        return []
-    return [hooks.task(f"{context.config.name}-{name}", "on" if is_on else "off", work, context.parent, [after])]
+    return [_once(context, name, revision, work, after)] if revision > 1 else []

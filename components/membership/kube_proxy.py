@@ -38,13 +38,16 @@ async def _roll(cluster: Applier, text: str, mark: str) -> None:
             raise Failure(f"The API did not take kube-proxy's settings: {answer.reason}\nRun pulumi up again.")
 
 
-async def _first_to_end(cluster: Applier, mark: str) -> _Json | None:
-    """A new pod that has ended, or None once all have run for a moment."""
+async def _first_to_end(cluster: Applier, mark: str, *, is_new: bool) -> _Json | None:
+    """A pod with these settings that has ended, or None once all have run for a moment."""
+
+    def has_ended(container: _Json) -> bool:
+        state = container["state"]  # an older pod may have restarted with its node
+        return "terminated" in state or bool(container["restartCount"] and (is_new or "waiting" in state))
 
     def ended(pod: _Json) -> _Json | None:
-        containers = pod["status"].get("containerStatuses", ())
-        is_new = pod["metadata"].get("annotations", {}).get(_MARK) == mark
-        return pod if is_new and any(c["restartCount"] or "terminated" in c["state"] for c in containers) else None
+        has_settings = pod["metadata"].get("annotations", {}).get(_MARK) == mark
+        return pod if has_settings and any(map(has_ended, pod["status"].get("containerStatuses", ()))) else None
 
     clock = asyncio.get_running_loop().time
     rolling, deadline = clock(), clock() + 240 + 30 * len(cluster.wanted.nodes)
@@ -72,11 +75,12 @@ async def configure(cluster: Applier, fields: Mapping[str, Any], wanted: Mapping
     old_mark = daemon_set["spec"]["template"]["metadata"].get("annotations", {}).get(_MARK, "")
     cluster.say("restarting kube-proxy with its settings")
     await _roll(cluster, yaml.safe_dump(merged(yaml.safe_load(old), fields, wanted)), mark)
-    if mark != old_mark and (pod := await _first_to_end(cluster, mark)):
-        log = await cluster.api.kubectl("logs", *_HERE, pod["metadata"]["name"], "--tail=3")
+    if not (pod := await _first_to_end(cluster, mark, is_new=mark != old_mark)):
+        return
+    log = await cluster.api.kubectl("logs", *_HERE, pod["metadata"]["name"], "--tail=3")
+    what = "kube-proxy ends. If that is for a setting, correct kubernetes.kubeProxy"
+    if mark != old_mark:
         await _roll(cluster, old, old_mark)
-        said = "".join(f"\n  | {line[:300]}" for line in (log.stdout or log.reason).splitlines())
-        raise Failure(
-            f"{pod['spec']['nodeName']}: kube-proxy ended with the new settings, so it has its old ones again. "
-            f"Correct kubernetes.kubeProxy. It said:{said}"
-        )
+        what = "kube-proxy ended with the new settings, so it has its old ones again. Correct kubernetes.kubeProxy"
+    said = "".join(f"\n  | {line[:300]}" for line in (log.stdout or log.reason).splitlines())
+    raise Failure(f"{pod['spec']['nodeName']}: {what}. It said:{said}")

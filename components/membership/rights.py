@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..digest import digest
+from . import namespaces
 from .actions import Action
 from .apply import Applier
 
@@ -54,6 +55,7 @@ async def grant_people(cluster: Applier, grants: Sequence[Grant]) -> None:
     wanted = ",".join(binding["metadata"]["labels"][_GRANT] for binding in bindings)
     others = f"{_GRANT},{_GRANT} notin ({wanted})" if wanted else _GRANT
     revoke = Action("delete", details=("rolebindings,clusterrolebindings", "--all-namespaces", "-l", others))
-    names = sorted({name for grant in grants for name in grant.namespaces or ()})
-    namespaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
-    await cluster.do(revoke, *([_applying([*namespaces, *bindings])] if bindings else []))
+    await cluster.do(revoke)
+    await namespaces.make_missing(cluster, [name for grant in grants for name in grant.namespaces or ()])
+    if bindings:
+        await cluster.do(_applying(bindings))

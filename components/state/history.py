@@ -20,6 +20,7 @@ from .behind import Behind
 from .last import LastState
 from .private import wait_for
 from .rebuilds import Rebuilds
+from .revisions import revise
 from .stash import keep
 
 _FIXED = "-fixed-settings"
@@ -86,6 +87,8 @@ class History:
         issued = int(planned.get("usersIssued", 0))
         for who in (who for who in config.users if who not in self.users):
             self.users[who] = issued = issued + 1
+        revisions = revise(config, planned.get("revisions", {}))
+        self.revisions: dict[str, int] = {setting: one["count"] for setting, one in revisions.items()}
         self._doubts: list[str] = []
         self.snapshot = snapshot  # a name, or `latest` if no control plane could be asked for one
         if snapshot == "latest":
@@ -113,6 +116,8 @@ class History:
         )
         if issued:
             plan |= {"users": self.users, "usersIssued": issued}
+        if revisions:
+            plan["revisions"] = revisions
         if self.rebuilds.earlier:
             plan["rebuilds"] = self.rebuilds.earlier
         if "slips" in planned or not started or file_was_read(config):

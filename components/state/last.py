@@ -22,10 +22,12 @@ class LastState:
             if types.endswith(ending) and (named is None or name in named):
                 yield name, MessageToDict(self._resources[urn]["outputs"])
 
-    def types_under(self, component: str) -> dict[str, str]:
-        """The type of each child of a component of that type, by its name."""
-        parts = (urn.split("::", 3)[2:] for urn in self._resources)
-        return {name: types.rpartition("$")[2] for types, name in parts if f"{component}$" in types}
+    def under(self, component: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        """The name, type and outputs of each child of a component of that type."""
+        for urn in self._resources:
+            types, name = urn.split("::", 3)[2:]
+            if f"{component}$" in types:
+                yield name, types.rpartition("$")[2], revealed(MessageToDict(self._resources[urn]["outputs"]))
 
     def _outputs(self, name: str) -> dict[str, Any]:
         return revealed(MessageToDict(self._named[name]["outputs"])) if name in self._named else {}

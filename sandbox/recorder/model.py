@@ -74,8 +74,10 @@ class Model:
                 return 0, json.dumps({"items": self._items(kind, " ".join(rest))}), ""
             case ["exec", "-n", _, pod, "--", "etcdctl", *rest]:
                 return self._etcdctl(pod.removeprefix("etcd-"), [word for word in rest if word[:2] != "--"])
-            case ["apply" | "wait", *_] | ["delete", "rolebindings,clusterrolebindings" | "daemonset", *_]:
+            case ["apply" | "wait", *_] | ["delete", "rolebindings,clusterrolebindings", *_]:
                 pass
+            case ["patch", "daemonset", "-n", _, name, "-p", patch]:
+                _merge(self.record.setdefault("patches", {}).setdefault(name, {}), json.loads(patch))
             case ["create", *_]:
                 self.record["probes"] = json.loads(stdin)["items"]
             case ["delete", "pods", *_]:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import subprocess
 import time
 
@@ -28,6 +29,14 @@ USERS = {"oncall": {"role": "view"}, "team": {"role": "edit", "namespaces": ["sh
 
 def encoded(data):
     return base64.urlsafe_b64encode(data if isinstance(data, bytes) else json.dumps(data).encode()).decode().rstrip("=")
+
+
+def without(urn, state):
+    resources = state["deployment"]["resources"]
+    resources[:] = [one for one in resources if one["urn"] != urn]
+    for one in resources:
+        one["dependencies"] = [other for other in one.get("dependencies", ()) if other != urn]
+    return state
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +82,9 @@ def test_each_person_has_their_role_and_no_more(cluster):
 def test_a_removed_person_stays_out_after_a_return_and_a_restore(cluster):
     old = signed_in(cluster, "oncall")
     snapshot = cluster.run("keelyard", "backup", "now").stdout.strip()
+    cluster.apply("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {guard: kept}}}")
     cluster.edit({"users.oncall": GONE, "users.team.role": "view"}).up()
+    assert cluster.get("namespace", "shop")["metadata"]["labels"]["guard"] == "kept"
     assert not old("get pods")
     team = signed_in(cluster, "team")
     assert team("get configmap a -n shop") and not team("delete configmap a -n shop")
@@ -107,21 +118,32 @@ def test_the_recipes_objects_follow_their_crds(cluster):
     cluster.assert_settled()
 
 
-def test_an_object_survives_a_new_api_version(cluster):
+def test_objects_survive_a_new_api_version_and_the_loss_of_a_stray_namespace(cluster):
     target = "{scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}, maxReplicas: 2}"
     uids = set()
-    for version in ("v1", "v2"):
+    for version, stray in (("v1", ", namespace: shop"), ("v2", "")):
         text = f"{{apiVersion: autoscaling/{version}, kind: HorizontalPodAutoscaler, metadata: {{name: a}}, spec: "
-        (cluster.folder / "scaler.yaml").write_text(text + target + "}")
+        role = f"{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {{name: a{stray}}}}}"
+        (cluster.folder / "objects.yaml").write_text(f"{text}{target}}}\n---\n{role}")
         cluster.up()
-        uids.add(cluster.get("hpa", "a")["metadata"]["uid"])
-    assert len(uids) == 1
+        uids |= {cluster.get(kind, "a")["metadata"]["uid"] for kind in ("hpa", "clusterrole")}
+    assert len(uids) == 2
 
 
-def test_preview_and_destroy_need_no_api(cluster):
+def test_a_release_that_the_state_lacks_is_taken_over_as_the_error_says(cluster):
     (cluster.folder / "till.yaml").write_text("{apiVersion: v1, kind: Secret, metadata: {name: till, namespace: shop}}")
     chart = {**workloads.publish_chart(cluster), "values": {"image": "busybox:1.37", "password": "a"}}
     cluster.edit({"apps.charts.shop": chart}).up()
+    first, release = cluster.get("deployment", "-n", "shop", "shop"), cluster.urn("Release", "cluster-shop")
+    resources = cluster.run("pulumi", "stack", "export", "--show-secrets").stdout
+    cluster.run("pulumi", "stack", "import", stdin=json.dumps(without(release, json.loads(resources))))
+    (remedy,) = set(re.findall(r"run `(kubectl delete .*?)`", cluster.up(succeeds=False).text))
+    cluster.run(*remedy.split())
+    cluster.up()
+    assert cluster.get("deployment", "-n", "shop", "shop")["metadata"]["uid"] == first["metadata"]["uid"]
+
+
+def test_preview_and_destroy_need_no_api(cluster):
     cluster.inside("kill", "dev-control-1")
     cluster.preview("--expect-no-changes")
     (cluster.folder / "new.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")

@@ -79,6 +79,15 @@ def test_one_edit_adds_it_all_and_the_policy_holds_across_nodes(cluster):
     cluster.assert_settled(refreshed=True)
 
 
+def test_the_documented_policy_lets_ingress_in_from_another_node(cluster):
+    fetch = ("ssh", WORKERS[1], f"curl -fsm2 http://{cluster.get('pod', 'database')['status']['podIP']}/hosts")
+    assert not cluster.works(*fetch)
+    cluster.apply(workloads.example("addons.md", "from-ingress"))
+    eventually(lambda: cluster.works(*fetch), 30)
+    assert who_reaches_the_database(cluster) == {"friend"}
+    cluster.kubectl("delete", "networkpolicy", "from-ingress")
+
+
 def test_both_classes_of_ingress_and_a_route_are_served(cluster):
     cluster.kubectl("create", "ingress", "own", "--class=traefik", "--rule=own.example.com/*=hello:80")
     cluster.apply(workloads.example("ingress.md", "route"))

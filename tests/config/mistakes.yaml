@@ -229,6 +229,17 @@
 - base: proxmox
   edit: {kubernetes.exposeMetrics: true, pools.far: {hosts: {a: {address: 203.0.113.9}}}}
   says: {kubernetes.exposeMetrics: has the public address 203.0.113.9, ssh.privateKey: ""}
+- base: proxmox
+  edit:
+    kubernetes.exposeMetrics: true
+    pools.control.firstAddress: 203.0.113.9/24
+    proxmox.network.gateway: 203.0.113.1
+    apiEndpoint.virtualIp: 203.0.113.2
+  says: {kubernetes.exposeMetrics: has the public address 203.0.113.9}
+- edit:
+    kubernetes.registries: {docker.io: {username: a, password: hunter2}}
+    kubernetes.registryMirrors: {docker.io: "http://mirror.lan"}
+  says: {kubernetes.registryMirrors.docker.io: would get the login for docker.io unencrypted}
 - edit: {kubernetes.kubeProxy: {conntrack: {maxPerCor: 1}, iptables: {syncPeriod: 30}}}
   says: {kubernetes.kubeProxy.conntrack.maxPerCor: Did you mean maxPerCore, kubernetes.kubeProxy.iptables.syncPeriod: with its unit}
 - edit: {kubernetes.registries: {registry: {password: hunter2}}}

@@ -1,5 +1,7 @@
 """The files that `apps` names."""
 
+import json
+
 import pytest
 
 from components.apps import files
@@ -24,9 +26,16 @@ def read(tmp_path):
 
 
 def test_values_are_read_as_kubectl_reads_them(read):
-    text = "\ufeff---\n" + MAP + "data: {day: 2027-01-31, ports: 22:22, sign: =}\n---\n"
+    text = "\ufeff---\n" + MAP + "data: {day: 2027-01-31, ports: 22:22, sign: =, mode: 0o755}\n---\n"
     (manifest,) = read({"apps/a.YML": text.replace("\n", "\r\n")}).objects.values()
-    assert manifest["data"] == {"day": "2027-01-31", "ports": "22:22", "sign": "="}
+    assert manifest["data"] == {"day": "2027-01-31", "ports": "22:22", "sign": "=", "mode": 493}
+
+
+def test_an_exported_secret_loses_the_copy_of_its_data(read):
+    notes = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "mine": "a"}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "uid": "1", "annotations": notes}}
+    (manifest,) = read({"apps/a.json": json.dumps(secret, indent="\t")}).objects.values()
+    assert manifest["metadata"] == {"name": "a", "annotations": {"mine": "a"}}
 
 
 def test_a_folder_gives_its_objects_once_and_its_crds_apart(read):
@@ -51,6 +60,10 @@ def test_later_values_win_key_by_key(read):
         ({"apps/a.yaml": "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization"}, "kubectl kustomize"),
         ({"apps/a.yaml": MAP, "apps/b.yaml": MAP.replace("a}", "a, namespace: default}")}, "also in apps/a.yaml"),
         ({"apps/a.yaml": MAP.replace("a}", "ours}")}, "also in Keelyard's add-ons"),
+        ({"apps/a.yaml": MAP.replace("a}", "a, namespace: [shop]}")}, "has a namespace that is not text"),
+        ({"apps/a.yaml": "a: !!bool hunter2"}, "is not valid YAML"),
+        ({"apps/a.yaml": "a: !!int hunter2"}, "is not valid YAML"),
+        ({"apps/a.json": '{\n"a": hunter2}'}, "is not valid JSON, at line 2"),
         ({"apps/a.yaml": BOMB}, "more values than the limit"),
         ({"apps/a.yaml": "&a [*a]"}, "nested deeper"),
         ({"apps/a.yaml": "[" * 5000}, "nested deeper"),

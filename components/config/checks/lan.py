@@ -57,15 +57,14 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     return overlaps(config, networks)
 
 
-def on_public_addresses(nodes: Sequence[Node]) -> list[Node]:
-    hosts = (node for node in nodes if node.host and is_address(node.address))
-    return [node for node in hosts if not any(IPv4Address(node.address) in net for net in _PRIVATE)]
+def has_public_address(node: Node) -> bool:
+    return is_address(node.address) and not any(IPv4Address(node.address) in net for net in _PRIVATE)
 
 
 def warnings(nodes: Sequence[Node]) -> Iterator[str]:
     """Only warnings, as a LAN may have public addresses. A name is not looked up, so a preview needs no DNS."""
     known = [node for node in nodes if is_address(node.address) or not node.host]
-    public = on_public_addresses(nodes)
+    public = [node for node in nodes if node.host and has_public_address(node)]
     if public and len(nodes) > 1:
         found = f"{public[0].path} has the public address {public[0].address}"
         if private := next((node for node in known if node not in public), None):

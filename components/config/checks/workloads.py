@@ -9,7 +9,7 @@ from ..errors import Problem, nearest
 from ..nodes import Node
 from ..stack import StackConfig
 from .cluster import is_address
-from .lan import is_on_lan, on_public_addresses
+from .lan import has_public_address, is_on_lan
 from .registry import RANGES, ROSTER, SITE, reads
 
 _ADDRESSES = "loadBalancer.addresses"
@@ -37,9 +37,9 @@ def metrics(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     kubernetes = config.kubernetes
     if not kubernetes.expose_metrics:
         return
-    for node in on_public_addresses(nodes)[:1]:
+    for node in [node for node in nodes if has_public_address(node)][:1]:
         found = f"would show etcd's and kube-proxy's metrics to anyone, as {node.path} has the public address"
-        yield Problem("kubernetes.exposeMetrics", f"{found} {node.address}. Put the hosts on a private network first")
+        yield Problem("kubernetes.exposeMetrics", f"{found} {node.address}. Put the nodes on a private network first")
     for name, component, flag in (
         ("etcd", kubernetes.etcd, "listen-metrics-urls"),
         ("scheduler", kubernetes.scheduler, "bind-address"),
@@ -48,6 +48,14 @@ def metrics(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         if flag in component.extra_args:
             found = "would take a port that kubernetes.exposeMetrics needs"
             yield Problem(f"kubernetes.{name}.extraArgs.{flag}", f"{found}. Remove one")
+
+
+@reads("kubernetes.registries", "kubernetes.registryMirrors")
+def logins(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    for host, registry in config.kubernetes.registries.items():
+        if registry.password and config.kubernetes.registry_mirrors.get(host, "").startswith("http://"):
+            found = f"would get the login for {host} unencrypted, if it asked for one"
+            yield Problem(f"kubernetes.registryMirrors.{host}", f"{found}. Use https, or remove one of the two")
 
 
 def _in_use(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, IPv4Network]]:
