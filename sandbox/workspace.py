@@ -91,7 +91,7 @@ class Workspace:
             "KUBECONFIG": str(path / "access" / stack / "kubeconfig"),
             "HELM_CACHE_HOME": str(path / "helm-cache"),
             "KUBECACHEDIR": str(path / "kubectl-cache"),
-            **dict.fromkeys(("CURL_CA_BUNDLE", "SSL_CERT_FILE"), str(authority.certificate())),
+            **dict.fromkeys(("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"), str(authority.certificate())),
         }
 
     def command(self, *words: str | Path) -> list[str]:
