@@ -11,7 +11,7 @@ from .observe import listed, observe
 from .picture import Wanted
 
 _FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
-_OUT_OF_TIME = re.compile(r"global timeout reached|rate limiter Wait")
+_OUT_OF_TIME = re.compile(r"global timeout reached|rate limiter Wait|when waiting for pod")
 _SLICE = 30  # seconds, after which the node is looked at again
 
 

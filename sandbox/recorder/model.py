@@ -89,7 +89,9 @@ class Model:
                 if name in self.record.get("budgets", ()) and "--disable-eviction" not in flags:
                     error = f'error when evicting pods/"app-on-{name}" -n "default"'
                     reason = "Cannot evict pod as it would violate the pod's disruption budget."
-                    return 1, "", f"{error} (will retry after 5s): {reason}\n{error}: global timeout reached: 5s"
+                    slow = 'error when waiting for pod "dns" in namespace "a" to terminate: context deadline exceeded'
+                    lines = (f"{error} (will retry after 5s): {reason}", f"{error}: global timeout reached: 5s", slow)
+                    return 1, "", "\n".join(lines)
                 self.pods[name] = []
             case ["patch", "node", name, "-p", patch] if name in self.nodes:
                 _merge(self.nodes[name], json.loads(patch))

@@ -40,10 +40,8 @@ def test_a_server_that_was_deleted_by_hand_comes_back(cluster):
 
 def test_the_gateway_is_replaced(cluster):
     changes = cluster.up("--replace", cluster.urn("Server", "dev-gateway")).changes
-    assert {change for change in changes if "dev-gateway" not in change} == {
-        "updated cluster-access",  # it has a new host key
-        "updated dev-verify",
-    }
+    assert "replaced dev-gateway" in changes
+    assert {change for change in changes if "dev-gateway" not in change} == set()
     cluster.ssh("dev-general-1", "curl -fs -m 5 https://pkgs.k8s.io/core:/stable:/v1.34/deb/Release.key")
 
 
