@@ -69,7 +69,7 @@ def signed_in(cluster, user):
 def test_a_network_from_the_apps_makes_the_node_ready_and_cant_be_swapped(cluster):
     cluster.assert_matches_file()
     assert "mine" in cluster.get("daemonset", "-n", "kube-flannel", "flannel")["metadata"]["labels"]
-    assert "kubernetes.cni: was none" in cluster.refuses({"kubernetes.cni": GONE})
+    assert "kubernetes.cni: was none" in cluster.refuses({"kubernetes.cni": GONE, "apps": GONE})
 
 
 def test_each_person_has_their_role_and_no_more(cluster):

@@ -3,7 +3,7 @@
 for argument; do
   shift
   case $argument in --config=*)
-    sed 's/maxPerCore: .*/maxPerCore: 0/' "${argument#*=}" >/tmp/config.conf
+    sed '/^  maxPerCore:/d; s/^conntrack:.*/conntrack:\n  maxPerCore: 0/' "${argument#*=}" >/tmp/config.conf
     argument=--config=/tmp/config.conf
     ;;
   esac
