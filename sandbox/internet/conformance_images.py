@@ -6,7 +6,7 @@ from .. import cache
 from ..shell import run
 from ..tools import debian, go, go_programs
 from . import etcd
-from .images import FILES, base, pinned_registry
+from .images import FILES, base, pinned_registry, with_libraries
 from .oci import Layer, Registry
 
 VERSION = "1.34.3"
@@ -46,7 +46,9 @@ def _fill(registry: Registry) -> None:
     pictures = Layer({file.name: file for file in upstream.glob("nautilus/html/*")})
     registry.add(f"{here}/nautilus:1.7", [system, agnhost, pictures], ["/agnhost"], ["test-webserver"])
     registry.add(f"{here}/jessie-dnsutils:1.7", [system], command=["bash"])
-    registry.add(f"{here}/busybox:1.37.0-1", [base()], command=["sh"])
+    # Debian's build of busybox's shell drops variables such as `data-1`, which upstream's passes on.
+    shell = Layer(with_libraries({"bin/bash": debian.system() / "rootfs/usr/bin/bash"}).files, {"bin/sh": "bash"})
+    registry.add(f"{here}/busybox:1.37.0-1", [base(), shell], command=["sh"])
     for tag in ("1.14-4", "1.15-4"):
         registry.add(f"{here}/nginx:{tag}", [system], command=["nginx", "-g", "daemon off;"])
     site = {"httpd.conf": _OWN / "httpd.conf", "usr/local/apache2/htdocs/index.html": upstream / "httpd/index.html"}
