@@ -55,6 +55,7 @@ def _fill(registry: Registry) -> None:
     for tag in ("2.4.38-4", "2.4.39-4"):
         serve = ["apache2", "-DFOREGROUND", "-f", "/httpd.conf"]
         registry.add(f"{here}/httpd:{tag}", [system, Layer(site)], command=serve)
+    registry.add(f"{here}/nonewprivs:1.3", [Layer({"setuid/nnp": programs() / "nnp"})], command=["/setuid/nnp"])
     sample = Layer({"sample-apiserver": programs() / "sample-apiserver"})
     registry.add(f"{here}/sample-apiserver:1.29.2", [sample], ["/sample-apiserver"])
     registry.add("registry.k8s.io/etcd:3.6.4-0", [Layer(etcd.programs("3.6.4-0"))])

@@ -17,7 +17,10 @@ _NET_BIND_SERVICE = struct.pack("<5I", 0x02000001, 1 << 10, 0, 0, 0).decode("utf
 
 @dataclass(frozen=True)
 class Layer:
-    """Files under `capable/` may bind low ports, as the real ingress-nginx binaries may."""
+    """Files under `capable/` may bind low ports, as the real ingress-nginx binaries may.
+
+    Those under `setuid/` run as root.
+    """
 
     files: Mapping[str, Path]
     links: Mapping[str, str] = field(default_factory=dict)
@@ -68,7 +71,7 @@ class Registry:
             for name in layer.folders:
                 archive.addfile(entry(name, tarfile.DIRTYPE, 0o1777 if name == "tmp" else 0o755))
             for name, source in sorted(layer.files.items()):
-                info = entry(name, tarfile.REGTYPE)
+                info = entry(name, tarfile.REGTYPE, 0o4755 if name.startswith("setuid/") else 0o755)
                 info.size = source.stat().st_size
                 if name.startswith("capable/"):
                     info.pax_headers = {"SCHILY.xattr.security.capability": _NET_BIND_SERVICE}

@@ -187,6 +187,7 @@ def conformance(version: str) -> GoProgram:
         "e2e.test": "k8s.io/kubernetes/test/e2e",
         "ginkgo": "github.com/onsi/ginkgo/v2/ginkgo",
         "agnhost": "k8s.io/kubernetes/test/images/agnhost",
+        "nnp": "k8s.io/kubernetes/test/images/nonewprivs",
         "sample-apiserver": "k8s.io/sample-apiserver",
     }
     return replace(kubernetes(version), name="conformance", packages=packages, minutes=8, optimised=())
