@@ -1,12 +1,11 @@
 """A running cluster gains a domain and a TCP port, and loses them again, while its first domain keeps answering."""
 
-import re
-
 import pytest
 import yaml
 
+from ..support import workloads
 from ..support.cluster import Cluster
-from ..support.stack import GONE, ROOT, edited
+from ..support.stack import GONE, edited
 from ..support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
@@ -14,8 +13,7 @@ pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 def documented_service():
     """The docs' own, in front of the page in place of a database."""
-    (text,) = re.findall(r"```yml\n(.*?)```", (ROOT / "docs/hetzner.md").read_text(), re.DOTALL)
-    service = edited(yaml.safe_load(text), {"spec.selector.app": "hello"})
+    service = edited(yaml.safe_load(workloads.example("hetzner.md", "service")), {"spec.selector.app": "hello"})
     service["spec"]["ports"][0]["targetPort"] = 8080
     return service
 

@@ -13,6 +13,7 @@ from sandbox import commands, default_file
 from sandbox.stackfile import StackFile
 from sandbox.tools import conda
 
+from ..support import workloads
 from ..support.stack import ROOT, edited
 from ..support.stacks import HETZNER, PROXMOX
 
@@ -77,10 +78,15 @@ def test_each_snippet_is_a_good_edit(page, text, tmp_path):
 
 
 @pytest.mark.parametrize(("page", "text"), blocks("yml"))
-def test_each_service_has_the_node_port_that_its_page_forwards_to(page, text):
-    """`yml` marks an object of Kubernetes. tests/clusters/test_hetzner_front.py applies it."""
-    service = yaml.safe_load(text)["spec"]
-    (ports,) = re.findall(r"^  ports: (\{.*\})$", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+def test_each_manifest_is_named_for_a_test_on_real_nodes(page, text):
+    (name,) = re.findall(rf"<!-- (\S+) -->\n```yml\n{re.escape(text)}", (ROOT / "docs" / page).read_text())
+    tests = (file.read_text() for file in ROOT.glob("tests/clusters/*.py"))
+    assert any(f'example("{page}"' in test and f'"{name}"' in test for test in tests)
+
+
+def test_the_documented_service_has_the_node_port_that_its_page_forwards_to():
+    service = yaml.safe_load(workloads.example("hetzner.md", "service"))["spec"]
+    (ports,) = re.findall(r"^  ports: (\{.*\})$", (ROOT / "docs/hetzner.md").read_text(), re.MULTILINE)
     forwarded = parse(edited(HETZNER, {"hetzner.ports": yaml.safe_load(ports)}), default_name="demo").hetzner.ports
     assert (service["type"], [port["nodePort"] for port in service["ports"]]) == ("NodePort", [*forwarded.values()])
 
