@@ -47,7 +47,7 @@ class Cluster(ComponentResource):
         refuse([*checks.problems(config), *preflight.problems()])
         state = LastState()
         name = first_name(name, config, opts, state)
-        apps = workloads.read_apps(config, partial(state.addons, name))
+        apps = workloads.read_apps(config, name, state)
         copy = _state_copy(config)
         own = ResourceOptions(depends_on=sources_of(config), transformations=[copy.note] if copy else None)
         super().__init__("keelyard:index:Cluster", name, None, ResourceOptions.merge(opts, own))

@@ -1,7 +1,7 @@
 """What is put into a cluster once kubeadm has made it: CRDs, and the user's apps."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,18 +13,19 @@ from .apps import Apps, Bundle, files
 from .config import StackConfig
 from .config.errors import refuse
 from .digest import digest
-from .health.access import Applied
 from .kubeadm import Kubeadm, optional_steps
 from .pins import PINS
+from .state.last import LastState
 
 
-def read_apps(config: StackConfig, installed: Callable[[], Sequence[Applied]]) -> Bundle | None:
-    """None if the file has no apps. `installed` gives the add-ons' objects that the state holds."""
+def read_apps(config: StackConfig, name: str, state: LastState) -> Bundle | None:
+    """None if the file has no apps."""
     if not config.apps.manifests and not config.apps.charts:
         return None
     taken = {files.Identity.of(one) for _, objects in manifests.for_stack(config, None) for one in objects}
     bundle = files.read(config.apps, Path(pulumi.get_root_directory() or Path.cwd()), taken)
-    refuse(files.in_the_way(config.apps, bundle, {files.Identity.of(one.manifest) for one in installed()} - taken))
+    installed = {files.Identity.of(one) for *_, one in state.objects("keelyard:addons:Addons", name)}
+    refuse(files.in_the_way(config.apps, bundle, installed - taken))
     return bundle
 
 

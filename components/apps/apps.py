@@ -48,8 +48,7 @@ class Apps(ComponentResource):
         self._name, self._context, config = name, context, context.config
         self._saved = {
             (Identity.of(outputs), "namespace" in outputs["metadata"]): Alias(name=saved, type_=kind)
-            for saved, kind, outputs in context.history.state.under(_TYPE)
-            if "metadata" in outputs
+            for saved, kind, outputs in context.history.state.objects(_TYPE, name)
         }
         self._options = ResourceOptions(parent=self, provider=provider, deleted_with=lifetime)
         charts, objects = config.apps.charts, dict(bundle.objects)

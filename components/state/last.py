@@ -22,12 +22,13 @@ class LastState:
             if types.endswith(ending) and (named is None or name in named):
                 yield name, MessageToDict(self._resources[urn]["outputs"])
 
-    def under(self, component: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
-        """The name, type and outputs of each child of a component of that type."""
+    def objects(self, component: str, cluster: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        """The name, type and outputs of each Kubernetes object under a cluster's component of that type."""
         for urn in self._resources:
             types, name = urn.split("::", 3)[2:]
-            if f"{component}$" in types:
-                yield name, types.rpartition("$")[2], revealed(MessageToDict(self._resources[urn]["outputs"]))
+            if f"{component}$kubernetes:" in types and name.startswith(f"{cluster}-"):
+                outputs = revealed(MessageToDict(self._resources[urn]["outputs"]))
+                yield from [(name, types.rpartition("$")[2], outputs)] if "metadata" in outputs else ()
 
     def _outputs(self, name: str) -> dict[str, Any]:
         return revealed(MessageToDict(self._named[name]["outputs"])) if name in self._named else {}
