@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from cryptography.hazmat.primitives import serialization
+
 from ..failure import Failure
 
 OPTIONS = (
@@ -79,6 +81,9 @@ def _agent() -> tuple[Path, "subprocess.Popen[bytes]"]:
 
 @cache
 def _add_key(key: str) -> None:
+    if "BEGIN PRIVATE KEY" in key:  # as Commands keep it. Older releases of OpenSSH read no such ed25519 key
+        form = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
+        key = serialization.load_pem_private_key(key.encode(), None).private_bytes(*form).decode()
     environment = ["env", f"SSH_AUTH_SOCK={_agent()[0]}/agent"]
     subprocess.run([*environment, "ssh-add", "-q", "-"], input=f"{key}\n", text=True, check=True)
 
