@@ -27,7 +27,7 @@ def refresh_in_an_outage(stack):
 
 def test_what_a_failed_create_left_outside_the_state_is_taken_back(recorded):
     stack, lost = recorded(SMALL), ("PrimaryIp", "LoadBalancerNetwork", "ZoneRrset")
-    steps = ("PrimaryIp cluster-gateway", "LoadBalancerNetwork cluster-api", "ZoneRrset cluster-dns-apex")
+    steps = ("PrimaryIp cluster-gateway", "LoadBalancerNetwork cluster-api", "ZoneRrset cluster-dns-example.com-apex")
     stack.set_faults(steps={f"create {step}": "halfway" for step in steps})
     stack.up("--continue-on-error", succeeds=False)
     made = ids(stack, *lost)
