@@ -46,8 +46,9 @@ def _fill(registry: Registry) -> None:
     pictures = Layer({file.name: file for file in upstream.glob("nautilus/html/*")})
     registry.add(f"{here}/nautilus:1.7", [system, agnhost, pictures], ["/agnhost"], ["test-webserver"])
     registry.add(f"{here}/jessie-dnsutils:1.7", [system], command=["bash"])
-    # Debian's build of busybox's shell drops variables such as `data-1`, which upstream's passes on.
-    shell = Layer(with_libraries({"bin/bash": debian.system() / "rootfs/usr/bin/bash"}).files, {"bin/sh": "bash"})
+    # Debian's build of busybox's shell drops variables such as `data-1`, which upstream's passes on. So `sh` is bash.
+    # /bin/sh stays busybox's, as a test compares the wording of its error.
+    shell = with_libraries({"usr/local/bin/sh": debian.system() / "rootfs/usr/bin/bash"})
     registry.add(f"{here}/busybox:1.37.0-1", [base(), shell], command=["sh"])
     for tag in ("1.14-4", "1.15-4"):
         registry.add(f"{here}/nginx:{tag}", [system], command=["nginx", "-g", "daemon off;"])
