@@ -13,7 +13,7 @@ from sandbox.internet import conformance_images as suite
 from sandbox.tools import kubernetes
 
 from ..support.cluster import Cluster
-from ..support.stack import ROOT, edited
+from ..support.stack import edited
 from ..support.stacks import HETZNER
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long, pytest.mark.conformance]
@@ -32,7 +32,9 @@ def cluster(workspace):
 
 def listed():
     tests = yaml.safe_load((suite.source() / "test/conformance/testdata/conformance.yaml").read_text())
-    return [test["codename"] for test in tests if re.search(FOCUS, test["codename"])]
+    names = [test["codename"] for test in tests if re.search(FOCUS, test["codename"])]
+    assert names, "KEELYARD_FOCUS matches no test"
+    return names
 
 
 def outcomes(report):
@@ -42,7 +44,7 @@ def outcomes(report):
 
 
 @pytest.mark.parametrize("part", ["parallel", "serial"])
-def test_all_pass_but_those_that_the_docs_explain(cluster, part):
+def test_every_one_passes(cluster, part):
     names = [name for name in listed() if ("[Serial]" in name) == (part == "serial")]
     folder = cache.root() / "conformance" / part
     folder.mkdir(parents=True, exist_ok=True)
@@ -56,8 +58,7 @@ def test_all_pass_but_those_that_the_docs_explain(cluster, part):
         subprocess.run(command, env=cluster.workspace.environment(), stdout=log, stderr=log, check=False)
 
     ran = outcomes(report)
-    explained = re.findall(r"^\| `(.+?)` \|", (ROOT / "docs/conformance.md").read_text(), re.MULTILINE)
-    failed = {name for name in names if ran.get(name) != "passed"}
+    failed = [name for name in names if ran.get(name) != "passed"]
     print(f"{len(names) - len(failed)} passed, {len(failed)} did not. The log is in {folder}")
-    assert failed == {name for name in names if any(words in name for words in explained)}
+    assert failed == []
     cluster.run("keelyard", "status")
