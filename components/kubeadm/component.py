@@ -46,7 +46,7 @@ class Kubeadm(ComponentResource):
         self._admin = None if parent_cluster else keep_user(admin, "admin", identity, self)
         people = {who: keep_user(f"{name}-user-{who}-{n}", who, identity, self) for who, n in history.users.items()}
         self.kubeconfigs = {who: self._kubeconfig(who, credential) for who, credential in people.items()}
-        kubeconfig = "" if self._admin is None else self._kubeconfig("admin", self._admin)
+        kubeconfig = "" if (own := self.admin_kubeconfig()) is None else own
         self._access = looking.keep_access(name, self.context, site, kubeconfig, self.kubeconfigs, self)
         steps = bring_up(self.context, "" if self._admin is None else self._admin["user"], self._access, images)
         # After the first, the cluster exists. After the second, its API answers.

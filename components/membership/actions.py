@@ -1,5 +1,7 @@
 """What a plan can ask for, and how it asks for time."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -31,6 +33,10 @@ class Action:
     verb: Verb
     node: str = ""  # `annotate` takes several, with spaces between
     details: tuple[str, ...] = ()
+
+
+def applying(objects: Iterable[object]) -> Action:
+    return Action("apply", details=tuple(map(json.dumps, objects)))
 
 
 class Wait(Exception):

@@ -1,10 +1,9 @@
 """Makes the namespaces that are missing."""
 
-import json
 from collections.abc import Collection
 
 from ..failure import Failure
-from .actions import Action
+from .actions import applying
 from .apply import Applier
 from .observe import listed
 from .picture import Unknown
@@ -19,4 +18,4 @@ async def make_missing(cluster: Applier, names: Collection[str]) -> None:
         raise Failure(f"{found.reason}\nRun pulumi up again.")
     missing = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in sorted({*names} - {*found})]
     if missing:
-        await cluster.do(Action("apply", details=tuple(map(json.dumps, missing))))
+        await cluster.do(applying(missing))

@@ -1,12 +1,11 @@
 """Who may do what. A certificate can't be revoked, so each names a user whose only rights are these bindings."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..digest import digest
 from . import namespaces
-from .actions import Action
+from .actions import Action, applying
 from .apply import Applier
 
 _RBAC, _GRANT = "rbac.authorization.k8s.io", "keelyard/grant"
@@ -29,17 +28,13 @@ def _binding(name: str, role: str, user: str, **metadata: object) -> dict[str, A
     }
 
 
-def _applying(objects: Sequence[object]) -> Action:
-    return Action("apply", details=tuple(map(json.dumps, objects)))
-
-
 async def grant_admin(cluster: Applier, admin: str) -> None:
     bindings = [
         _binding("keelyard:admin", "cluster-admin", admin),
         # From 1.36 a new control plane needs this. kubeadm makes it in an upgrade, but a prepared pool only joins.
         _binding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", "kube-apiserver-kubelet-client"),
     ]
-    await cluster.do(_applying(bindings))
+    await cluster.do(applying(bindings))
 
 
 def _bindings(grant: Grant) -> Iterator[dict[str, Any]]:
@@ -58,4 +53,4 @@ async def grant_people(cluster: Applier, grants: Sequence[Grant]) -> None:
     await cluster.do(revoke)
     await namespaces.make_missing(cluster, [name for grant in grants for name in grant.namespaces or ()])
     if bindings:
-        await cluster.do(_applying(bindings))
+        await cluster.do(applying(bindings))
