@@ -19,7 +19,7 @@ _INSTALLED = (
 )
 _DOWNLOADED = (
     "containerd runc iptables nftables conntrack ethtool gpg keepalived restic unattended-upgrades "
-    "containernetworking-plugins busybox-static haproxy dnsmasq-base ipset"
+    "containernetworking-plugins busybox-static haproxy dnsmasq-base ipset e2fsprogs wireguard-tools wireguard-go"
 )
 
 
