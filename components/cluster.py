@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pulumi
 from pulumi import ComponentResource, ResourceOptions
 
-from . import outputs, preflight, sites, workloads
+from . import edits, outputs, preflight, sites, workloads
 from .addons import Addons, first_images
 from .args import ClusterArgs
 from .config import StackConfig, checks, plan_nodes
@@ -72,7 +72,8 @@ class Cluster(ComponentResource):
             pulumi.log.warn(warning)
         kubeadm = Kubeadm(name, config, site, history, parent, inside, images=first_images(config))
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
-        crds, admitted = workloads.install_addons_crds(config, kubeadm), [kubeadm.admitted, *kubeadm.policy_switched]
+        crds = workloads.install_addons_crds(config, kubeadm)
+        admitted = [kubeadm.admitted, *kubeadm.policy_switched, *kubeadm.window.rights]
         addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, admitted, inside, crds=crds)
         install_apps = partial(workloads.install_apps, name, apps, kubeadm, addons.provider, opts=inside)
         placed = [*addons.resources, *addons.label(site.machines, kubeadm.joined)]
@@ -81,13 +82,15 @@ class Cluster(ComponentResource):
         settled = kubeadm.settle(addons.digest, *placed)
         tainted = addons.taint(site.machines, kubeadm.joined, settled)
         last = bridge_etcd_ahead(kubeadm.context, kubeadm.joined, [settled, *tainted])
+        last = kubeadm.resize(*last)
         if token := config.maintenance.reboot:
             last = kubeadm.reboot(*last)
         history.reached("settled", settled)
         verified = kubeadm.verify(addons.digest, site.front, *last)
-        installed = [] if apps_bring_network else install_apps([verified])
+        last = [verified, *([] if apps_bring_network else install_apps([verified]))]
         if token and site.reboot:
-            site.reboot(token, [verified, *installed])
+            last = [site.reboot(token, last)]
+        kubeadm.window.lock.release_after(last)
         if copy:
             copy.save(self, cluster_id, keys.private_key, state)
         if pulumi.runtime.is_dry_run() and history.access and history.initialized:
@@ -96,9 +99,8 @@ class Cluster(ComponentResource):
         self.provider = addons.provider
         self.outputs = outputs.collect(config, site, kubeadm, keys, settled)
         # Without a preview, `destroy` deletes until it meets something protected. This depends on all, so it is first.
-        guard = ResourceOptions(
-            parent=opts.parent if opts else None, depends_on=[self] * config.protect, protect=config.protect
-        )
+        protect = config.protect or any(edits.keeps_disks(config, node) for node in nodes)
+        guard = ResourceOptions(parent=opts.parent if opts else None, depends_on=[self] * protect, protect=protect)
         pulumi.Stash(f"{name}-protection", input=config.name, opts=guard)
         self._settled, self._lifetime = settled, kubeadm.lifetime
         # The outputs that grow with each node are left out, as the stack that exports them keeps them too.

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pulumi import Input, Output, Resource
 
@@ -12,6 +12,29 @@ from .ssh.login import Login
 
 # For `replace_on_changes`: a step failed after the resource had got its id. Pulumi would keep it as it is.
 HALF_MADE = "#initerror"
+
+
+class Hardware(NamedTuple):
+    """The way to resize a machine. Both functions wait for the cloud's API, and may raise `Failure`."""
+
+    changes: str  # what this run is to change, as in "cpx22 to cpx32". Empty if nothing
+    is_off: Callable[[], bool]
+    change_and_start: Callable[[], None]  # for a machine that is off. It starts even if the change fails
+
+
+class Disks(NamedTuple):
+    """A machine's data disks."""
+
+    devices: Mapping[str, Input[str]] = {}  # their paths on it, by name
+    after: Sequence[Resource] = ()
+    attach: Callable[[], None] = lambda: None  # or grow. For those that are no resources
+
+
+class Place(NamedTuple):
+    """What fails together, as in Kubernetes' topology labels."""
+
+    region: Input[str]
+    zone: Input[str]
 
 
 @dataclass(frozen=True)
@@ -23,6 +46,9 @@ class Machine:
     resource: Resource  # the machine goes when this is deleted
     ready: Resource  # the last step before it can be logged in to
     provider_id: Input[str] = ""
+    place: Place | None = None
+    hardware: Hardware | None = None
+    disks: Disks = field(default_factory=Disks)
 
     @property
     def name(self) -> str:
@@ -43,6 +69,7 @@ class Endpoint:
     public_host: Input[str]
     ready: Sequence[Resource] = ()
     is_virtual: bool = False  # the control planes hold the address themselves
+    other_hosts: Sequence[Input[str]] = ()  # more addresses that lead to it
 
     @property
     def url(self) -> str:
@@ -77,9 +104,9 @@ class Site:
     machines: Sequence[Machine]
     endpoint: Endpoint
     front: IngressFront | None = None
-    reboot: Callable[[str, Sequence[Resource]], None] | None = None  # of its machines that are no nodes
+    reboot: Callable[[str, Sequence[Resource]], Resource] | None = None  # of its machines that are no nodes
     cloud_secret: CloudSecret | None = None
-    outputs: Mapping[str, Input[str]] = field(default_factory=dict)
+    outputs: Mapping[str, Input[str] | Sequence[Input[str]]] = field(default_factory=dict)
     network: str | None = None  # the control planes', where it is known
     is_private: bool = False  # only machines in `network` can reach the nodes
     kubelet_flags: Mapping[str, str] = field(default_factory=dict)

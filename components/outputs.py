@@ -14,12 +14,13 @@ from .ssh.login import known_hosts, ssh_config
 def collect(
     config: StackConfig, site: Site, kubeadm: Kubeadm, keys: KeyRing, settled: CustomResource
 ) -> dict[str, Any]:
-    logins = [machine.login for machine in site.machines]
+    logins = [*(machine.login for machine in site.machines), *site.others]
     files = f"~/.ssh/keelyard/{config.name}"
     outputs: dict[str, Any] = {
         "apiEndpoint": site.endpoint.public_url,
         "nodes": {
             machine.name: {"role": machine.node.pool.role, "pool": machine.node.pool_name, "address": machine.address}
+            | ({"disks": dict(machine.disks.devices)} if machine.disks.devices else {})
             for machine in site.machines
         },
         "sshConfig": ssh_config(

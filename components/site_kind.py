@@ -38,6 +38,7 @@ class SiteKind:
     on_lan: bool
     makes_machines = True  # for the pools that give `count` or `nodes`
     pool_fields: frozenset[str] = frozenset()  # those of its `PoolFields`
+    disks_go_with_machine = False  # deleting a machine deletes its data disks
     package = ""  # of its Pulumi provider
     may_be_unknown: Sequence[str] = ()  # those of `placeholders` that a preview can do without
     itemised: Sequence[str] = ()  # the paths of lists that get a digest for each item, so that a loss can be told

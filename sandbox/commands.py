@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import access, api, cache, demo, overlay, provision
 from .home import Home
+from .nodes import vm
 from .nodes.machine import Machine
 from .product import config
 from .recorder import ssh
@@ -41,7 +42,7 @@ def configure(workspace: Workspace, project: Path, path: Path, stack: str | None
     stack = stack or stack_name(workspace, path, file)
     settings = _lay_over(workspace, file, stack)
     if workspace.home.has_nodes:
-        provision.require_supported(settings)
+        provision.require_supported(settings, vm.wanted(workspace.home))
         provision.world(workspace, settings)
     workspace.set_up(project)
     workspace.stack_file(stack).write_text(workspace.with_salt(stack, file.text()))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .api import proxmox
+from .api import hetzner, proxmox
 from .errors import SandboxError
 from .home import Home
 from .internet import authority, s3
@@ -28,6 +28,11 @@ def _kubernetes(home: Home, file: StackFile) -> Iterator[_Setting]:
     yield ("kubernetes", "kubelet", "evictionHard"), {"nodefs.available": "1Gi", "imagefs.available": "1Gi"}
     if len(Path("/proc/swaps").read_text().splitlines()) > 1:
         yield ("kubernetes", "kubelet", "failSwapOn"), False
+
+
+def _hetzner(home: Home, file: StackFile) -> Iterator[_Setting]:
+    if file.scalar("hetzner", "gateways") == "2" and not file.scalar("hetzner", "failoverToken"):
+        yield ("hetzner", "failoverToken"), hetzner.SECOND_TOKEN
 
 
 def _proxmox(home: Home, file: StackFile) -> Iterator[_Setting]:
@@ -73,7 +78,7 @@ def apply(home: Home, file: StackFile) -> list[str]:
     file.remove("hcloud:token")
     file.remove("hcloud:endpoint")
     changed = ["HCLOUD_TOKEN", "HCLOUD_ENDPOINT"] if file.has("hetzner") else []
-    for source in (_kubernetes, _proxmox, _hosts, _backups, _parent):
+    for source in (_kubernetes, _hetzner, _proxmox, _hosts, _backups, _parent):
         for path, value in list(source(home, file)):
             file.set(*path, to=value)
             changed.append(".".join(path))

@@ -1,6 +1,7 @@
 """Gives the sandbox what a stack file expects to find: packages, a zone, a LAN, hosts."""
 
 import json
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from ipaddress import IPv4Address, ip_network
@@ -21,7 +22,10 @@ from .world import lifecycle, network
 _USUAL_ADMIN = IPv4Address("203.0.113.7")
 
 
-def require_supported(stack: config.StackConfig) -> None:
+def require_supported(stack: config.StackConfig, virtual_machines: Container[str] = ()) -> None:
+    for node in config.plan_nodes(stack):
+        if node.pool.data_disks and node.name not in virtual_machines:
+            raise SandboxError(f"{node.path}.dataDisks: a node in a container can have no disk. Only preview it.")
     kubernetes.require_known(str(stack.kubernetes.version))
     if stack.kubernetes.runtime != "containerd":
         raise SandboxError("kubernetes.runtime: the sandbox has no CRI-O packages. Use containerd, or only preview.")
@@ -46,6 +50,8 @@ def records(home: Home, stack: config.StackConfig) -> None:
             bridges=(pool.bridge or site.network.bridge for pool in pools),
         )
         for pool in pools:
+            for name in pool.pci_devices or ():
+                datacenter.provide_mapping(home, name, [*(pool.proxmox_nodes or [site.node])] * len(pool.numbers))
             if template := pool.template or site.template:
                 datacenter.provide_template(
                     home, template, site.node, str(stack.kubernetes.version) if pool.prepared else ""

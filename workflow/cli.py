@@ -9,7 +9,7 @@ from pathlib import Path
 
 import requests
 
-from . import comment
+from . import comment, reach
 from .forge import PullRequest
 
 
@@ -41,6 +41,8 @@ def _run(action: str, stack: str) -> int:
     if not (os.environ.get("PULUMI_ACCESS_TOKEN") or os.environ.get("PULUMI_BACKEND_URL")):
         print("::notice::Skipped: this run has no PULUMI_ACCESS_TOKEN or PULUMI_BACKEND_URL secret.")
         return 0
+    if action == "up":
+        reach.stop_if_shut_out(stack)
     return _preview(stack) if action == "preview" else subprocess.call(_pulumi(action, stack, "--yes"))
 
 

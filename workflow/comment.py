@@ -10,8 +10,8 @@ LONGEST = 60_000  # GitHub takes 65,536 characters
 
 _Json = Mapping[str, Any]
 _NEWS = re.compile(
-    r"(Add|Upgrade|Reconfigure|Reboot|Rebuild|Catch up|Rotate|Readdress|Take over|Restore|Delete|Reset|"
-    r"Change|Beware|Monthly cost): (.*)"
+    r"(Add|Upgrade|Reconfigure|Reboot|Resize|Disk|Gateways|Adopt|Rebuild|Catch up|Rotate|Readdress|Take over|"
+    r"Restore|Delete|Reset|Change|Beware|Monthly cost): (.*)"
 )
 _DESTRUCTIVE_NEWS = ("Restore", "Rebuild", "Readdress", "Take over", "Delete", "Reset", "Beware")
 _SIGNS = {"create": "+", "delete": "-", "update": "!", "replace": "!"}

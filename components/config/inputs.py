@@ -12,7 +12,9 @@ from ..state.private import unpack
 from .block import fold
 from .errors import Problem
 
-_KEPT_SECRET = "backup.s3 backup.password ssh.privateKey ingress.defaultCertificate apiToken kubelet extraArgs"
+_KEPT_SECRET = (
+    "backup.s3 backup.password ssh.privateKey ingress.defaultCertificate apiToken failoverToken kubelet extraArgs"
+)
 _UNKNOWN = (
     "comes from a resource that does not exist yet, and Keelyard needs it to tell what to make. Run pulumi up once "
     "without the Cluster, or make that resource in another stack"

@@ -9,6 +9,7 @@ from .block import Block
 from .keys import Certificates
 from .site_fields import AddonFields
 from .values import Many, Map, Seconds, Secret, Switch, Text, between, items, matching, switch
+from .window import TypedWindow
 
 SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9]*-\d{8}-\d{6}"
 
@@ -44,6 +45,10 @@ class Maintenance(Block):
     """Lets a node go although its pods can't be evicted, or it has local volumes. `true`, or the names of nodes."""
     reboot: Text | None = None
     """Any new value, such as today's date, reboots the machines once, in turn, drained. It is no schedule."""
+    reboot_window: TypedWindow | None = None
+    """When nodes reboot by themselves if an update needs it, such as `Sun 03:00-05:00 UTC`."""
+    resize: Switch = False
+    """Restarts machines that differ from their pool's size or PCI devices, in turn and drained, to change them."""
     rebuild: Map[NodeName, Annotated[Text, AfterValidator(_an_order)]] = {}
     """Any new value for a node or the gateway, such as today's date, drains it and makes its machine anew."""
     bridge_etcd: Switch = False

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from .addresses import Host as HostName
 from .addresses import Interface, Name, User
 from .block import Block
+from .disks import DataDisks
 from .keys import HostKey
 from .kubernetes import KubeletSettings
 from .scheduling import LabelKey, LabelValue, TypedTaint
@@ -19,6 +20,18 @@ Role = Literal["control-plane", "worker"]
 Port = Annotated[int, between(1, 65535)]
 _Module = Annotated[str, BeforeValidator(matching(r"\w[\w-]{0,55}", "a module's name, such as iscsi_tcp", lower=True))]
 _Sysctl = Annotated[str, BeforeValidator(matching(r"\w+(\.[\w-]+)+", "a sysctl's name, such as vm.max_map_count"))]
+_OWN_PACKAGES = "kubeadm kubelet kubectl cri-tools kubernetes-cni containerd containerd.io runc cri-o"
+
+
+def _not_own(package: str) -> str:
+    if package in _OWN_PACKAGES.split():
+        raise ValueError(f"{package} is installed by Keelyard. Remove it")
+    return package
+
+
+# apt takes a dash at the end for an order to remove.
+_a_package = matching(r"[a-z0-9][-a-z0-9+.]{0,98}[a-z0-9+]", "a package's name, such as open-iscsi", lower=True)
+_Package = Annotated[str, BeforeValidator(_a_package), AfterValidator(_not_own)]
 
 
 class Jump(Block):
@@ -56,6 +69,10 @@ class _OnEverySite(Block):
     """Loaded now and at every boot."""
     sysctls: Map[_Sysctl, Text] = {}
     """Set now and at every boot."""
+    packages: Many[_Package] = ()
+    """More of the distribution's packages, such as `open-iscsi`. One that leaves the list stays installed."""
+    data_disks: DataDisks = ()
+    """More disks for each node: volumes on Hetzner, and virtual disks on Proxmox."""
     kubelet: KubeletSettings = {}
     """Fields of KubeletConfiguration, over those of `kubernetes.kubelet`."""
     ingress: Switch | None = None

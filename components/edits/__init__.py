@@ -1,7 +1,8 @@
 """Compares a stack file with what earlier runs recorded: what must be refused, and what will happen."""
 
+from . import disks
 from .describe import describe
-from .record import fixed_settings, record
+from .record import fixed_settings, keeps_disks, record
 from .settings import changes, digests, no_schedule, openings
 from .unsafe import moved, renamed, unsafe
 
@@ -9,7 +10,9 @@ __all__ = [
     "changes",
     "describe",
     "digests",
+    "disks",
     "fixed_settings",
+    "keeps_disks",
     "moved",
     "no_schedule",
     "openings",

@@ -80,6 +80,8 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     locked_out = "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."
     yield "ssh.authorizedKeys", "ssh.authorizedKeys" in before, locked_out
     yield "maintenance.securityUpdates", not config.maintenance.security_updates, "Machines get no more updates."
+    window = config.maintenance.reboot_window
+    yield "maintenance.rebootWindow", window, f"Nodes whose updates need it are drained and rebooted in turn, {window}."
     yield "maintenance.forceDrain", config.maintenance.force_drain, "Drains may pass budgets and lose local volumes."
     for name, pool in config.pools.items():
         evicts = any(taint.effect == "NoExecute" for taint in pool.taints)
@@ -108,4 +110,5 @@ def openings(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
 def no_schedule(config: StackConfig) -> Iterator[str]:
     if (token := config.maintenance.reboot) and not re.search(_DATE_OR_COUNTER, token):
         found = f"maintenance.reboot: {token} is not a schedule"
-        yield f"{found}. Each new value reboots the machines once, in that `pulumi up`. Use a date as the value."
+        remedy = "Use a date as the value. For a schedule, set maintenance.rebootWindow"
+        yield f"{found}. Each new value reboots the machines once, in that `pulumi up`. {remedy}."

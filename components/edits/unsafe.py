@@ -7,6 +7,7 @@ from ..config import Node, Problem, StackConfig
 from ..config.errors import nearest
 from ..config.operations import means_no
 from ..config.version import Version
+from . import disks
 from .record import Record, fixed_settings, node_record
 
 
@@ -59,6 +60,7 @@ def unsafe(
         new = node_record(config, node)
         yield from _changed(node, known[node.name], new) if node.name in known else _collides(node, new, leaving)
     yield from _upgrade(config, nodes, started, settled, leaving)
+    yield from disks.problems(config, nodes, settled, rebuilt)
     forced = config.maintenance.force_drain
     ever = {*known, *planned.get("departures", ()), *(node.name for node in nodes)}
     for name in sorted(set() if isinstance(forced, bool) else {*forced} - ever):

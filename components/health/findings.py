@@ -36,7 +36,13 @@ def _node(access: Access, node: Node, unreached: str | None) -> Iterator[Finding
         yield Finding(name, "It is behind: a run skipped it while it was down.", "Run `pulumi up` while it answers.")
     for pressure in node.pressures if node.is_ready else ():
         yield Finding(name, f"Its kubelet reports {pressure}.", "Free some on it, or move pods away.")
-    if node.is_cordoned_by_keelyard:
+    if node.why_not_rebooted:
+        remedy = "Mend that. It is tried again after an hour, or in the next window."
+        yield Finding(name, "The reboot window passed it over.", remedy, is_wrong=False, quoted=node.why_not_rebooted)
+    if node.is_rebooting:
+        remedy = "No other node reboots until it is back."
+        yield Finding(name, "The reboot window has drained it.", remedy, is_wrong=False)
+    elif node.is_cordoned_by_keelyard:
         yield Finding(name, "A run has drained it, and has not finished.", "If none is at work, run `pulumi up`.")
     elif node.is_cordoned:
         yield Finding(name, "It is cordoned.", f"When you are done, run `kubectl uncordon {name}`.", is_wrong=False)

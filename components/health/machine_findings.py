@@ -88,6 +88,12 @@ def of_machine(access: Access, name: str, facts: Facts | Unknown, now: dt.dateti
             yield finding(f"{component} is not healthy.", remedy, quoted=lines)
         yield from _certificates(name, facts, now)
         yield from _backups(access, name, facts)
+        if facts.failover_error:
+            remedy = "Check hetzner.failoverToken, and that Hetzner's API answers."
+            yield finding("It could not take over from the other gateway.", remedy, quoted=facts.failover_error)
         if facts.needs_reboot:
             remedy = "Set maintenance.reboot to a new value, and run `pulumi up`."
+            is_lone = [*access.control_planes, *access.parents] == [name]
+            if access.reboot_window and name in access.nodes and not is_lone:
+                remedy = f"It gets one in the window, {access.reboot_window}."
             yield finding("An update waits for a reboot.", remedy, is_wrong=False)

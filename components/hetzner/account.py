@@ -1,6 +1,8 @@
 """The token, and the few questions that a preview asks Hetzner's API."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import hcloud
@@ -9,6 +11,7 @@ import requests
 
 from ..config import ConfigError, Problem
 from ..config.errors import refuse
+from ..failure import Failure
 from ..state.private import wait_for
 from . import credentials
 
@@ -63,6 +66,23 @@ class Account:
         except requests.RequestException as error:
             self._failure = type(error).__name__
         raise Unreachable(f"Hetzner's API did not answer ({self._failure})")
+
+    def status_of(self, server: int) -> str:
+        with self._as_failure():
+            return str(self._client.servers.get_by_id(server).status)
+
+    def act(self, server: int, action: str, **arguments: object) -> None:
+        """Returns once Hetzner has finished."""
+        with self._as_failure():
+            begun = self._client.request("POST", f"/servers/{server}/actions/{action}", json=arguments)["action"]
+            self._client.actions.get_by_id(begun["id"]).wait_until_finished(max_retries=1800)
+
+    @contextmanager
+    def _as_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (hcloud.HCloudException, requests.RequestException) as error:
+            raise Failure(f"Hetzner's API said: {error}") from None
 
     def zone(self, domain: str) -> dict[str, Any]:
         labels = domain.split(".")

@@ -30,10 +30,8 @@ def server_types(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 def limits(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if not (site := config.hetzner):
         return
-    if len(nodes) > settings.MOST_NODES:
-        yield Problem(
-            "pools", f"{len(nodes)} nodes are more than the {settings.MOST_NODES} that a network holds. Use fewer"
-        )
+    if len(nodes) > (most := settings.MOST_SERVERS - site.gateways):
+        yield Problem("pools", f"{len(nodes)} nodes are more than the {most} that a network holds. Use fewer")
     targets, room = sum(node.serves_ingress for node in nodes), settings.BALANCER_TYPES[site.balancer_type].targets
     if targets > room:
         remedy = "Use a larger type, or set `ingress: false` on a pool"

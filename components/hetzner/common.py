@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pulumi import CustomResource, Output, Resource, ResourceOptions
 
+from ..machine import Hardware
 from ..state.rebuilds import Rebuild
 from .settings import Hetzner
 
@@ -19,6 +20,8 @@ class Placement:
     imports: Mapping[str, str] = field(default_factory=dict)  # ids of what exists at Hetzner but not in the state
     pinned: Container[str] = ()  # ids of the servers that have their lasting host key
     rebuilds: Mapping[str, Rebuild] = field(default_factory=dict)
+    locations: Mapping[str, str] = field(default_factory=dict)  # by node. By default that of the settings
+    hardware: Mapping[str, Hardware] = field(default_factory=dict)  # by server, of those that exist
 
     @property
     def address_suffix(self) -> str:
@@ -28,6 +31,12 @@ class Placement:
     def address_name(self) -> str:
         """The name of the gateway's primary IP."""
         return f"{self.cluster}-gateway{self.address_suffix}"
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        """The location of each gateway's primary IP, by its name."""
+        names = (self.address_name, f"{self.cluster}-gateway2{self.address_suffix}")
+        return dict(zip(names, self.settings.gateway_locations(self.cluster).values(), strict=False))
 
     def rebuild(self, machine: str) -> Rebuild:
         return self.rebuilds.get(machine, Rebuild())

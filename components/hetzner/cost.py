@@ -8,42 +8,67 @@ from typing import Any
 import pulumi
 
 from ..config import StackConfig
+from ..machine import Hardware
 from .account import Account
 from .inventory import Inventory
 from .offer import Order
 
-_ADDRESS = "IPv4 address"
+_ADDRESS, _FLOATING, _VOLUME = "IPv4 address", "floating IP", "GB of volumes"
+_Items = Counter[tuple[str, str]]  # by name and location
 
 
-def _prices(pricing: Mapping[str, Any], location: str) -> dict[str, Decimal]:
-    addresses = [{**item, "name": _ADDRESS} for item in pricing["primary_ips"] if item["type"] == "ipv4"]
-    return {
-        item["name"]: Decimal(price["price_monthly"]["net"])
+def _prices(pricing: Mapping[str, Any], home: str) -> dict[tuple[str, str], Decimal]:
+    addresses = [
+        {**item, "name": name}
+        for name, kind in ((_ADDRESS, "primary_ips"), (_FLOATING, "floating_ips"))
+        for item in pricing[kind]
+        if item["type"] == "ipv4"
+    ]
+    return {(_VOLUME, home): Decimal(pricing["volume"]["price_per_gb_month"]["net"])} | {
+        (item["name"], price["location"]): Decimal(price["price_monthly"]["net"])
         for item in (*pricing["server_types"], *pricing["load_balancer_types"], *addresses)
         for price in item["prices"]
-        if price["location"] == location
     }
 
 
-def _estimate(before: Counter[str], after: Counter[str], prices: Mapping[str, Decimal], currency: str) -> str:
-    old, new = (
-        sum((prices.get(item, Decimal()) * count for item, count in items.items()), Decimal())
-        for items in (before, after)
-    )
-    lines = [
-        f"  {count} x {item}: " + (f"{prices[item] * count:.2f}" if item in prices else "no price")
-        for item, count in sorted(after.items())
-    ]
-    change = "unchanged" if new == old else f"now {old:.2f}"
-    return "\n".join([f"Monthly cost: {new:.2f} {currency} ({change}), before VAT, traffic and volumes.", *lines])
+def _estimate(before: _Items, after: _Items, prices: Mapping[tuple[str, str], Decimal], currency: str) -> str:
+    def total(items: Mapping[tuple[str, str], int]) -> Decimal:
+        return sum((prices.get(item, Decimal()) * count for item, count in items.items()), Decimal())
+
+    lines = []
+    for name in sorted({name for name, _ in +after}):
+        items = {item: count for item, count in after.items() if item[0] == name}
+        price = f"{total(items):.2f}" if items.keys() <= prices.keys() else "no price"
+        lines.append(f"  {sum(items.values())} x {name}: {price}")
+    change = "unchanged" if total(after) == total(before) else f"now {total(before):.2f}"
+    heading = f"Monthly cost: {total(after):.2f} {currency} ({change}), before VAT, traffic and other volumes."
+    return "\n".join([heading, *lines])
 
 
-def report(account: Account, config: StackConfig, orders: Mapping[str, Order], inventory: Inventory) -> None:
-    settings, made = config.hetzner, {name: server["serverType"] for name, server in inventory.servers.items()}
+def report(
+    account: Account,
+    config: StackConfig,
+    orders: Mapping[str, Order],
+    inventory: Inventory,
+    types: Mapping[str, str],
+    hardware: Mapping[str, Hardware],
+) -> None:
+    """`types` has that of each server that exists, and `hardware` those that stay."""
+    settings = config.hetzner
     assert settings
-    balancers = [balancer["loadBalancerType"] for balancer in inventory.labelled("LoadBalancer").values()]
-    before = Counter([*made.values(), *balancers, *[_ADDRESS] * len(inventory.labelled("PrimaryIp"))])
-    after = Counter([*(made.get(name, order.server_type) for name, order in orders.items()), "lb11", _ADDRESS])
-    after.update([settings.balancer_type] * (config.ingress.controller != "none"))
+    home, kept = settings.location, {name: types[name] for name, one in hardware.items() if not one.changes}
+    before: _Items = Counter((types[name], server["location"]) for name, server in inventory.servers.items())
+    before.update((one["loadBalancerType"], home) for one in inventory.labelled("LoadBalancer").values())
+    before.update((_ADDRESS, one["location"]) for one in inventory.labelled("PrimaryIp").values())
+    before[_FLOATING, home] = len(inventory.labelled("FloatingIp"))
+    before[_VOLUME, home] = sum(int(one["size"]) for one in inventory.labelled("Volume").values())
+
+    after: _Items = Counter((kept.get(name, order.server_type), order.location) for name, order in orders.items())
+    after.update((kind, home) for kind in ("lb11", *[settings.balancer_type] * (config.ingress.controller != "none")))
+    after.update((_ADDRESS, location) for location in settings.gateway_locations(config.name).values())
+    after[_FLOATING, home] = settings.gateways - 1
+    after[_VOLUME, home] = sum(
+        d.gibibytes * len(pool.numbers) for pool in config.pools.values() for d in pool.data_disks
+    )
     pricing = account.ask("/pricing")["pricing"]
-    pulumi.log.info(_estimate(before, after, _prices(pricing, settings.location), pricing["currency"]))
+    pulumi.log.info(_estimate(before, after, _prices(pricing, home), pricing["currency"]))

@@ -18,8 +18,12 @@ def token() -> str:
     return configured() or os.environ.get("HCLOUD_TOKEN", "").strip()
 
 
+def is_well_formed(text: str) -> bool:
+    return len(text) == 64 and text.isascii() and text.isalnum()
+
+
 def problems(text: str) -> Iterator[Problem]:
     if not text:
         yield Problem("hcloud:token", f"is missing. {SET_TOKEN}")
-    elif len(text) != 64 or not (text.isascii() and text.isalnum()):
+    elif not is_well_formed(text):
         yield Problem("hcloud:token", f"has {len(text)} characters, not 64 letters and digits. {SET_TOKEN}")

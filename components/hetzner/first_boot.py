@@ -11,7 +11,7 @@ from pulumi import Output, Resource, ResourceOptions
 from ..machine import HALF_MADE
 from ..ssh import hooks
 from ..ssh.client import Say
-from ..ssh.keys import KeyRing
+from ..ssh.keys import KeyPair, KeyRing
 from ..ssh.login import Login
 from ..ssh.step import Hold, Step, at_once
 from ..state.private import value_of, without_dependencies
@@ -59,13 +59,12 @@ def kept_as_made(
     )
 
 
-def report_differences(name: str, server: hcloud.Server, server_type: str, image: str, remedy: str) -> None:
-    def compare(has: list[str]) -> None:
-        for found, wanted in zip(has, (server_type, image), strict=True):
-            if found != wanted:
-                pulumi.log.warn(f"{name} keeps the {found} that it was made with, not {wanted}. {remedy}")
+def report_image(name: str, server: hcloud.Server, image: str, remedy: str) -> None:
+    def compare(found: str) -> None:
+        if found != image:
+            pulumi.log.warn(f"{name} keeps the {found} that it was made with, not {image}. {remedy}")
 
-    Output.all(server.server_type, server.image).apply(compare)
+    server.image.apply(compare)
 
 
 def set_up(
@@ -77,11 +76,12 @@ def set_up(
     parent: Resource,
     *after: Resource,
     hold: Hold = at_once,
+    host_key: KeyPair | None = None,
 ) -> Resource:
     """Runs the step, and on a new server first pins its host key. `pinned` has the ids of those that are not new."""
 
     async def pin_host_key(say: Say) -> None:
-        first, lasting = keys.first_host_key(login.alias), keys.host_key(login.alias)
+        first, lasting = keys.first_host_key(login.alias), host_key or keys.host_key(login.alias)
         data = {"NODE": login.alias, "PRIVATE_KEY": lasting.private, "PUBLIC_KEY": lasting.public}
         pin = Step("pin-host-key", ["ssh/scripts/first-login.sh", "hetzner/scripts/pin-host-key.sh"], data)
         say("waiting for SSH")
@@ -99,6 +99,6 @@ def set_up(
     return hooks.task(name := f"{login.alias}-{step.name}", hold(name, mark), work, parent, [server, *after])
 
 
-def setup_scripts(last: str) -> list[str]:
+def setup_scripts(*last: str) -> list[str]:
     shared = [f"ssh/scripts/{name}.sh" for name in ("apt", "units", "care")]
-    return [*shared, *(f"hetzner/scripts/{name}.sh" for name in ("firewall", "retire-key", last))]
+    return [*shared, *(f"hetzner/scripts/{name}.sh" for name in ("firewall", "retire-key", *last))]

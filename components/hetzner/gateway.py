@@ -1,6 +1,7 @@
-"""The one server with a public address."""
+"""The servers with a public address."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Resource, ResourceOptions
@@ -8,20 +9,27 @@ from pulumi import ComponentResource, Resource, ResourceOptions
 from ..ssh import script
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
-from ..ssh.step import Step, command_on
-from . import first_boot
+from ..ssh.step import Hold, Step, at_once
+from ..state.behind import Behind
+from ..state.last import LastState
+from . import failover, first_boot, gateway_steps
 from .common import Placement, deletes_first, number
+from .inventory import Inventory
 from .network import PrivateNetwork
 
 
 class Gateway(ComponentResource):
     """NAT for the nodes, the jump host for SSH, and the way to the API. Only `adminCidrs` may reach it.
 
+    With `gateways: 2` it is two servers, and `address` and `login` lead to whichever of them serves.
+
     :param network: It takes a fixed address there, and becomes the default route.
     :param keys: The stack's SSH key, and the source of its host keys.
     :param ssh_key: That key at Hetzner, without which a root password would be mailed.
     :param admin_keys: More public keys that may log in.
     :param security_updates: Whether it installs them daily.
+    :param inventory: What exists already.
+    :param behind: Puts off the set-up of one of two that is down.
     """
 
     def __init__(
@@ -34,75 +42,108 @@ class Gateway(ComponentResource):
         *,
         admin_keys: Sequence[str] = (),
         security_updates: bool = True,
+        inventory: Inventory | None = None,
+        behind: Behind | None = None,
         opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:Gateway", name, None, opts)
-        settings, host_name = placement.settings, f"{placement.cluster}-gateway"
-        # An address of its own, so that replacing the server changes no kubeconfig. A rotation makes another
-        # resource: the old one then goes last, and Hetzner can't hand the same address out again.
-        public = hcloud.PrimaryIp(
-            name + placement.address_suffix,
-            name=placement.address_name,
-            type="ipv4",
-            location=settings.location,
-            auto_delete=False,
-            labels=placement.labels(),
-            delete_protection=placement.protect,
-            opts=deletes_first(self, import_=placement.imports.get("address")),
-        )
+        settings, first = placement.settings, f"{placement.cluster}-gateway"
+        self._name, self._placement, self._network, self._keys = name, placement, network, keys
+        inventory = inventory or Inventory(LastState(), name, placement.cluster)
         rules = [
             hcloud.FirewallRuleArgs(direction="in", protocol="tcp", port=port, source_ips=list(settings.admin_cidrs))
             for port in ("22", "6443")
         ]
         firewall = hcloud.Firewall(
-            name, name=host_name, rules=rules, labels=placement.labels(), opts=ResourceOptions(parent=self)
+            name, name=first, rules=rules, labels=placement.labels(), opts=ResourceOptions(parent=self)
         )
-        server = hcloud.Server(
-            host_name,
-            name=host_name,
-            server_type=settings.gateway_server_type,
-            image=settings.image,
-            location=settings.location,
-            ssh_keys=[ssh_key.id],
-            user_data=first_boot.user_data(keys, host_name),
-            public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=True, ipv4=number(public), ipv6_enabled=False)],
-            networks=[hcloud.ServerNetworkArgs(subnet_id=network.edge.id, ip=network.gateway_address)],
-            firewall_ids=[number(firewall)],
-            labels=placement.labels(role="gateway"),
-            delete_protection=placement.protect,
-            rebuild_protection=placement.protect,
-            opts=first_boot.kept_as_made(
-                self, network.gateway_address, holds_data=False, rebuild=placement.rebuild(host_name)
-            ),
-        )
-        remedy = "To renew it, name it in maintenance.rebuild."
-        first_boot.report_differences(host_name, server, settings.gateway_server_type, settings.image, remedy)
-        route = hcloud.NetworkRoute(
-            name,
-            network_id=number(network.network),
-            destination="0.0.0.0/0",
-            gateway=network.gateway_address,
-            opts=deletes_first(self, network.edge, import_=placement.imports.get("route")),
-        )
-
-        self.address = public.ip_address
-        self.login = Login(host_name, self.address, keys.private_key, keys.host_key(host_name).public)
-        card = {"ADDRESS": network.gateway_address, "ROUTER": network.router, "NETWORK": str(settings.network_cidr)}
-        data = {
-            **card,
-            "ADDRESS_PROGRAM": script.Program("hetzner/scripts/keep-address.sh", card),
-            "API_ADDRESS": network.api_address,
-            "ADMIN_KEYS": admin_keys,
-            "SECURITY_UPDATES": security_updates,
-        }
-        # A new address restarts the server. This step then runs again, so that all else waits until it is back.
-        step = Step("setup", first_boot.setup_scripts("gateway"), data, [self.address], seconds=900, secret=False)
-        self.ready = first_boot.set_up(self.login, step, keys, server, placement.pinned, self, firewall, route)
+        floating = failover.floating_address(name, placement, self) if settings.gateways == 2 else None
+        # Both have the same, as the floating address leads to either.
+        host_key, care = keys.host_key(first), {"ADMIN_KEYS": admin_keys, "SECURITY_UPDATES": security_updates}
+        # A new address restarts a server, so one that doesn't answer then is not down.
+        may_skip = behind and floating and placement.addresses.keys() <= inventory.labelled("PrimaryIp").keys()
+        self.logins: list[Login] = []  # of each server
+        before: list[Resource] = []
+        for index, host in enumerate(settings.gateway_locations(placement.cluster)):
+            server, public = self._server(index, host, ssh_key, firewall, before * (host in inventory.servers))
+            before = before or [self._route(server, inventory)]
+            self.logins.append(login := Login(host, public.ip_address, keys.private_key, host_key.public))
+            data = {**care, **self._card(index), **failover.data(placement, network, index, server, floating)}
+            # A new address restarts the server. This step then runs again, so that all else waits until it is back.
+            files = first_boot.setup_scripts("failover", "gateway")
+            step = Step("setup", files, data, [public.ip_address], seconds=900, secret=bool(floating))
+            hold: Hold = behind.hold_one_of_two(host, server.id) if behind and may_skip else at_once
+            self.ready: Resource = first_boot.set_up(
+                login, step, keys, server, placement.pinned, self, firewall, *before, hold=hold, host_key=host_key
+            )
+            self.ready = gateway_steps.resize(login, placement.hardware.get(host), inventory.state, self, self.ready)
+            before = [self.ready]
+        self.login = self.logins[0]
+        if floating:
+            self.login = replace(self.login, alias=f"{placement.cluster}-gateways", host=floating.ip_address)
+        self.address = self.login.host
         self.register_outputs({"address": self.address})
 
-    def reboot(self, token: str, after: Sequence[Resource]) -> None:
-        for name in ("reboot", "resume"):
-            step = Step(
-                name, ["ssh/scripts/reboot.sh", f"hetzner/scripts/{name}-gateway.sh"], {"REBOOT": token}, [token]
-            )
-            after = [command_on(self.login, step, parent=self, after=after)]
+    def _server(
+        self, index: int, host: str, ssh_key: hcloud.SshKey, firewall: hcloud.Firewall, after: Sequence[Resource]
+    ) -> tuple[hcloud.Server, hcloud.PrimaryIp]:
+        placement, settings, private = self._placement, self._placement.settings, self._network.gateway_addresses[index]
+        address, location = [*placement.addresses.items()][index]
+        # An address of its own, so that replacing the server changes no kubeconfig. A rotation makes another
+        # resource: the old one then goes last, and Hetzner can't hand the same address out again.
+        public = hcloud.PrimaryIp(
+            self._name + address.removeprefix(f"{placement.cluster}-gateway"),
+            name=address,
+            type="ipv4",
+            location=location,
+            auto_delete=False,
+            labels=placement.labels(),
+            delete_protection=placement.protect,
+            opts=deletes_first(self, import_=placement.imports.get(f"address {address}")),
+        )
+        server = hcloud.Server(
+            host,
+            name=host,
+            server_type=settings.gateway_server_type,
+            image=settings.image,
+            location=location,
+            ssh_keys=[ssh_key.id],
+            user_data=first_boot.user_data(self._keys, host),
+            public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=True, ipv4=number(public), ipv6_enabled=False)],
+            networks=[hcloud.ServerNetworkArgs(subnet_id=self._network.edge.id, ip=private)],
+            firewall_ids=[number(firewall)],
+            labels=placement.labels(role="gateway", **{"failover": "true"} if settings.gateways == 2 else {}),
+            delete_protection=placement.protect,
+            rebuild_protection=placement.protect,
+            opts=first_boot.kept_as_made(self, private, *after, holds_data=False, rebuild=placement.rebuild(host)),
+        )
+        first_boot.report_image(host, server, settings.image, "To renew it, name it in maintenance.rebuild.")
+        return server, public
+
+    def _route(self, first: hcloud.Server, inventory: Inventory) -> Resource:
+        """Two gateways move it themselves. When they become one it is made anew, once the second has lost its say."""
+        is_pair, was_pair = self._placement.settings.gateways == 2, bool(inventory.labelled("FloatingIp"))
+        options = deletes_first(
+            self, self._network.edge, *[first] * was_pair, import_=self._placement.imports.get("route")
+        )
+        moving = ResourceOptions(
+            ignore_changes=["gateway"] * is_pair, replacement_trigger="two" if is_pair else "one" if was_pair else None
+        )
+        return hcloud.NetworkRoute(
+            self._name,
+            network_id=number(self._network.network),
+            destination="0.0.0.0/0",
+            gateway=self._network.gateway_address,
+            opts=options.merge(moving),
+        )
+
+    def _card(self, index: int) -> dict[str, script.Value]:
+        network, cidr = self._network, str(self._placement.settings.network_cidr)
+        card = {"ADDRESS": network.gateway_addresses[index], "ROUTER": network.router, "NETWORK": cidr}
+        program = script.Program("hetzner/scripts/keep-address.sh", card)
+        return {**card, "ADDRESS_PROGRAM": program, "API_ADDRESS": network.api_address}
+
+    def reboot(self, token: str, after: Sequence[Resource]) -> Resource:
+        for login in self.logins:
+            after = [gateway_steps.reboot(login, token, self, after)]
+        return after[0]

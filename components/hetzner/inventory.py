@@ -12,21 +12,21 @@ class Inventory:
     """`name` is the site's name in Pulumi, and `cluster` the one that its labels carry."""
 
     def __init__(self, state: LastState, name: str, cluster: str) -> None:
-        self._state, self._name, self.cluster = state, name, cluster
+        self.state, self._name, self.cluster = state, name, cluster
 
     def labelled(self, kind: str) -> dict[str, dict[str, Any]]:
         """The outputs of each resource of a kind, by its name at Hetzner."""
-        found = (outputs for _, outputs in self._state.of_type(f":{kind}") if outputs.get("labels"))
+        found = (outputs for _, outputs in self.state.of_type(f":{kind}") if outputs.get("labels"))
         return {item["name"]: item for item in found if item["labels"].get("keelyard/cluster") == self.cluster}
 
     def parts(self, kind: str, owner: str) -> list[dict[str, Any]]:
         """For the kinds that have no labels. `owner` is `gateway`, `api` or `ingress`."""
         own = re.compile(rf"{re.escape(self._name)}-{owner}(-\d+)?")
-        return [outputs for name, outputs in self._state.of_type(f":{kind}") if own.fullmatch(name)]
+        return [outputs for name, outputs in self.state.of_type(f":{kind}") if own.fullmatch(name)]
 
     def _records(self) -> Iterator[tuple[str, dict[str, Any], bool]]:
         """Each record's domain and outputs, and whether its name in Pulumi lacks the domain, as in format 1."""
-        for name, rrset in self._state.of_type("keelyard:hetzner:DnsRecords$hcloud:index/zoneRrset:ZoneRrset"):
+        for name, rrset in self.state.of_type("keelyard:hetzner:DnsRecords$hcloud:index/zoneRrset:ZoneRrset"):
             owner = name.rpartition("-")[0]
             domain = re.sub(r"^[@*]\.", "", f"{rrset['name']}.{rrset['zone']}")
             if owner in (f"{self._name}-dns", f"{self._name}-dns-{domain}"):
@@ -46,7 +46,7 @@ class Inventory:
     @cached_property
     def first_certified_domain(self) -> str | None:
         """The domain whose certificate needs an alias."""
-        old = self._state.of_type(":ManagedCertificate", {f"{self._name}-ingress"})
+        old = self.state.of_type(":ManagedCertificate", {f"{self._name}-ingress"})
         return next((name.removeprefix("*.") for _, made in old for name in made.get("domainNames", ())), None)
 
     @cached_property
@@ -58,13 +58,11 @@ class Inventory:
         """For each server's name, the id that it had when its host key was pinned. Format 1 kept it in a Command."""
         pins = {f"{name}-{step}": name for name in self.servers for step in ("contact", "network", "setup")}
         found = {}
-        for step, outputs in self._state.of_type(":Command", named=pins):
+        for step, outputs in self.state.of_type(":Command", named=pins):
             match outputs.get("triggers"):
                 case [str(server_id)] if step.endswith("-contact"):
                     found[pins[step]] = server_id
-        return found | {
-            pins[step]: outputs["input"].split()[0] for step, outputs in self._state.of_type(":Stash", pins)
-        }
+        return found | {pins[step]: outputs["input"].split()[0] for step, outputs in self.state.of_type(":Stash", pins)}
 
     def pinned_ids(self) -> set[str]:
         return set(self._pins.values())

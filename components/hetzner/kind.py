@@ -7,15 +7,15 @@ from ..config import Problem, StackConfig
 from ..config.nodes import slot
 from ..machine import Site
 from ..site_kind import CloudKind, Request
-from . import checks, credentials
+from . import checks, credentials, machine_checks
 from .settings import PUBLIC_ROUTER, PoolFields
 
-__all__ = ["KIND", "checks"]
+__all__ = ["KIND", "checks", "machine_checks"]
 
 
 class _Hetzner(CloudKind):
     name = "hetzner"
-    pool_fields = frozenset(PoolFields.model_fields)
+    pool_fields = frozenset({*PoolFields.model_fields, "data_disks"})
     package = "hcloud"
     may_be_unknown = ("adminCidrs",)
     itemised = ("hetzner.domain", "hetzner.certificate")
@@ -76,7 +76,7 @@ class _Hetzner(CloudKind):
             yield "csi", manifests
 
     def other_machines(self, config: StackConfig) -> list[str]:
-        return [f"{config.name}-gateway"] if config.hetzner else []
+        return [*config.hetzner.gateway_locations(config.name)] if config.hetzner else []
 
     def build(self, request: Request) -> Site:
         from .site import HetznerSite  # its SDK is slow to import

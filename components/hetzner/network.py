@@ -38,4 +38,5 @@ class PrivateNetwork(ComponentResource):
         self.router, self.gateway_address, self.api_address, self.ingress_address = (
             str(settings.edge_subnet[host]) for host in (1, 2, 3, 4)
         )
+        self.gateway_addresses = [self.gateway_address, str(settings.edge_subnet[5])]
         self.register_outputs({"networkId": self.network.id})

@@ -22,10 +22,11 @@ class Order:
     type_path: str
     image: str
     image_path: str
+    location: str
     is_control_plane: bool = False
 
 
-def orders(config: StackConfig, nodes: Sequence[Node]) -> dict[str, Order]:
+def orders(config: StackConfig, nodes: Sequence[Node], locations: Mapping[str, str]) -> dict[str, Order]:
     site = config.hetzner
     assert site
     wanted = {
@@ -34,12 +35,15 @@ def orders(config: StackConfig, nodes: Sequence[Node]) -> dict[str, Order]:
             f"{node.path}.serverType",
             (node.pool.image or site.image).lower(),
             f"{node.path}.image" if node.pool.image else "hetzner.image",
+            locations[node.name],
             node.is_control_plane,
         )
         for node in nodes
     }
-    gateway = Order(site.gateway_server_type, "hetzner.gatewayType", site.image, "hetzner.image")
-    return {**wanted, f"{config.name}-gateway": gateway}
+    return wanted | {
+        name: Order(site.gateway_server_type, "hetzner.gatewayType", site.image, "hetzner.image", location)
+        for name, location in site.gateway_locations(config.name).items()
+    }
 
 
 def _last_day(entry: _Entry) -> datetime | None:
@@ -50,11 +54,11 @@ def _has_ended(entry: _Entry) -> bool:
     return (last := _last_day(entry)) is not None and last < datetime.now(UTC)
 
 
-class _Offer:
+class Offer:
     def __init__(self, account: Account, location: str) -> None:
         self._location = location
         # A type's deprecation and stock are given for each location.
-        self._types = {
+        self.types = {
             kind["name"]: {**kind, **place}
             for kind in account.every("/server_types")
             for place in kind["locations"]
@@ -70,14 +74,14 @@ class _Offer:
         return [entry for entry in self._systems() if entry["name"] == image]
 
     def problems(self, order: Order) -> Iterator[Problem]:
-        if why := self._against_type(order):
+        if why := self.against_type(order):
             yield Problem(order.type_path, why)
         if why := self._against_image(order):
             yield Problem(order.image_path, why)
 
-    def _against_type(self, order: Order) -> str | None:
-        name, kind = order.server_type, self._types.get(order.server_type)
-        sold = [other for other, entry in self._types.items() if not _has_ended(entry)]
+    def against_type(self, order: Order) -> str | None:
+        name, kind = order.server_type, self.types.get(order.server_type)
+        sold = [other for other, entry in self.types.items() if not _has_ended(entry)]
         remedy = f"Use one that it sells there: {', '.join(sold)}"
         if not kind:
             return f"Hetzner offers no {name} in {self._location}. {remedy}"
@@ -88,7 +92,7 @@ class _Offer:
         return None
 
     def _against_image(self, order: Order) -> str | None:
-        name, images, kind = order.image, self._images(order.image), self._types.get(order.server_type)
+        name, images, kind = order.image, self._images(order.image), self.types.get(order.server_type)
         if not images and name.isdigit():
             return f"this project has no snapshot with the id {name}. `hcloud image list` shows the ids"
         if not images or all(map(_has_ended, images)):
@@ -107,7 +111,7 @@ class _Offer:
         return None
 
     def notes(self, order: Order, *, is_new: bool) -> Iterator[str]:
-        kind = self._types.get(order.server_type, {})
+        kind = self.types.get(order.server_type, {})
         for name, entry in ((order.server_type, kind), *((order.image, i) for i in self._images(order.image))):
             if (last := _last_day(entry)) and not _has_ended(entry):
                 yield f"Hetzner offers {name} only until {last:%F}. Servers that exist by then keep running."
@@ -115,9 +119,10 @@ class _Offer:
             yield f"Hetzner lists {order.server_type} as sold out in {self._location} just now, so making one may fail."
 
 
-def problems(account: Account, location: str, wanted: Mapping[str, Order], made: Container[str]) -> Iterator[Problem]:
-    offer, notes = _Offer(account, location), list[str]()
+def problems(account: Account, wanted: Mapping[str, Order], made: Container[str]) -> Iterator[Problem]:
+    notes: list[str] = []
     for order, is_new in dict.fromkeys((order, name not in made) for name, order in wanted.items()):
+        offer = Offer(account, order.location)
         notes += offer.notes(order, is_new=is_new)
         if is_new:
             yield from offer.problems(order)

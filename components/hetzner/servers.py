@@ -6,18 +6,18 @@ import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Output, ResourceOptions
 
 from ..config import Node
-from ..machine import Machine
+from ..machine import Machine, Place
 from ..ssh import script
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
 from ..ssh.step import Step
 from ..state.behind import Behind
 from ..state.private import without_dependencies
-from . import first_boot
+from . import first_boot, volumes
 from .common import Placement, number
 from .gateway import Gateway
 from .network import PrivateNetwork
-from .settings import PLACEMENT_GROUP_SIZE
+from .settings import DATACENTERS, PLACEMENT_GROUP_SIZE
 
 _HETZNER_RESOLVERS = ("185.12.64.1", "185.12.64.2")
 
@@ -61,6 +61,9 @@ class Servers(ComponentResource):
             self._groups[name] = hcloud.PlacementGroup(name, name=name, type="spread", labels=labels, opts=options)
         return self._groups[name]
 
+    def _location(self, node: Node) -> str:
+        return self._placement.locations.get(node.name, self._placement.settings.location)
+
     def _server(self, node: Node, ssh_key: hcloud.SshKey) -> hcloud.Server:
         placement, settings = self._placement, self._placement.settings
         server_type = node.pool.server_type or settings.default_server_type
@@ -71,7 +74,7 @@ class Servers(ComponentResource):
             name=node.name,
             server_type=server_type,
             image=image,
-            location=settings.location,
+            location=self._location(node),
             ssh_keys=[without_dependencies(ssh_key.id)],
             user_data=first_boot.user_data(self._keys, node.name),
             public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=False, ipv6_enabled=False)],
@@ -90,7 +93,7 @@ class Servers(ComponentResource):
             ),
         )
         remedy = f"New nodes get the new one: {node.pool.new_numbers}."
-        first_boot.report_differences(node.name, server, server_type, image, remedy)
+        first_boot.report_image(node.name, server, image, remedy)
         return server
 
     def _set_up(self, node: Node, server: hcloud.Server, gateway: Gateway, guard_ingress: bool) -> Machine:
@@ -107,4 +110,6 @@ class Servers(ComponentResource):
         hold = self._behind.hold(node.name, server.id)
         ready = first_boot.set_up(login, step, keys, server, self._placement.pinned, self, gateway.ready, hold=hold)
         provider_id = Output.concat("hcloud://", server.id)
-        return Machine(node, server.id, Output.from_input(address), login, server, ready, provider_id)
+        place = Place(location := self._location(node), DATACENTERS[location])
+        more = (place, self._placement.hardware.get(node.name), volumes.attach(self._placement, node, server, self))
+        return Machine(node, server.id, Output.from_input(address), login, server, ready, provider_id, *more)

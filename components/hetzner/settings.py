@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from ..config.addresses import Address, Domain, Network, Range
 from ..config.block import Block
 from ..config.errors import show
-from ..config.values import Many, Switch, Text, between, matching, one_of, text
+from ..config.values import Many, Secret, Switch, Text, between, matching, one_of, text
 from .values import CertificateNames, Domains, Ports, first, is_within
 
 
@@ -27,13 +27,23 @@ NETWORK_ZONES = {
     "hil": "us-west",
     "sin": "ap-southeast",
 }
+# The zone that Hetzner's cloud controller gives a node (hcloud-cloud-controller-manager: internal/legacydatacenter).
+DATACENTERS = {
+    "fsn1": "fsn1-dc14",
+    "nbg1": "nbg1-dc3",
+    "hel1": "hel1-dc2",
+    "ash": "ash-dc1",
+    "hil": "hil-dc1",
+    "sin": "sin-dc1",
+}
 AMERICAN = ("ash", "hil")
 BALANCER_TYPES = {
     "lb11": BalancerLimits(5, 25, 10),
     "lb21": BalancerLimits(15, 75, 25),
     "lb31": BalancerLimits(30, 150, 50),
 }
-MOST_NODES = 97  # a network takes 100 attachments; the gateway and the balancers are three
+MOST_SERVERS = 98  # a network takes 100 attachments, and the balancers are two
+VOLUME_SIZES = range(10, 10241)  # GB
 PLACEMENT_GROUP_SIZE = 10
 MOST_ADMIN_RANGES = 100  # in one rule of a firewall
 PUBLIC_ROUTER = IPv4Address("172.31.1.1")  # of every server's public interface
@@ -69,12 +79,14 @@ def _private_sixteen(cidr: IPv4Network) -> IPv4Network:
 
 ServerType = Annotated[str, BeforeValidator(matching(r"[a-z]{2,5}\d{2,3}", "a server type, such as cpx22", lower=True))]
 
+Location = Annotated[str, Field(json_schema_extra={"examples": [*NETWORK_ZONES]}), one_of(*NETWORK_ZONES)]
+
 
 class Hetzner(Block):
     model_config = ConfigDict(validate_by_name=False)  # `domains` is no second key for `domain`
 
-    location: Annotated[str, Field(json_schema_extra={"examples": [*NETWORK_ZONES]}), one_of(*NETWORK_ZONES)] = "fsn1"
-    """fsn1, nbg1, hel1, ash, hil or sin. It can't change."""
+    location: Location = "fsn1"
+    """Of the balancers, the gateway, and pools that name none: fsn1, nbg1, hel1, ash, hil or sin. It can't change."""
     admin_cidrs: Annotated[Many[Range], AfterValidator(_admin_ranges)]
     """Who may reach SSH and the API. It must hold the public IPv4 address that runs Pulumi."""
     domains: Annotated[Domains, Field(alias="domain")] = ()
@@ -91,6 +103,10 @@ class Hetzner(Block):
     """TCP ports that the ingress balancer opens to the internet, each with its node port, as in `{5432: 30432}`."""
     image: Annotated[str, BeforeValidator(image_name)] = "debian-13"
     """The image of the gateway, and of pools that name none."""
+    gateways: Annotated[int, between(1, 2)] = 1
+    """1, or 2 so that either may fail. Two need `failoverToken`."""
+    failover_token: Secret | None = None
+    """A second read and write token of the project, as a secret. Only the gateways get it."""
     gateway_type: ServerType | None = None
     """The gateway's server type. By default cpx12, or cpx11 in America."""
     address_rotation: Annotated[int, between(0, 1_000_000)] = 0
@@ -121,6 +137,17 @@ class Hetzner(Block):
         return ({443: "https"} if self.domains else {443: "tcp", 80: "tcp"}) | dict.fromkeys(self.ports, "tcp")
 
     @property
+    def zone_locations(self) -> list[str]:
+        """Those that one network can span, its own first."""
+        others = (name for name, zone in NETWORK_ZONES.items() if zone == NETWORK_ZONES[self.location])
+        return [*dict.fromkeys([self.location, *others])]
+
+    def gateway_locations(self, cluster: str) -> dict[str, str]:
+        """By the gateways' names. The second is in another location, if the zone has one."""
+        names = (f"{cluster}-gateway", f"{cluster}-gateway-2")[: self.gateways]
+        return dict(zip(names, self.zone_locations * 2, strict=False))
+
+    @property
     def gateway_server_type(self) -> str:
         return self.gateway_type or ("cpx11" if self.location in AMERICAN else "cpx12")
 
@@ -147,6 +174,8 @@ class StackFields(Block):
 class PoolFields(Block):
     server_type: ServerType | None = None
     """Hetzner: by default cpx22, or cpx21 in America. `cax` types are ARM."""
+    locations: Many[Location] = ()
+    """Hetzner: a new node goes to the one of these that has fewest. They must be in one network zone."""
     image: Text | None = None
     """Hetzner: an image in place of `hetzner.image`."""
 

@@ -1,9 +1,10 @@
 """Puts the parts together."""
 
 from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
 import pulumi_hcloud as hcloud
-from pulumi import Alias, ComponentResource, Input, Output, ResourceOptions
+from pulumi import Alias, ComponentResource, Output, ResourceOptions
 
 from ..config import Node, StackConfig
 from ..digest import digest
@@ -53,14 +54,23 @@ class HetznerSite(ComponentResource):
         settings, account = config.hetzner, Account(given)
         assert settings
         inventory = Inventory(state or LastState(), name, config.name)
-        survey = Survey(account, config, nodes, inventory)
+        survey = Survey(
+            account, config, nodes, inventory, [name for name, one in (rebuilds or {}).items() if one.is_due]
+        )
 
         provider = given or hcloud.Provider(
             name, token=account.token_for_provider, endpoint=account.endpoint, opts=ResourceOptions(parent=self)
         )
         inside = ResourceOptions(parent=self, providers=[provider])
         placement = Placement(
-            config.name, settings, config.protect, survey.imports, inventory.pinned_ids(), rebuilds or {}
+            config.name,
+            settings,
+            config.protect,
+            survey.imports,
+            inventory.pinned_ids(),
+            rebuilds or {},
+            survey.locations,
+            survey.hardware,
         )
         has_ingress = config.ingress.controller != "none"
         ssh_key = hcloud.SshKey(
@@ -79,6 +89,8 @@ class HetznerSite(ComponentResource):
             ssh_key,
             admin_keys=config.ssh.authorized_keys,
             security_updates=config.maintenance.security_updates,
+            inventory=inventory,
+            behind=behind,
             opts=inside,
         )
         api = ApiBalancer(f"{name}-api", placement, network, inside)
@@ -96,7 +108,10 @@ class HetznerSite(ComponentResource):
             opts=inside,
         )
 
-        outputs: dict[str, Input[str]] = {"natAddress": gateway.address, "networkId": network.network.id}
+        outputs: dict[str, Any] = {"natAddress": gateway.logins[0].host, "networkId": network.network.id}
+        own_addresses = [login.host for login in gateway.logins if settings.gateways == 2]
+        if own_addresses:
+            outputs["natAddresses"] = own_addresses
         front = None
         if has_ingress:
             ingress = IngressBalancer(
@@ -129,7 +144,9 @@ class HetznerSite(ComponentResource):
                 imports = survey.record_imports[domain]
                 DnsRecords(f"{name}-dns-{domain}", zone, domain, ingress.address, options, imports=imports)
 
-        endpoint = Endpoint(network.api_address, 6443, gateway.address, [api.ready, gateway.ready])
+        endpoint = Endpoint(
+            network.api_address, 6443, gateway.address, [api.ready, gateway.ready], other_hosts=own_addresses
+        )
         self.site = Site(
             servers.machines,
             endpoint,
@@ -140,6 +157,6 @@ class HetznerSite(ComponentResource):
             network=str(settings.network_cidr),
             is_private=True,
             kubelet_flags={"cloud-provider": "external"} if config.addons.cloud_controller else {},
-            others=[gateway.login],
+            others=gateway.logins,
         )
         self.register_outputs({**outputs, "apiEndpoint": endpoint.public_url})

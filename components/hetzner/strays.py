@@ -18,20 +18,20 @@ from .values import INGRESS_PORTS
 
 
 def address(account: Account, placement: Placement, inventory: Inventory, imports: dict[str, str]) -> Iterator[Problem]:
-    made, wanted = inventory.labelled("PrimaryIp"), placement.address_name
+    made, wanted = inventory.labelled("PrimaryIp"), placement.addresses
     for found in account.every("/primary_ips", label_selector=placement.selector()):
         if found["name"] in made:
             continue
         what = f"the primary IP {found['name']} ({found['ip']})"
-        if found["name"] != wanted:
+        if found["name"] not in wanted:
             if not found["assignee_id"]:
                 pulumi.log.warn(f"No server uses {what} and this stack's state lacks it, but it is billed.")
-        elif found["assignee_id"] or found["location"]["name"] != placement.settings.location:
+        elif found["assignee_id"] or found["location"]["name"] != wanted[found["name"]]:
             why = "a server uses it" if found["assignee_id"] else f"it is in {found['location']['name']}"
             remedy = "Give this cluster another name, or use the stack that made it"
             yield Problem("name", f"this project has {what}, which this stack's state lacks, and {why}. {remedy}")
         else:
-            imports["address"] = str(found["id"])
+            imports[f"address {found['name']}"] = str(found["id"])
 
 
 def route(account: Account, inventory: Inventory, imports: dict[str, str]) -> None:

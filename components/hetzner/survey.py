@@ -1,14 +1,16 @@
 """Asks Hetzner all that can refuse a run, before the first thing that is billed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from ipaddress import IPv4Network, ip_network
 
 import pulumi
 
-from ..config import ConfigError, Node, Problem, StackConfig
+from ..config import ConfigError, Node, StackConfig
 from ..config.errors import refuse
-from . import cost, front, offer, strays, zone
+from ..machine import Hardware
+from ..spread import emptiest, majority
+from . import cost, failover, front, machine_checks, offer, readdress, resizing, strays, volumes, zone
 from .account import Account, Unreachable, find_certificate
 from .common import Placement
 from .inventory import Inventory
@@ -24,38 +26,36 @@ def _warn_of_private_admins(ranges: Sequence[str]) -> None:
             pulumi.log.warn(f"hetzner.adminCidrs: {cidr} is private, so it lets nobody in. {remedy}.")
 
 
-def _rotation(config: StackConfig, placement: Placement, inventory: Inventory) -> Iterator[Problem]:
-    leaving = [made for name, made in inventory.labelled("PrimaryIp").items() if name != placement.address_name]
-    if any(made.get("deleteProtection") for made in leaving):
-        found = f"the address of {config.name}-gateway can't be given up while protected"
-        remedy = "Run `pulumi up` with `protect: false` and hetzner.addressRotation as it was, then change that"
-        yield Problem("protect", f"{found}. {remedy}")
-    elif leaving:
-        pulumi.log.info(
-            f"Readdress: {config.name}-gateway gives up {leaving[0]['ipAddress']} for a new public address, and is off "
-            "meanwhile. Every kubeconfig changes, and so do sshConfig, natAddress and apiEndpoint: fetch them again."
-            + " Then run `pulumi up` in each joined stack."
-            * config.allow_join
-        )
-
-
 class Survey:
     """Refuses, with all the reasons together, or holds what the resources need to know."""
 
-    def __init__(self, account: Account, config: StackConfig, nodes: Sequence[Node], inventory: Inventory) -> None:
+    def __init__(
+        self,
+        account: Account,
+        config: StackConfig,
+        nodes: Sequence[Node],
+        inventory: Inventory,
+        rebuilt: Collection[str] = (),
+    ) -> None:
+        self._rebuilt = rebuilt
         settings = config.hetzner
         assert settings
-        placement, orders = Placement(config.name, settings), offer.orders(config, nodes)
+        placement = Placement(config.name, settings)
         self.zones: dict[str, str] = {}  # by domain, for those that get records
         self.certificates: list[int] = []  # the ids of those that the file names
         self.imports: dict[str, str] = {}  # the ids of what exists at Hetzner but not in the state
         self.record_imports: dict[str, dict[str, str]] = {domain: {} for domain in settings.domains}
-        self._problems = list(_rotation(config, placement, inventory))
+        self._problems = [
+            *readdress.problems(config, placement, inventory),
+            *machine_checks.own_token(settings, account.token),
+        ]
         self._unchecked: dict[str, list[str]] = {}
 
         _warn_of_private_admins(settings.admin_cidrs)
-        with self._checking("server types and images"):
-            self._problems += offer.problems(account, settings.location, orders, inventory.servers)
+        self.locations = self._place(account, config, nodes, inventory)
+        orders = offer.orders(config, nodes, self.locations)
+        self.hardware: dict[str, Hardware] = {}
+        types = self._check_servers(account, config, orders, inventory)
         self._find_certificates(account, settings)
         for domain, imports in self.record_imports.items():
             with self._gathering():
@@ -74,10 +74,48 @@ class Survey:
         if has_ingress:
             self._problems += front.room(settings, inventory, live_ports)
         refuse(self._problems)
+        for sentence in failover.describe(placement, inventory):
+            pulumi.log.info(sentence)
         with self._checking("the cost"):
-            cost.report(account, config, orders, inventory)
+            cost.report(account, config, orders, inventory, types, self.hardware)
         for why, subjects in self._unchecked.items():
             pulumi.log.warn(f"{why}, so this run can't check: {'; '.join(subjects)}.")
+
+    def _place(
+        self, account: Account, config: StackConfig, nodes: Sequence[Node], inventory: Inventory
+    ) -> dict[str, str]:
+        assert config.hetzner
+        home, kept = config.hetzner.location, {}
+        with self._checking("volumes that were kept"):
+            kept = volumes.kept(account, inventory, nodes)
+            self._problems += volumes.take_over(nodes, kept, self.imports)
+        made = volumes.locations(inventory, nodes, kept) | {n: one["location"] for n, one in inventory.servers.items()}
+        choices = {name: pool.locations or (home,) for name, pool in config.pools.items()}
+        places = emptiest(nodes, choices, made)
+        for node in (node for node in nodes if places[node.name] not in choices[node.pool_name]):
+            remedy = f"New nodes go to {' or '.join(choices[node.pool_name])}: {node.pool.new_numbers}"
+            pulumi.log.warn(f"{node.name} stays in {places[node.name]}, where it was made. {remedy}.")
+        remedy = f"Give the control planes `locations: [{', '.join(config.hetzner.zone_locations)}]`, and new numbers"
+        for sentence in majority(
+            nodes, places, remedy if config.hetzner.zone_locations[1:] else "Its zone has no other"
+        ):
+            pulumi.log.warn(sentence)
+        return places
+
+    def _check_servers(
+        self, account: Account, config: StackConfig, orders: Mapping[str, offer.Order], inventory: Inventory
+    ) -> dict[str, str]:
+        """Returns the type that each has now."""
+        types = {name: server["serverType"] for name, server in inventory.servers.items()}
+        for name in inventory.servers.keys() - {*self._rebuilt}:
+            self.hardware[name] = resizing.hardware(account, name, int(inventory.servers[name]["id"]))
+        with self._checking("server types and images"):
+            self._problems += offer.problems(account, orders, inventory.servers)
+            live = resizing.live_servers(account, inventory)
+            types |= {name: server["server_type"]["name"] for name, server in live.items()}
+            staying = {name: server for name, server in live.items() if name not in self._rebuilt}
+            self._problems += resizing.plan(account, orders, staying, self.hardware, resizes=config.maintenance.resize)
+        return types
 
     def _find_certificates(self, account: Account, settings: Hetzner) -> None:
         found = []

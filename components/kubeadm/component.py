@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from pulumi import ComponentResource, CustomResource, Output, Resource, ResourceOptions
+from pulumi import ComponentResource, CustomResource, Output, Resource, ResourceOptions, log
 
 from ..config import Node, StackConfig
 from ..machine import IngressFront, Site
 from ..state.history import History
-from . import cluster_steps, looking, node_steps, optional_steps
+from ..state.resizes import resize_mark
+from . import cluster_steps, hardware_steps, looking, node_steps, optional_steps, reboot_window
 from .certificates import Pair
 from .context import Context
 from .identity import Identity, keep_identity, keep_user
@@ -53,6 +54,7 @@ class Kubeadm(ComponentResource):
         self.founded, self.admitted, self.joined, self._kept, self._marks = steps
         optional_steps.grant_users(self.context, people, self.admitted)
         self.policy_switched = optional_steps.network_policy(self.context, self._access, self.admitted)
+        self.window = reboot_window.set_up(self.context, self._access, self.admitted, self.joined)
         self.register_outputs({"clusterId": self.context.cluster_id, "version": str(self.context.kubernetes.version)})
 
     def settle(self, addons: str, *after: Resource) -> CustomResource:
@@ -72,6 +74,17 @@ class Kubeadm(ComponentResource):
         """`read` gives their YAML, and is called only if the step runs. `mark` is any text that changes with them."""
         return optional_steps.install_crds(self.context, name, mark, read, self.admitted)
 
+    def resize(self, *after: Resource) -> list[Resource]:
+        """One machine at a time, whatever `maxUnavailable` says. Returns the steps that end last."""
+        last = [*after]
+        for sentence in hardware_steps.describe_resizes(self.context.machines):
+            log.info(sentence)
+        for machine in self.context.machines:
+            if number := resize_mark(machine.name, machine.hardware, self.context.history.state, self):
+                last = [step := hardware_steps.resize(self.context, machine, number, *last)]
+                self._marks[machine.name].append(mark_of(step))
+        return last
+
     def reboot(self, *after: Resource) -> list[Resource]:
         """Returns the steps that end last."""
         context = self.context
@@ -85,7 +98,9 @@ class Kubeadm(ComponentResource):
     def verify(self, addons: str, front: IngressFront | None, *after: Resource) -> Resource:
         """Looks at the cluster, and fails unless what this run changed works."""
         mark, ready = (front.digest, front.ready) if front else ("", ())
-        return looking.verify(self.context, self._access, self._marks, addons, mark, *after, *ready)
+        return looking.verify(
+            self.context, self._access, self._marks, addons, mark, *after, *ready, *self.window.installed
+        )
 
     def provider_kubeconfig(self) -> Output[str]:
         """Unknown until the cluster exists, so that a first preview calls no API."""

@@ -38,6 +38,7 @@ class Context:
     control_logins: Sequence[Login]
     parent: Resource
     kubelet_flags: Mapping[str, str]  # the site's
+    reboot_window: str | None  # in a joined stack, the parent's
     _control_hosts: list[Host] = field(default_factory=list)
 
     @classmethod
@@ -65,6 +66,7 @@ class Context:
             logins,
             parent,
             site.kubelet_flags,
+            joined.reboot_window if joined else config.maintenance.reboot_window,
         )
 
     @cached_property
@@ -78,8 +80,8 @@ class Context:
     @cached_property
     def cluster_settings(self) -> Output[settings.Document]:
         inside = f"{self.endpoint.host}:{self.endpoint.port}"
-        return Output.from_input(self.endpoint.public_host).apply(
-            lambda public: settings.cluster(self.cluster_name, self.kubernetes, inside, [self.endpoint.host, public])
+        return Output.all(self.endpoint.host, self.endpoint.public_host, *self.endpoint.other_hosts).apply(
+            lambda names: settings.cluster(self.cluster_name, self.kubernetes, inside, names)
         )
 
     @cached_property

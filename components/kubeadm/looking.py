@@ -55,6 +55,7 @@ def keep_access(
         "cni": config.kubernetes.cni,
         "enforces_policies": enforces_policies(config),
         "users": dict(users),
+        **({"reboot_window": context.reboot_window} if context.reboot_window else {}),
     }
     text: Output[str] = Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
     Stash(name + STASH, input=text, opts=ResourceOptions(parent=parent))

@@ -125,6 +125,13 @@ def upgrade_node(context: Context, machine: Machine, *after: Resource) -> Custom
     )
 
 
+async def resume(context: Context, machine: Machine, say: Say, token: str = "") -> None:
+    """After a restart. `token` is the value of `maintenance.reboot` that asked for it."""
+    say("waiting for it to come back")
+    files = scripts("ssh/scripts/reboot", "lib/api", "lib/boot", "lib/service", "resume")
+    await Step("resume", files, {**context.membership(machine), "REBOOT": token}).run(machine.login, say, patience=600)
+
+
 def reboot(context: Context, machine: Machine, *after: Resource) -> CustomResource:
     token = context.config.maintenance.reboot
     assert token
@@ -141,8 +148,6 @@ def reboot(context: Context, machine: Machine, *after: Resource) -> CustomResour
         if not facts.has_begun_reboot and not any(outputs.get("triggers") == [token] for _, outputs in saved):
             await steps.make_way(await context.applier("reboot", say, machine), machine.name, drain=True)
             await Step("reboot", scripts("ssh/scripts/reboot", "reboot"), data).run(machine.login, say, patience=0)
-        say("waiting for it to come back")
-        files = scripts("ssh/scripts/reboot", "lib/api", "lib/service", "resume")
-        await Step("resume", files, data).run(machine.login, say, patience=600)
+        await resume(context, machine, say, token)
 
     return hooks.task(f"{machine.name}-reboot", mark, work, context.parent, after)

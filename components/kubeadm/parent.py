@@ -43,6 +43,8 @@ def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[s
         "isPrivate": site.is_private,
         "logins": [_written(machine.login) for machine in control_planes],
         "taken": [text for m in site.machines for text in (m.name, m.node.address) if text] + [site.endpoint.host],
+        **({"otherHosts": list(site.endpoint.other_hosts)} if site.endpoint.other_hosts else {}),
+        **({"rebootWindow": window} if (window := config.maintenance.reboot_window) else {}),
     }
 
 
@@ -67,8 +69,14 @@ class Parent:
         self.logins = [_read(login) for login in self._shared["logins"]]
         endpoint = self._shared["endpoint"]
         self.endpoint = Endpoint(
-            endpoint["host"], int(endpoint["port"]), endpoint["publicHost"], (), self._shared["virtualIp"]
+            endpoint["host"],
+            int(endpoint["port"]),
+            endpoint["publicHost"],
+            (),
+            self._shared["virtualIp"],
+            self._shared.get("otherHosts", ()),
         )
+        self.reboot_window: str | None = self._shared.get("rebootWindow")
         refuse(self._problems(config, nodes, known))
         members = len(self.logins) + sum(node.is_control_plane for node in nodes)
         if members % 2 == 0:

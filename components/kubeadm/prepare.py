@@ -13,6 +13,7 @@ from ..ssh.step import Step, run_on
 from . import runtime
 from .api import scripts
 from .context import Context
+from .hardware_steps import disks
 from .identity import Identity
 
 
@@ -20,7 +21,9 @@ def prepare(context: Context, machine: Machine) -> Stash:
     """A worker's upkeep is short, so it needs no resource of its own."""
     more = [] if machine.node.is_control_plane else [_upkeep(context, machine)]
     steps, hold = [installation(context, machine), *more], context.hold(machine)
-    return run_on(machine.login, *steps, parent=context.parent, after=[machine.ready], hold=hold)
+    return run_on(
+        machine.login, *steps, parent=context.parent, after=[machine.ready, *disks(context, machine)], hold=hold
+    )
 
 
 def installation(context: Context, machine: Machine, name: str = "prepare") -> Step:
@@ -79,6 +82,7 @@ def _upkeep(context: Context, machine: Machine) -> Step:
         **context.basics(machine),
         "ADMIN_KEYS": context.config.ssh.authorized_keys,
         "SECURITY_UPDATES": context.config.maintenance.security_updates,
+        "PACKAGES": machine.node.pool.packages,
     }
     files, is_control_plane = scripts("ssh/scripts/apt", "ssh/scripts/care", "upkeep"), machine.node.is_control_plane
     if is_control_plane:

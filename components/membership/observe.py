@@ -37,6 +37,8 @@ def _node(item: _Json) -> Node:
         runtime=system.get("containerRuntimeVersion", ""),
         is_cordoned=spec.get("unschedulable", False),
         is_cordoned_by_keelyard="keelyard/cordoned" in notes,
+        is_rebooting=notes.get("keelyard/cordoned") == "reboot",
+        why_not_rebooted=notes.get("keelyard/reboot-skipped", "").partition(" ")[2],
         ingress=labels.get("keelyard/ingress", ""),
         has_been_ready="keelyard/settled" in notes,
         taints=frozenset(f"{taint['key']}:{taint['effect']}" for taint in spec.get("taints", ())),

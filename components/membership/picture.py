@@ -22,6 +22,8 @@ class Node:
     runtime: str = ""
     is_cordoned: bool = False
     is_cordoned_by_keelyard: bool = False
+    is_rebooting: bool = False  # the reboot window has cordoned it
+    why_not_rebooted: str = ""  # in its last turn in the window
     ingress: str = ""  # its label: true, false or paused
     has_been_ready: bool = True
     taints: frozenset[str] = frozenset()  # as key:effect

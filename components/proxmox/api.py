@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 
 import requests
 from proxmoxer import ProxmoxAPI, ResourceException
+from proxmoxer.tools import Tasks
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning
 
 from ..config import ConfigError, Problem
+from ..failure import Failure
 from . import credentials
 from .settings import Proxmox
 
@@ -70,6 +72,20 @@ class Api:
             if error.status_code == 400:
                 return None
             raise Unreachable(f"{self._endpoint} could not read /{path} ({error.status_code})") from None
+
+    def run(self, method: str, path: str, /, **arguments: int | str) -> Any:
+        """For a step. If Proxmox answers with a task, it returns once that has ended."""
+        try:
+            with warnings.catch_warnings(action="ignore", category=InsecureRequestWarning):
+                answer = getattr(self._client(path), method)(**arguments)
+                if not str(answer).startswith("UPID:"):
+                    return answer
+                ended = Tasks.blocking_status(self._client, answer, timeout=1800, polling_interval=0.5)
+        except (ResourceException, requests.RequestException) as error:
+            raise Failure(f"Proxmox said, at /{path}: {error}") from None
+        if not (status := ended["exitstatus"] if ended else "it still runs").startswith(("OK", "WARNINGS")):
+            raise Failure(f"Proxmox's task for /{path} did not succeed: {status}")
+        return None
 
     def is_free(self, vm_id: int) -> bool:
         """This sees the VMs that the token may not list, too."""

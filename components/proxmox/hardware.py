@@ -15,8 +15,8 @@ from .template import Template
 
 # Editing any of these would reboot or rebuild the VM, and a refresh finds phantom changes in some.
 KEPT_AS_MADE = """
-    agent bootOrders cdrom clone cpu description disks initialization memory networkDevices nodeName operatingSystem
-    scsiHardware serialDevices smbios started vmId
+    agent bootOrders cdrom clone cpu description disks hostpcis initialization memory networkDevices nodeName
+    operatingSystem scsiHardware serialDevices smbios started vmId
 """
 
 
@@ -129,6 +129,11 @@ def arguments(
         "cdrom": proxmox.VmLegacyCdromArgs(file_id="none", interface=template.clones_cd_drive),
         "cpu": _cpu(template, cores),
         "memory": proxmox.VmLegacyMemoryArgs(dedicated=memory),
+        "hostpcis": [
+            proxmox.VmLegacyHostpciArgs(device=f"hostpci{slot}", mapping=name, pcie=template.is_q35, rombar=True)
+            for slot, name in zip(template.free_pci_slots, node.pool.pci_devices or (), strict=False)
+        ]
+        or None,
         "disks": [_disk(node, template, datastore, image)],
         "network_devices": [_card(settings, node, template)],
         "operating_system": proxmox.VmLegacyOperatingSystemArgs(type=template.os_type),

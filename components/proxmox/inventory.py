@@ -1,11 +1,13 @@
 """What each Proxmox node has, and what the token may do. Each answer is None if Proxmox would not say."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from .api import Api, Forbidden, Unreachable
+from .template import options
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,17 @@ class Inventory:
         if (listed := self._list(host, "bridges", "network", type="any_bridge")) is None:
             return None
         return {item["iface"]: int(item["mtu"]) if item.get("mtu") else None for item in listed}
+
+    def config_of(self, host: str, vm_id: int) -> dict[str, Any] | None:
+        """As the VM runs, without changes that wait for its next start."""
+        config: dict[str, Any] | None = self._list(host, "VMs' sizes", f"qemu/{vm_id}/config", current="1")
+        return config
+
+    def pci_mappings(self) -> dict[str, Counter[str]] | None:
+        """How many devices each has on each node. Proxmox leaves out those that the token may not see."""
+        if (listed := self._ask("the PCI mappings", "cluster/mapping/pci")) is None:
+            return None
+        return {item["id"]: Counter(options(entry, "")["node"] for entry in item.get("map", ())) for item in listed}
 
     def lacks(self, privilege: str, path: str) -> bool:
         """True only if Proxmox says so."""

@@ -14,7 +14,8 @@ __all__ = ["KIND", "checks"]
 
 class _Proxmox(LanKind):
     name = "proxmox"
-    pool_fields = frozenset(PoolFields.model_fields)
+    pool_fields = frozenset({*PoolFields.model_fields, "data_disks"})
+    disks_go_with_machine = True
     package = "proxmoxve"
     placeholders = {"endpoint": "pve", "node": "pve"}
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -11,21 +12,23 @@ from pulumi import ComponentResource, Output, ResourceOptions
 
 from ..config import Node, StackConfig
 from ..config.errors import refuse
-from ..machine import HALF_MADE, Machine
+from ..edits import keeps_disks
+from ..machine import HALF_MADE, Disks, Hardware, Machine, Place
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
 from ..ssh.relay import relayed
 from ..ssh.step import Step
 from ..state.last import LastState
-from ..state.private import wait_for
+from ..state.private import wait_for, without_dependencies
 from ..state.rebuilds import Rebuild
 from . import credentials, hardware
 from .api import Api
 from .leases import Leases
+from .live_vm import LiveVm, device
+from .ownership import saved_vms
 from .placement import host_of, template_id
 from .provider import provider
 from .survey import Source, survey
-from .template import Template
 
 _NO_LOGIN = (
     "The usual cause is an old template without cloud-init, which sets up no user, key or address. "
@@ -63,14 +66,27 @@ class VirtualMachines(ComponentResource):
             refuse(credentials.problems(config.proxmox))
         self._mark, api = f"keelyard-{keys.stack_mark()}", Api(config.proxmox, token)
         state = state or LastState()
-        sources = survey(api, config.proxmox, nodes, self._mark, known, state)
+        self._saved = saved_vms(state)
+        sources = survey(
+            api, config, nodes, self._mark, known, state, [n for n, one in (rebuilds or {}).items() if one.is_due]
+        )
         self._provider = given or provider(name, config.proxmox, api.token, self)
         self._leases = Leases(self, config, state)
         self._images: dict[str, Output[str]] = {}
         self.machines: list[Machine] = []
         for node in nodes:
+            vm = self._vm(node, sources[node.name], (rebuilds or {}).get(node.name, Rebuild()))
+            live, change = LiveVm(api, node), sources[node.name].change
+            devices = {disk.id: device(disk) for disk in node.pool.data_disks}
             self.machines.append(
-                self._pin_host_key(node, self._vm(node, sources[node.name], (rebuilds or {}).get(node.name, Rebuild())))
+                replace(
+                    self._pin_host_key(node, vm),
+                    place=Place("proxmox", without_dependencies(vm.node_name)),
+                    hardware=Hardware(", ".join(change.words), live.is_off, partial(live.change_and_start, change)),
+                    disks=Disks(
+                        devices, (), partial(live.attach_disks, node.pool.datastore or config.proxmox.datastore)
+                    ),
+                )
             )
         self.register_outputs({"addresses": {machine.name: machine.address for machine in self.machines}})
 
@@ -97,6 +113,7 @@ class VirtualMachines(ComponentResource):
     def _vm(self, node: Node, source: Source, rebuild: Rebuild) -> proxmox.VmLegacy:
         host, template = host_of(self._settings, node), source.template
         image = None if template_id(self._settings, node) else self._image(host)
+        may_be_half_made = node.vm_id in self._saved and node.name not in self._known
         vm = proxmox.VmLegacy(
             node.name,
             name=node.name,
@@ -116,24 +133,19 @@ class VirtualMachines(ComponentResource):
                 # Clones at once time out on locks.
                 depends_on=[*(machine.resource for machine in self.machines[-1:]), *rebuild.after],
                 ignore_changes=hardware.KEPT_AS_MADE.split(),
+                protect=(keeps_disks(self._config, node) and not may_be_half_made) or None,
                 delete_before_replace=True,
                 replace_on_changes=None if node.name in self._known else [HALF_MADE],
                 replacement_trigger=f"{node.vm_id} {node.address}{rebuild.suffix}",
             ),
         )
-        cloned = vm.clone.apply(lambda clone: clone.vm_id if clone else None)
-        has = Output.all(vm.cpu.cores, vm.memory.dedicated, vm.disks[0].size, cloned)
-        has.apply(lambda has: self._compare(node, template, has))
+        vm.clone.apply(lambda clone: self._compare(node, clone.vm_id if clone else None))
         return vm
 
-    def _compare(self, node: Node, template: Template, has: Sequence[int | None]) -> None:
-        wanted = (*hardware.size(node, template), template_id(self._settings, node))
-        texts = ("{} cores", "{} MiB of memory", "a disk of {} GiB", "template {}")
-        if differing := [
-            text.format(found) for text, found, new in zip(texts, has, wanted, strict=True) if found != new
-        ]:
+    def _compare(self, node: Node, cloned: int | None) -> None:
+        if cloned != template_id(self._settings, node):
             remedy = f"New nodes get what the file says: {node.pool.new_numbers}."
-            pulumi.log.warn(f"{node.name} keeps what it was made with: {', '.join(differing)}. {remedy}")
+            pulumi.log.warn(f"{node.name} keeps what it was made with: template {cloned}. {remedy}")
 
     def _pin_host_key(self, node: Node, vm: proxmox.VmLegacy) -> Machine:
         identity: Output[str] = vm.smbios.uuid

@@ -4,12 +4,12 @@ import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr
 
 from ..config.addresses import Address, Url, User, url
 from ..config.block import Block
 from ..config.keys import Certificates
-from ..config.values import Many, Switch, between, matching, size, text
+from ..config.values import Many, Switch, between, items, matching, size, text
 
 
 def _endpoint(value: Any) -> str:
@@ -88,6 +88,8 @@ class PoolFields(Block):
     """Proxmox: such as `8GiB`; a bare number is MiB. By default 4GiB."""
     disk: Annotated[int, size(bare_unit="g")] | None = None
     """Proxmox: such as `40GiB`; a bare number is GiB. By default 32GiB, or the template's size if that is larger."""
+    pci_devices: Annotated[tuple[Identifier, ...], BeforeValidator(items), Field(max_length=16)] | None = None
+    """Proxmox: PCI resource mappings, a device of each for every VM. Without the key, a VM's own are left alone."""
     datastore: Identifier | None = None
     """Proxmox: in place of `proxmox.datastore`."""
     bridge: Identifier | None = None

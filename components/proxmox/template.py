@@ -16,10 +16,15 @@ _SEED = re.compile(r"[:/](vm-\d+-)?cloudinit(\.\w+)?$")
 _CD_SLOTS = ("ide2", "ide0", "ide3", "ide1", *(f"sata{number}" for number in range(6)))
 
 
-def _options(value: object, first: str) -> dict[str, str]:
+def options(value: object, first: str) -> dict[str, str]:
     """Proxmox writes `local-lvm:vm-1-disk-0,size=8G`: the first value may have no key."""
     parts = [part.partition("=") for part in str(value).split(",") if part]
     return {key if equals else first: text if equals else key for key, equals, text in parts}
+
+
+def gibibytes(drive: dict[str, str]) -> int:
+    size = re.fullmatch(r"([\d.]+)([KMGT]?)", drive.get("size", "0"))
+    return math.ceil(float(size[1]) * _GIBIBYTES[size[2]]) if size else 0
 
 
 def datastore_of(volume: str) -> str:
@@ -46,28 +51,27 @@ class Template:
 
     @classmethod
     def read(cls, node: str, config: dict[str, Any]) -> "Template":
-        drives = {name: _options(value, "file") for name, value in sorted(config.items()) if _DRIVE.fullmatch(name)}
+        drives = {name: options(value, "file") for name, value in sorted(config.items()) if _DRIVE.fullmatch(name)}
         cloud_init = next((name for name, drive in drives.items() if _SEED.search(drive["file"])), None)
         cds = {name: d["file"] for name, d in drives.items() if d.get("media") == "cdrom" and name != cloud_init}
         volumes = {name: drive["file"] for name, drive in drives.items() if name not in cds}
         disks = [name for name in volumes if name != cloud_init and not name.startswith(("efidisk", "tpmstate"))]
-        boot_order = [*_options(config.get("boot", ""), "legacy").get("order", "").split(";"), config.get("bootdisk")]
+        boot_order = [*options(config.get("boot", ""), "legacy").get("order", "").split(";"), config.get("bootdisk")]
         root = next((name for name in [*boot_order, *disks] if name in disks), "")
         disk = drives.get(root, {"file": ""})
-        size = re.fullmatch(r"([\d.]+)([KMGT]?)", disk.get("size", "0"))
-        cpu = _options(config.get("cpu", "kvm64"), "cputype")
+        cpu = options(config.get("cpu", "kvm64"), "cputype")
         card = next((config[name] for name in sorted(config) if re.fullmatch(r"net\d+", name)), "")
         return cls(
             node=node,
             interface=root,
             datastore=datastore_of(disk["file"]),
-            gibibytes=math.ceil(float(size[1]) * _GIBIBYTES[size[2]]) if size else 0,
+            gibibytes=gibibytes(disk),
             disk_options=disk,
             cloud_init=cloud_init,
             cpu_type=cpu.get("cputype", "kvm64"),
             cpu_flags=tuple(filter(None, cpu.get("flags", "").split(";"))),
-            agent=_options(config.get("agent", "0"), "enabled"),
-            card=_options(card, "model"),
+            agent=options(config.get("agent", "0"), "enabled"),
+            card=options(card, "model"),
             volumes=volumes,
             cd_drives=cds,
             config=config,
@@ -78,9 +82,24 @@ class Template:
         return self.agent.get("enabled") == "1"
 
     @property
+    def is_q35(self) -> bool:
+        return "q35" in self.config.get("machine", "")
+
+    @property
+    def mappings(self) -> dict[int, str]:
+        """Its PCI devices that come from a resource mapping, by slot."""
+        found = {slot: options(self.config.get(f"hostpci{slot}", ""), "host").get("mapping") for slot in range(16)}
+        return {slot: name for slot, name in found.items() if name}
+
+    @property
+    def free_pci_slots(self) -> list[int]:
+        """Those that are empty or have a mapping. A device that is named by its address is root's."""
+        return [slot for slot in range(16) if f"hostpci{slot}" not in self.config or slot in self.mappings]
+
+    @property
     def snippets(self) -> dict[str, str]:
         """The parts of cloud-init's data that come from the owner's own files."""
-        return _options(self.config.get("cicustom", ""), "")
+        return options(self.config.get("cicustom", ""), "")
 
     @property
     def os_type(self) -> str:
@@ -99,7 +118,7 @@ class Template:
         """On q35 an IDE drive is AHCI, for which Debian 12's cloud kernel has no driver. Under UEFI, too, cloud-init
         misses an IDE drive (Telmate/terraform-provider-proxmox#973). Every Linux finds one on virtio's SCSI."""
         drive = self.cloud_init or ""
-        is_modern = "q35" in self.config.get("machine", "") or self.config.get("bios") == "ovmf"
+        is_modern = self.is_q35 or self.config.get("bios") == "ovmf"
         if drive.startswith("sata") or (drive.startswith("ide") and is_modern):
             return next(slot for number in range(1, 31) if (slot := f"scsi{number}") not in self.config)
         return self.cloud_init

@@ -159,7 +159,7 @@ async def run_as_root(
     :param patience: For how many seconds to try again. The command must be harmless to repeat.
     :param shared: Whether to keep the connection for some seconds, for the next call.
     """
-    deadline, pause = time.monotonic() + patience, 0.3
+    deadline, pause, cuts = time.monotonic() + patience, 0.3, 0
     while True:
         findings = []
         for host in hosts:
@@ -171,8 +171,10 @@ async def run_as_root(
             if status != _NO_SESSION:
                 raise Failure(stderr or f"{host.alias}: the command ended with status {status}. {stdout[-300:]}")
             findings.append(_explain(host, stderr))
+            if has_started and (cuts := cuts + 1) < 3:  # as by a failover of the jump host, however long it had run
+                deadline = time.monotonic() + patience
             # sshd shuts out an address that fails to log in too often.
             pause = 6 if "Permission denied" in stderr or "verification failed" in stderr else min(pause * 1.2, 3)
-        if time.monotonic() > deadline:
+        if time.monotonic() >= deadline:
             raise Unreachable("\n".join([*dict.fromkeys(findings), advice]).strip())
         await asyncio.sleep(pause)

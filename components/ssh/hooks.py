@@ -15,13 +15,19 @@ Work = Callable[[Say], Awaitable[object]]
 
 
 @cache
+def _guards(stack: Resource | None) -> list[Work]:
+    return []
+
+
+@cache
 def _dispatcher(stack: Resource | None) -> tuple[ResourceHook, dict[str, Work]]:
     """One hook for a whole run, as each costs a call to the engine."""
     by_name: dict[str, Work] = {}
 
     async def dispatch(resource: ResourceHookArgs) -> None:
         try:
-            await by_name[resource.name](partial(show_status, resource.urn))
+            for work in (*_guards(stack), by_name[resource.name]):
+                await work(partial(show_status, resource.urn))
         except Exception as error:
             # The engine takes an error with no text for a success (pulumi/pulumi: pkg/resource/deploy/source_eval.go).
             raise Failure(str(error) if isinstance(error, Failure) and str(error) else repr(error)) from error
@@ -34,6 +40,11 @@ def before(name: str, work: Work, *, create: bool = True, update: bool = True) -
     hook, by_name = _dispatcher(pulumi.runtime.get_root_resource())
     by_name[name] = work
     return ResourceHookBinding(before_create=[hook] if create else None, before_update=[hook] if update else None)
+
+
+def before_any(guard: Work) -> None:
+    """It runs before each step's own work."""
+    _guards(pulumi.runtime.get_root_resource()).append(guard)
 
 
 def task(name: str, mark: Input[str], work: Work, parent: Resource, after: Sequence[Resource]) -> pulumi.Stash:

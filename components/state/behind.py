@@ -74,6 +74,25 @@ class Behind:
         self._marks.append(held)
         return held
 
+    def hold_one_of_two(self, name: str, machine_id: Output[str]) -> Hold:
+        """For a machine that is no node, and whose mark starts with its id. It is down only if its twin answers."""
+
+        async def choose(step: str, known: list[Any]) -> str:
+            old, access = (self._state and self._state.mark(step)) or "", self._access
+            if not access or known[1] == old or not old.startswith(f"{known[0]} ") or name not in access.others:
+                return str(known[1])
+            deadline = asyncio.get_running_loop().time() + (survey.PREVIEW_SECONDS if runtime.is_dry_run() else 30)
+            tries = (by(deadline, self._shell.on(access.host(one), seconds=10)) for one in access.others)
+            silent = [isinstance(answer, Unknown) for answer in await asyncio.gather(*tries)]
+            if all(silent) or not silent[access.others.index(name)]:
+                return str(known[1])
+            log.warn(
+                f"{name} doesn't answer SSH, so this run skips it. It stays behind until a `pulumi up` reaches it."
+            )
+            return str(old)
+
+        return lambda step, mark: Output.all(without_dependencies(machine_id), mark).apply(partial(choose, step))
+
     def restores(self, node: str, machine_id: Output[str], count: int) -> Input[int]:
         """That trigger of its `join`, or the old one while the node is down."""
         old = self._state.triggers(f"{node}-join")[1:2] if self._state else []

@@ -106,6 +106,7 @@ class History:
         self._digests, before = edits.digests(config), self.state.mark(f"{name}-settings")
         self.news += [
             *self._doubts,
+            *dict.fromkeys(edits.disks.describe(config, nodes, settled)),
             *(edits.changes(config, json.loads(before)) if before else edits.openings(config, {})),
         ]
 

@@ -1,6 +1,7 @@
 """`maintenance.rebuild`: a new value for a machine has it made anew, under its name."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from ..membership import steps
 from ..membership.apply import Applier
 from ..membership.picture import Wanted
 from ..ssh import hooks
-from ..ssh.client import Say
+from ..ssh.client import Say, Unreachable
 from .last import LastState
 
 _PATH = "maintenance.rebuild"
@@ -26,6 +27,7 @@ class Rebuild(NamedTuple):
 
     suffix: str = ""  # of its replacement trigger
     after: Sequence[Resource] = ()
+    is_due: bool = False  # in this run
 
 
 class Rebuilds:
@@ -88,7 +90,10 @@ class Rebuilds:
             yield Problem(_PATH, f"{self.due[0]} is the only control plane, and etcd would go with it. {remedy}")
 
     def declare(self, parent: Resource) -> dict[str, Rebuild]:
-        return {name: Rebuild(f" {value}", [self._step(name, parent)]) for name, value in self.values.items()}
+        return {
+            name: Rebuild(f" {value}", [self._step(name, parent)], name in (*self.due, *self.begun))
+            for name, value in self.values.items()
+        }
 
     def note_made(self, parent: Resource, after: Sequence[Resource]) -> None:
         """`after` ends once every machine is there."""
@@ -104,5 +109,9 @@ class Rebuilds:
                 wanted = Wanted(self._config.name, self._access.version, {})
                 wanted = replace(wanted, force_drain=maintenance.force_drain, drain_seconds=maintenance.drain_timeout)
                 await steps.remove_one(Applier(self._access.api(Shell("rebuild", say)), wanted, say), name)
+            elif self._access and name in self.due and name in self._access.others:
+                with suppress(Unreachable):  # then its twin, if it has one, serves already
+                    files = ("ssh/scripts/reboot", "ssh/scripts/step-aside")
+                    await Shell("rebuild", say, patience=0).on(self._access.host(name), *files)
 
         return hooks.task(f"{name}-rebuild", self.values[name], work, parent, [])

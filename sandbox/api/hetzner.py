@@ -1,14 +1,18 @@
-"""The read-only corner of Hetzner's API: what a project holds, what is on offer, and the prices."""
+"""A corner of Hetzner's API: what a project holds, what is on offer, the prices, and a few actions."""
 
+import json
 import math
+import re
 from urllib.parse import parse_qs, urlsplit
 
-from ..hetzner import catalogue, listings
+from ..hetzner import actions, catalogue, listings, servers
 from ..hetzner.project import Project, selects
 from ..home import Record
 from ..internet.server import JsonHandler
+from ..plugins.plugin import Refused
 
 TOKEN = "sandbox".ljust(64, "0")
+SECOND_TOKEN, READ_ONLY_TOKEN = "second".ljust(64, "0"), "readonly".ljust(64, "0")
 
 
 def _prices(euros: float, locations: tuple[str, ...]) -> list[Record]:
@@ -24,7 +28,7 @@ def _server_types(project: Project, faults: Record) -> list[Record]:
             "id": number,
             "name": name,
             "architecture": catalogue.architecture(name),
-            "disk": kind.gigabytes * 20,
+            "disk": catalogue.disk(name),
             "cores": kind.cores,
             "memory": kind.gigabytes,
             "prices": _prices(kind.euros * faults.get("priceFactor", 1), kind.locations),
@@ -62,6 +66,8 @@ def _pricing(project: Project, faults: Record) -> Record:
         "currency": "EUR",
         "vat_rate": "19.00",
         "primary_ips": [{"type": "ipv4", "prices": _prices(catalogue.PRIMARY_IP_EUROS, everywhere)}],
+        "floating_ips": [{"type": "ipv4", "prices": _prices(catalogue.FLOATING_IP_EUROS, everywhere)}],
+        "volume": {"price_per_gb_month": {"net": str(catalogue.VOLUME_EUROS)}},
         "server_types": [
             {key: kind[key] for key in ("id", "name", "prices")} for kind in _server_types(project, faults)
         ],
@@ -102,9 +108,22 @@ class HetznerApi(JsonHandler):
         project, faults, query = Project(home.read("hetzner")), home.read("faults"), parse_qs(url.query)
         if faults.get("apiDown"):
             return _error(503, "unavailable", "service unavailable")
-        if self.headers.get("Authorization") != f"Bearer {TOKEN}":
+        token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if token not in (TOKEN, SECOND_TOKEN, READ_ONLY_TOKEN) or token in faults.get("revoked", ()):
             return _error(401, "unauthorized", "unable to authenticate")
-        lists = {**listings.of(project), "server_types": _server_types(project, faults), "images": _images(project)}
+        if self.command != "GET" and token == READ_ONLY_TOKEN:
+            return _error(403, "token_readonly", "the token is only allowed to perform GET requests")
+        if found := re.fullmatch(r"/v1/(\w+/\d+)/actions/(\w+)|/v1/actions/(\d+)", url.path):
+            try:
+                number = found[3] or actions.begin(home, found[1], found[2], json.loads(self.body or "{}"))
+            except Refused as refusal:
+                return _error(422, *refusal.args[0].removesuffix(")").rpartition(" (")[::-2])
+            return 200, {"action": actions.report(home, number)}
+        lists = {
+            **listings.of(project, lambda name: servers.is_off(home, name)),
+            "server_types": _server_types(project, faults),
+            "images": _images(project),
+        }
         match url.path.removeprefix("/v1/").split("/"):
             case ["pricing"]:
                 return 200, {"pricing": _pricing(project, faults)}

@@ -1,13 +1,14 @@
-"""The read-only corner of Proxmox's API: nodes, their datastores and bridges, VMs, and the token's privileges."""
+"""A corner of Proxmox's API: nodes, their datastores and bridges, VMs, the token's privileges, and a few changes."""
 
 import re
 from fnmatch import fnmatch
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..home import Record
 from ..internet.server import JsonHandler
-from ..proxmox import datacenter
+from ..plugins.plugin import Refused
+from ..proxmox import changes, datacenter, guests
 
 TOKEN = "sandbox@pve!keelyard=00000000-0000-0000-0000-000000000000"
 
@@ -47,7 +48,8 @@ def _of_node(record: Record, node: str, path: str) -> Any:
 class ProxmoxApi(JsonHandler):
     def answer(self) -> tuple[int, Record]:
         """`faults.forbidden` lists patterns of paths that answer 403, and `faults.offline` nodes that are down."""
-        url, record, faults = urlsplit(self.path), self.server.home.read("proxmox"), self.server.home.read("faults")
+        home = self.server.home
+        url, record, faults = urlsplit(self.path), home.read("proxmox"), home.read("faults")
         path, query, vms = url.path.removeprefix("/api2/json/"), dict(parse_qsl(url.query)), record.get("vms", {})
         status = {
             node: "offline" if node in faults.get("offline", ()) else "online" for node in record.get("nodes", ())
@@ -64,12 +66,30 @@ class ProxmoxApi(JsonHandler):
             return 200, {"data": [{"node": node, "status": status[node]} for node in status]}
         if path == "cluster/resources":
             return 200, {"data": [_listed(vm_id, vm) for vm_id, vm in vms.items() if not vm.get("hidden")]}
+        if path == "cluster/mapping/pci":
+            visible = record.get("mappings", {}) if "Mapping.Use" in datacenter.privileges(faults) else {}
+            return 200, {
+                "data": [
+                    {"id": name, "map": [f"id=10de:2204,node={node},path=0000:01:00.0" for node in nodes]}
+                    for name, nodes in visible.items()
+                ]
+            }
         if path == "cluster/nextid":
             vm_id = query["vmid"]
             return (400, {"errors": {"vmid": f"VM {vm_id} already exists"}}) if vm_id in vms else (200, {"data": vm_id})
         if found := re.fullmatch(r"nodes/([^/]+)/(.+)", path):
             if status.get(found[1]) == "offline":
                 return 595, {"data": None}
+            if task := record.get("tasks", {}).get(unquote(found[2]).removeprefix("tasks/").removesuffix("/status")):
+                return 200, {"data": {"status": "stopped", "exitstatus": task}}
+            if (call := re.fullmatch(r"qemu/(\d+)/(.+)", found[2])) and vms.get(call[1], {}).get("node") == found[1]:
+                if call[2] == "status/current":
+                    return 200, {"data": {"status": "stopped" if guests.is_off(home, vms[call[1]]) else "running"}}
+                if self.command != "GET":
+                    try:
+                        return 200, {"data": changes.begin(home, call[1], call[2], dict(parse_qsl(self.body.decode())))}
+                    except Refused as refusal:
+                        return 403, {"data": None, "message": str(refusal)}
             if found[1] in status and (data := _of_node(record, found[1], found[2])) is not None:
                 return 200, {"data": data}
         return 500, {"data": None}

@@ -50,6 +50,10 @@ def architecture(server_type: str) -> str:
     return "arm" if server_type.startswith("cax") else "x86"
 
 
+def disk(server_type: str) -> int:
+    return SERVER_TYPES[server_type].gigabytes * 20
+
+
 class BalancerType(NamedTuple):
     services: int
     targets: int
@@ -63,3 +67,5 @@ BALANCER_TYPES = {
     "lb31": BalancerType(30, 150, 50, 43),
 }
 PRIMARY_IP_EUROS = 0.5
+FLOATING_IP_EUROS = 3
+VOLUME_EUROS = 0.05  # for a GB

@@ -1,9 +1,11 @@
 """Makes the project's records real: networks, routes, firewalls, balancers and names."""
 
+import json
 import shutil
 from ipaddress import IPv4Network
 
 from ..home import Home, Record
+from ..shell import run
 from ..world import daemons, dns, network
 from . import balancers, metadata
 from .project import Project
@@ -20,7 +22,9 @@ def converge(home: Home, project: Project, changed: Record) -> None:
     if kind == "NetworkRoute":
         route = f"route {'replace' if present else 'del'} {changed['destination']} via {changed['gateway']}"
         network.ip(namespace(changed["networkId"]), route, check=present)
-    if kind in ("Firewall", "Server"):
+    if kind in ("FloatingIp", "Server"):
+        _route_floating_addresses(project, changed)
+    if kind in ("Firewall", "Server", "FloatingIp"):
         network.filter_packets(None, "firewalls", _firewalls(project))
     if kind == "ZoneRrset":
         dns.serve_names(home, "hetzner", dict(map(_record, project.all("ZoneRrset", type="A"))))
@@ -54,17 +58,31 @@ def _remove_network(home: Home, record: Record) -> None:
     network.ip(None, f"netns del {space}")
 
 
+def _route_floating_addresses(project: Project, changed: Record) -> None:
+    """Each leads to its server, whether or not that one runs or has set it up."""
+    for address in project.all("FloatingIp"):
+        holder, rule = project.items.get(address.get("serverId", "")), f"{address['ipAddress']}/32"
+        # The admin's source address is that of the route for the whole range.
+        (usual,) = json.loads(run("ip", "-json", "route", "show", network.PUBLIC_RANGE))
+        way = holder and f"{rule} via {holder['ipv4Address']} dev {network.PUBLIC_BRIDGE} src {usual['prefsrc']}"
+        network.ip(None, f"route replace {way or f'blackhole {rule}'}")
+    if changed["kind"] == "FloatingIp" and changed["id"] not in project.items:
+        network.ip(None, f"route flush {changed['ipAddress']}/32")
+
+
 def _firewalls(project: Project) -> str:
     """They cover servers' public addresses, and nothing else."""
     rules = ["type filter hook postrouting priority filter", "ct state established,related accept"]
     for server in project.all("Server"):
         firewalls = [project.get("Firewall", id) for id in server.get("firewallIds", [])]
+        floating = (address["ipAddress"] for address in project.all("FloatingIp", serverId=server["id"]))
+        own = f"{{ {', '.join([server['ipv4Address'], *floating])} }}"
         for rule in (rule for firewall in firewalls for rule in firewall.get("rules", []) if rule["direction"] == "in"):
             traffic = "ip protocol icmp" if rule["protocol"] == "icmp" else f"{rule['protocol']} dport {rule['port']}"
             sources = [source for source in rule["sourceIps"] if ":" not in source]
-            rules += [f"ip daddr {server['ipv4Address']} ip saddr {source} {traffic} accept" for source in sources]
+            rules += [f"ip daddr {own} ip saddr {source} {traffic} accept" for source in sources]
         if firewalls:
-            rules.append(f"ip daddr {server['ipv4Address']} drop")
+            rules.append(f"ip daddr {own} drop")
     return "chain inbound {\n" + "\n".join(rules) + "\n}"
 
 

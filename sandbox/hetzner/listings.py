@@ -1,6 +1,9 @@
 """A project's records in the API's own form, with the fields that Keelyard or a search for leftovers reads."""
 
+from collections.abc import Callable
+
 from ..home import Record
+from . import catalogue
 from .project import Project, network_id
 
 _NAMESERVERS = ["hydrogen.ns.hetzner.com.", "oxygen.ns.hetzner.com.", "helium.ns.hetzner.de."]
@@ -8,7 +11,8 @@ _NAMESERVERS = ["hydrogen.ns.hetzner.com.", "oxygen.ns.hetzner.com.", "helium.ns
 
 def _server(project: Project, server: Record) -> Record:
     return {
-        "server_type": {"name": server["serverType"]},
+        "server_type": {"name": server["serverType"], "architecture": catalogue.architecture(server["serverType"])},
+        "primary_disk_size": catalogue.disk(server["serverType"]),
         "public_net": {"ipv4": {"ip": server["ipv4Address"]} if server["ipv4Address"] else None, "ipv6": None},
         "private_net": [{"network": int(network_id(card)), "ip": card["ip"]} for card in server.get("networks", [])],
     }
@@ -22,6 +26,15 @@ def _primary_ip(project: Project, address: Record) -> Record:
         "location": {"name": address["location"]},
         "assignee_id": int(holders[0]["id"]) if holders else None,
     }
+
+
+def _floating_ip(project: Project, address: Record) -> Record:
+    return {"ip": address["ipAddress"], "server": int(address.get("serverId", 0)) or None}
+
+
+def _volume(project: Project, volume: Record) -> Record:
+    holder = next((int(one["serverId"]) for one in project.all("VolumeAttachment", volumeId=volume["id"])), None)
+    return {"size": volume["size"], "location": {"name": volume["location"]}, "server": holder}
 
 
 def _balancer(project: Project, balancer: Record) -> Record:
@@ -63,6 +76,8 @@ def _zone(project: Project, zone: Record) -> Record:
 _LISTS = {
     "servers": ("Server", _server),
     "primary_ips": ("PrimaryIp", _primary_ip),
+    "floating_ips": ("FloatingIp", _floating_ip),
+    "volumes": ("Volume", _volume),
     "load_balancers": ("LoadBalancer", _balancer),
     "networks": ("Network", _network),
     "zones": ("Zone", _zone),
@@ -73,14 +88,17 @@ _LISTS = {
 }
 
 
-def of(project: Project) -> dict[str, list[Record]]:
-    return {
+def of(project: Project, is_off: Callable[[str], bool]) -> dict[str, list[Record]]:
+    lists = {
         name: [
             {"id": int(item["id"]), "name": item["name"], "labels": item.get("labels", {}), **details(project, item)}
             for item in project.all(kind)
         ]
         for name, (kind, details) in _LISTS.items()
     }
+    for server in lists["servers"]:
+        server["status"] = "off" if is_off(server["name"]) else "running"
+    return lists
 
 
 def rrsets(project: Project, zone: Record) -> list[Record]:

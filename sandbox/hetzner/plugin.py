@@ -13,7 +13,7 @@ from . import fabric, refusals, servers
 from .project import Project
 from .rules import RULES
 
-_COMPUTED = {"PrimaryIp": "ipAddress", "LoadBalancer": "ipv4", "Server": "ipv4Address"}
+_COMPUTED = {"PrimaryIp": "ipAddress", "FloatingIp": "ipAddress", "LoadBalancer": "ipv4", "Server": "ipv4Address"}
 _ACTION_SECONDS = 0.1
 
 
@@ -101,6 +101,7 @@ class HetznerPlugin(Plugin):
     def inputs_after_read(self, resource: Resource, inputs: Record) -> Record:
         """The provider reads `backups` back, and compares it with its default of false."""
         item = Project(self.home.read("hetzner")).items[resource.id]
+        inputs = {**inputs, **{field: item[field] for field in ("gateway", "serverType") if field in inputs}}
         return {**inputs, "backups": True} if item.get("backups") else inputs
 
     def inputs_of_import(self, resource: Resource, state: Record) -> Record:
@@ -111,7 +112,12 @@ class HetznerPlugin(Plugin):
         with self.home.edit("hetzner") as record:
             project = Project(record)
             old = project.get(resource.kind, resource.id)
-            item = {**{key: old[key] for key in ("kind", "id", *_COMPUTED.values()) if key in old}, **inputs}
+            item = {
+                **{key: old[key] for key in ("kind", "id", "serverId", *_COMPUTED.values()) if key in old},
+                **inputs,
+            }
+            if "serverType" in inputs and inputs["serverType"] == state["serverType"]:  # it sends only what changed
+                item["serverType"] = old["serverType"]
             if old.get("publicNets") != item.get("publicNets"):
                 item["ipv4Address"] = _public_address(project, item)
             self._save(project, item, new=False)
@@ -131,6 +137,8 @@ class HetznerPlugin(Plugin):
             item = project.get(resource.kind, resource.id)
             if reason := next(refusals.against_deleting(project, item), None):
                 raise Refused(reason)
+            for address in project.all("FloatingIp", serverId=item["id"]):
+                del address["serverId"]
             for gone in (*project.parts(item), item):
                 del project.items[gone["id"]]
                 if self.home.has_nodes:

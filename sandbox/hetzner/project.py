@@ -52,8 +52,8 @@ class Project:
                 yield item, attachment
 
     def parts(self, whole: Record) -> list[Record]:
-        """What Hetzner deletes along with a balancer or a network."""
-        field = {"LoadBalancer": "loadBalancerId", "Network": "networkId"}.get(whole["kind"])
+        """What Hetzner deletes along with a balancer, a network or a server."""
+        field = {"LoadBalancer": "loadBalancerId", "Network": "networkId", "Server": "serverId"}.get(whole["kind"])
         return [item for item in reversed(self.items.values()) if field and str(item.get(field)) == whole["id"]]
 
     def targets(self, balancer: Record) -> list[Record]:

@@ -60,6 +60,8 @@ def _server(project: Project, server: Record) -> _Reasons:
         yield "a firewall can't be applied (private_net_only_server)"
     if "ipv4" in public:
         address = project.get("PrimaryIp", public["ipv4"])
+        if address["location"] != server["location"]:
+            yield "the Primary IP is in another location (primary_ip_datacenter_mismatch)"
         if any(other["id"] != server["id"] for other in project.all("Server", ipv4Address=address["ipAddress"])):
             yield "the Primary IP is assigned to another server (primary_ip_assigned)"
     if group := server.get("placementGroupId"):
@@ -109,6 +111,16 @@ def _rrset(project: Project, rrset: Record) -> _Reasons:
         yield "the rrset is protected (protected)"
 
 
+def _volume(project: Project, volume: Record) -> _Reasons:
+    if not max(10, project.items.get(volume["id"], {}).get("size", 0)) <= volume["size"] <= 10240:
+        yield "size is out of range, or smaller than it was (invalid_input)"
+
+
+def _volume_attachment(project: Project, item: Record) -> _Reasons:
+    if project.get("Volume", item["volumeId"])["location"] != project.get("Server", item["serverId"])["location"]:
+        yield "the volume and the server are in different locations (invalid_input)"
+
+
 def _firewall(project: Project, firewall: Record) -> _Reasons:
     if any(len(rule["sourceIps"]) > 100 for rule in firewall.get("rules", [])):
         yield "source_ips takes at most 100 blocks (invalid_input)"
@@ -124,6 +136,8 @@ _CHECKS: dict[str, Callable[[Project, Record], _Reasons]] = {
     "ManagedCertificate": _certificate,
     "ZoneRrset": _rrset,
     "Firewall": _firewall,
+    "Volume": _volume,
+    "VolumeAttachment": _volume_attachment,
 }
 
 

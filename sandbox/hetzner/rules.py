@@ -38,6 +38,14 @@ RULES = {
     ),
     "SshKey": Rules("publicKey", "publicKey", unique=("name", "publicKey")),
     "PrimaryIp": Rules("type location", "type location", lost_when_half_made=True),
+    "FloatingIp": Rules("type homeLocation", "type homeLocation", named_deletes_first=True),
+    "Volume": Rules("size location", "location", named_deletes_first=True),
+    "VolumeAttachment": Rules(
+        "volumeId serverId",
+        "volumeId serverId",
+        unique=("volumeId",),
+        needs={"volumeId": "Volume", "serverId": "Server"},
+    ),
     "PlacementGroup": Rules("type", named_deletes_first=True),
     "Firewall": Rules("", named_deletes_first=True),
     "Server": Rules(

@@ -6,7 +6,8 @@ from pathlib import Path
 from ..home import Home, Record
 from ..nodes import image, ubuntu
 from ..nodes.machine import Machine, Port
-from ..world import dns, network
+from ..recorder import machines as recorded
+from ..world import daemons, dns, network
 from . import catalogue, metadata
 from .fabric import PRIVATE_BRIDGE, namespace
 from .project import Project, network_id
@@ -48,6 +49,17 @@ def boot(home: Home, project: Project, server: Record) -> None:
     }
     memory = min(catalogue.SERVER_TYPES[server["serverType"]].gigabytes, 4) * 1024
     Machine(home, server["name"]).create(layers(home, server["image"]), seed, ports, memory)
+
+
+def is_off(home: Home, name: str) -> bool:
+    return not daemons.alive(Machine(home, name).process) if home.has_nodes else recorded.is_off(home, name)
+
+
+def start(home: Home, server: Record) -> None:
+    if home.has_nodes:
+        Machine(home, server["name"]).start()
+    else:
+        recorded.switch(home, server["name"], off=False)
 
 
 def power_cycle(home: Home, server: Record) -> None:

@@ -53,10 +53,19 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class JsonHandler(Handler):
+    body = b""
+
     def answer(self) -> tuple[int, Record]:
         raise NotImplementedError
 
+    def do_POST(self) -> None:
+        self.do_GET()
+
+    def do_PUT(self) -> None:
+        self.do_GET()
+
     def do_GET(self) -> None:
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         status, body = self.answer()
         content = json.dumps(body).encode()
         self.send_response(status)

@@ -12,6 +12,7 @@ _ROLE = """
     VM.Allocate VM.Clone VM.Audit VM.PowerMgmt VM.Migrate VM.GuestAgent.Audit VM.Config.CPU VM.Config.Memory
     VM.Config.Disk VM.Config.CDROM VM.Config.Network VM.Config.Cloudinit VM.Config.Options VM.Config.HWType
     Datastore.AllocateSpace Datastore.Audit Datastore.AllocateTemplate Datastore.Allocate SDN.Use Sys.AccessNetwork
+    Mapping.Use
 """
 
 
@@ -42,6 +43,12 @@ def provide(
                 known["content"] = ",".join(sorted({*known["content"].split(","), *kinds.split(",")}))
         for name in ("vmbr0", *bridges):
             record["bridges"].setdefault(name, {})
+
+
+def provide_mapping(home: Home, name: str, nodes: Iterable[str]) -> None:
+    """A node is listed once for each device that it has."""
+    with home.edit("proxmox") as record:
+        record.setdefault("mappings", {}).setdefault(name, list(nodes))
 
 
 def template(vm_id: int, node: str, prepared: str = "") -> Record:

@@ -67,6 +67,8 @@ def _settings(inputs: Record) -> Record:
         "agent": f"enabled={int(agent.get('enabled', 0))},fstrim_cloned_disks={int(agent.get('trim', 0))}",
         "cpu": cpu["type"],
         "cores": cpu["cores"],
+        "memory": inputs["memory"]["dedicated"],
+        **{one["device"]: f"mapping={one['mapping']}" for one in inputs.get("hostpcis", ())},
         "numa": int(cpu.get("numa", False)),
         "ostype": inputs["operatingSystem"]["type"],
         "net0": ",".join([f"{card['model']}={guests.mac(inputs)}", *card_options]),

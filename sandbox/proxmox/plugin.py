@@ -7,6 +7,7 @@ import time
 from ..api.proxmox import TOKEN
 from ..home import Record
 from ..nodes.machine import Machine
+from ..nodes.vm import VirtualMachine
 from ..plugins.plugin import UNKNOWN, HalfMade, Plugin, Refused, Resource
 from . import defaults, guests, making
 from .pve import Pve
@@ -139,4 +140,5 @@ class ProxmoxPlugin(Plugin):
                 raise Refused(f"can't remove VM {resource.id} - protection mode enabled")
             del record["vms"][resource.id]
         if self.home.has_nodes:
-            Machine(self.home, state["name"]).delete()
+            virtual = VirtualMachine(self.home, state["name"])
+            (virtual if virtual.exists else Machine(self.home, state["name"])).delete()

@@ -89,6 +89,8 @@ class Pve:
             raise Refused("only root can set 'hookscript' config")
         if config.get("protection") and (drives := volumes(config).keys() & delete):
             raise Refused(f"can't remove drive '{min(drives)}' - protection mode enabled")
+        for name in (name for name in changes if name.startswith("hostpci")):
+            self.require("Mapping.Use", f"/mapping/pci/{option(changes[name], 'mapping')}")
         for name, volume in volumes(changes).items():
             if volume == "cdrom":
                 self.require("Sys.Console")
@@ -112,4 +114,17 @@ class Pve:
             raise Refused("NUMA needs to be enabled for memory hotplug")
         if config.get("vcpus", 0) > config["cores"]:
             raise Refused("start failed: QEMU exited with code 1: maxcpus must be equal to or greater than smp")
+        if config.get("memory", 0) > self._faults.get("freeMemory", 2**30):
+            raise Refused("start failed: QEMU exited with code 1: cannot set up guest memory: Cannot allocate memory")
+        self._reserve_devices(vm)
         vm["status"] = "running"
+
+    def _reserve_devices(self, vm: Record) -> None:
+        def mapped(one: Record) -> list[str]:
+            return [option(value, "mapping") for key, value in one["config"].items() if key.startswith("hostpci")]
+
+        others = (one for one in self.record["vms"].values() if one is not vm and one.get("status") == "running")
+        in_use = [*mapped(vm), *(name for one in others if one["node"] == vm["node"] for name in mapped(one))]
+        for name in mapped(vm):
+            if in_use.count(name) > self.record.get("mappings", {}).get(name, []).count(vm["node"]):
+                raise Refused(f"start failed: could not find a free device for the mapping '{name}'")

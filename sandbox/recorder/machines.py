@@ -93,7 +93,7 @@ def run(home: Home, script: str) -> str:
             case "upgrade-core-addons":
                 _cluster(world, data).record["proxy"] = re.findall(r'"kubernetesVersion": "v(.*?)"', script)[0]
             case "resume" if "NODE" in data:
-                machine["REBOOT"] = data["REBOOT"]
+                machine["REBOOT"] = data["REBOOT"] or machine.get("REBOOT")
                 for cluster in map(Model, world["clusters"].values()):
                     cluster.let_pods_back(data["NODE"])
     return ""
@@ -105,8 +105,8 @@ def is_off(home: Home, name: str) -> bool:
 
 def switch(home: Home, name: str, *, off: bool) -> None:
     with home.edit("recorded") as world:
-        world["machines"][name]["is_off"] = off
-        for cluster in map(Model, world["clusters"].values()):
+        world["machines"].setdefault(name, {})["is_off"] = off
+        for cluster in map(Model, world.get("clusters", {}).values()):
             cluster.down[:] = [other for other in cluster.down if other != name] + [name] * off
 
 

@@ -70,6 +70,10 @@ class Model:
         if not self.has_quorum():
             return 1, "", "Error from server: etcdserver: request timed out"
         match words:
+            case ["get", "lease", *_]:
+                return 0, json.dumps(self.record["lease"]) if "lease" in self.record else "", ""
+            case ["replace", *_]:
+                self.record["lease"] = json.loads(stdin)
             case ["get", kind, *rest]:
                 return 0, json.dumps({"items": self._items(kind, " ".join(rest))}), ""
             case ["exec", "-n", _, pod, "--", "etcdctl", *rest]:
@@ -82,6 +86,8 @@ class Model:
                 self.record["probes"] = json.loads(stdin)["items"]
             case ["delete", "pods", *_]:
                 self.record["probes"] = []
+            case ["delete", kinds, *_] if kinds.startswith("lease,"):
+                self.record.pop("lease", None)
             case ["delete", "node", name, *_]:
                 self.nodes.pop(name, None)
             case ["drain", name, *flags] if name in self.nodes:

@@ -26,6 +26,8 @@ def _answer(home: Home, config: Path, alias: str, command: str, script: str) -> 
     name = f"{alias}-{data['STEP']}" if "NODE" in data or "ENDPOINT" not in data else data["STEP"]
     inputs = {"stdin": script, "words": data.get("WORDS"), "knownHosts": (config.parent / "known_hosts").read_text()}
     with journal.step(home, "run", Resource("ssh", name), inputs):
+        if data["STEP"] == "power-off":
+            machines.switch(home, alias, off=True)
         return machines.run(home, script)
 
 

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from .. import api
+from ..api.hetzner import HetznerApi
 from ..home import Home
 from ..internet import server
 from ..shell import run
@@ -23,13 +24,15 @@ def _build_internet(home: Home) -> None:
     (home.path / "resolv.conf").write_text(f"nameserver {network.SERVICES}\n")
     run("mount", "--bind", home.path / "resolv.conf", resolver)
     network.make_router(None)
-    network.ip(None, "link set lo up", *(f"address add {a}/32 dev lo" for a in (network.SERVICES, network.STRANGER)))
+    addresses = (network.SERVICES, network.HETZNER_API, network.STRANGER)
+    network.ip(None, "link set lo up", *(f"address add {address}/32 dev lo" for address in addresses))
     network.add_bridge(None, network.PUBLIC_BRIDGE, f"{network.PUBLIC_ROUTER}/32")
     network.ip(None, f"route add {network.PUBLIC_RANGE} dev {network.PUBLIC_BRIDGE}")
     # Whichever name server a stack file names, this one answers.
     redirect = f"meta l4proto {{ tcp, udp }} th dport 53 dnat to {network.SERVICES}"
     network.filter_packets(None, "names", f"chain any {{ type nat hook prerouting priority dstnat; {redirect}; }}")
-    dns.serve_names(home, "sandbox", {})
+    dns.serve_names(home, "sandbox", {"api.hetzner.cloud": network.HETZNER_API})
+    server.Server(home, (network.HETZNER_API, 443), HetznerApi, ("api.hetzner.cloud",))
     server.Server(home, (network.SERVICES, 80), server.Files)
     server.Server(home, (network.SERVICES, 443), server.Files, network.SERVICE_NAMES)
 

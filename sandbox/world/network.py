@@ -15,6 +15,7 @@ SERVICE_NAMES = (
     "raw.githubusercontent.com",
     "registry-1.docker.io",
 )
+HETZNER_API = "192.0.2.2"
 STRANGER = "192.0.2.66"  # a source address for what must be refused
 PUBLIC_RANGE = "198.51.100.192/26"
 PUBLIC_ROUTER = "172.31.1.1"

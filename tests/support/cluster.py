@@ -111,7 +111,7 @@ class Cluster(Stack):
         nodes = self.planned()
         assert self.ready_nodes() == self.nodes().keys() == {node.name for node in nodes}
         assert self.etcd_members() == {node.name for node in nodes if node.is_control_plane}
-        made = {name for name in self.machines() if name.startswith(f"{self.name}-") and not name.endswith("-gateway")}
+        made = {name for name in self.machines() if name.startswith(f"{self.name}-") and "-gateway" not in name}
         assert made == {node.name for node in nodes if not node.host}
         assert not [name for name, node in self.nodes().items() if node["spec"].get("unschedulable")]
 
@@ -135,8 +135,11 @@ class Cluster(Stack):
         return self.ssh(node, "cat /proc/sys/kernel/random/boot_id; stat -c %y /run/sandbox")
 
     @contextmanager
-    def under_load(self, url="https://hello.example.com"):
-        """Writes and fetches all through the block. Every write that was acknowledged must be there afterwards."""
+    def under_load(self, url="https://hello.example.com", *, cut=False):
+        """Writes and fetches all through the block. Every write that was acknowledged must be there afterwards.
+
+        With `cut`, a machine loses power, so requests may fail until its work has moved.
+        """
         prefix = f"probe-{secrets.token_hex(3)}"
         probe = self.start(*lifecycle.python("probe"), prefix, url)
         assert probe.stdout.readline() == "started\n", probe.stderr.read()
@@ -146,7 +149,10 @@ class Cluster(Stack):
             reports = json.loads(probe.communicate("")[0])
             _record(reports)
         for report in reports.values():  # a request may be cut, but the service may not go away
-            assert len(report["failures"]) <= max(5, len(report["succeeded"]) // 50) < len(report["succeeded"]), report
+            allowed = 0.5 if cut else 0.02
+            assert len(report["failures"]) <= max(5, len(report["succeeded"]) * allowed) < len(report["succeeded"]), (
+                report
+            )
         stored = set(self.kubectl("get", "configmaps", "-l", f"probe={prefix}", "-o", "name").split())
         assert {f"configmap/{prefix}-{number}" for number in reports["api"]["succeeded"]} <= stored
 

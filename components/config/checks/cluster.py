@@ -57,6 +57,13 @@ def pool_shapes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
                 yield Problem(f"pools.{name}.{to_camel(field)}", f"does not apply to {where}. Remove it")
 
 
+@reads("pools.*.packages", "pools.*.prepared")
+def packages(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    for name, pool in config.pools.items():
+        if pool.packages and pool.prepared:
+            yield Problem(f"pools.{name}.packages", "can't be installed on a prepared pool. Put them in its template")
+
+
 @reads("pools.*.taints", "pools.*.sysctls")
 def pool_settings(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     for name, pool in config.pools.items():
@@ -141,5 +148,6 @@ def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         "packages",
         "allow_cgroup_v1",
     }
-    for path in sorted([*map(to_camel, parents), *(f"kubernetes.{to_camel(field)}" for field in shared)]):
+    window = ["maintenance.rebootWindow"] if config.maintenance.reboot_window else []
+    for path in sorted([*map(to_camel, parents), *window, *(f"kubernetes.{to_camel(field)}" for field in shared)]):
         yield Problem(path, f"belongs to the cluster, which is {config.join.stack}'s. Set it there")

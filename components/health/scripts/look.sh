@@ -12,6 +12,7 @@ look_at_marks() {
   local file
   for file in "$STATE"/{member,rollback,retired} /run/reboot-required; do [ ! -e "$file" ] || fact has "${file##*/}"; done
   for file in /run/keelyard-{node,upkeep}.lock; do [ ! -e "$file" ] || flock -ns "$file" true || fact has lock; done
+  [ ! -s /run/keelyard-failover-error ] || fact has failover-error "$(head -n 1 /run/keelyard-failover-error)"
   [ ! -e "$STATE/rules.nft" ] || nft list table inet keelyard >/dev/null 2>&1 || fact has no-rules
 }
 

@@ -39,4 +39,5 @@ put_unit keelyard-address.service "[Service]" "ExecStart=$STATE/bin/keep-address
 keep_running keelyard-address.service "$STATE/bin/keep-address"
 retry 240 has_address || fail "No card has $ADDRESS after 4 minutes. Check in Hetzner's console that the server is attached" \
   "to the network, then run pulumi up again. The last try said: $(journalctl -u keelyard-address -n 1 -o cat)"
+set_up_failover
 schedule_security_updates

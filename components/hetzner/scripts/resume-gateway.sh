@@ -2,4 +2,5 @@
 # Confirms the gateway's reboot.
 
 confirm_reboot
-put "$STATE/rebooted" "$REBOOT"
+[ ! -e "$STATE/bin/failover" ] || retry 60 "$STATE/bin/failover" wait
+[ -z "$REBOOT" ] || put "$STATE/rebooted" "$REBOOT"

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+step_aside
+start_reboot poweroff

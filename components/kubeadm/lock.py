@@ -1,0 +1,68 @@
+"""What a run holds so that no scheduled reboot overlaps it."""
+
+import asyncio
+from collections.abc import Sequence
+
+from pulumi import Output, Resource, log, runtime
+
+from ..failure import Failure
+from ..health.access import Access
+from ..membership import lease
+from ..membership.observe import by
+from ..membership.picture import Unknown
+from ..ssh.client import Say
+from .api import Shell
+
+_LONGEST_WAIT = 1800
+
+
+class Lock:
+    """It is taken before the first step that runs, so an `up` that changes nothing asks nothing."""
+
+    def __init__(self, access: Access | None) -> None:
+        self._access, self._is_over = access, False
+        self._taking: asyncio.Future[None] | None = None
+        self._renewing: asyncio.Future[None] | None = None
+
+    def follow(self, access: Output[str]) -> None:
+        """The run may give the cluster other control planes, or another way in."""
+        access.apply(lambda kept: setattr(self, "_access", Access.read(kept)))
+
+    async def _hold(self, seconds: int = lease.SECONDS) -> str | Unknown:
+        assert self._access
+        api = self._access.api(Shell("lock", lambda _: None, patience=0))
+        return await by(asyncio.get_running_loop().time() + 45, lease.hold(api, seconds))
+
+    async def _take(self, say: Say) -> None:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + _LONGEST_WAIT
+        while isinstance(holder := await self._hold(), str) and holder:
+            if clock() > deadline:
+                raise Failure(f"The cluster is still held by {holder}. See `keelyard status`, and run pulumi up again.")
+            say(f"waiting for {holder}")
+            await asyncio.sleep(1)  # a coordinator rests for longer between two nodes
+        if holder:  # the run may be what mends the API, and without it no reboot begins
+            log.warn(f"This run could not yet take the Lease that keeps scheduled reboots away: {holder.reason}")
+        self._renewing = asyncio.ensure_future(self._renew())
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(20)
+            await self._hold()
+
+    async def take(self, say: Say) -> None:
+        if self._access and not self._is_over:
+            self._taking = self._taking or asyncio.ensure_future(self._take(say))
+            await self._taking
+
+    def release_after(self, last: Sequence[Resource]) -> None:
+        """After a failure it runs out by itself."""
+
+        async def release(_: object) -> None:
+            self._is_over = True
+            if self._renewing:
+                self._renewing.cancel()
+                await self._hold(1)
+
+        if not runtime.is_dry_run():
+            _: Output[None] = Output.all(*(resource.urn for resource in last)).apply(release)

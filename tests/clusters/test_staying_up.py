@@ -1,0 +1,172 @@
+"""A cluster on Hetzner gains a second gateway, and then loses gateways and a location, with clients at work."""
+
+import base64
+import json
+import time
+
+import pytest
+
+from sandbox.api.hetzner import READ_ONLY_TOKEN, SECOND_TOKEN
+from sandbox.world import network
+
+from ..support.cluster import Cluster
+from ..support.stack import GONE, ROOT, edited, eventually
+from ..support.stacks import HETZNER
+
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
+GATEWAYS = ("dev-gateway", "dev-gateway-2")
+EUROPE = ["fsn1", "nbg1", "hel1"]
+WAY_OUT = "curl -fs -m 2 -o /dev/null https://pkgs.k8s.io/core:/stable:/v1.34/deb/Release.key"
+
+
+@pytest.fixture(scope="module")
+def cluster(workspace):
+    settings = edited(HETZNER, {"pools.control.locations": EUROPE, "pools.general.locations": EUROPE[:2]})
+    cluster = Cluster.serving(workspace, settings)
+    cluster.old_kubeconfig = cluster.home.path / "old-kubeconfig"
+    cluster.old_kubeconfig.write_text(cluster.outputs()["kubeconfig"])
+    return cluster
+
+
+def serving_gateway(cluster):
+    (address,), (route,) = cluster.at_hetzner("FloatingIp"), cluster.at_hetzner("NetworkRoute") or [{}]
+    for server in cluster.at_hetzner("Server"):
+        if (server["id"], server["networks"][0]["ip"]) == (address.get("serverId"), route.get("gateway")):
+            return server["name"]
+
+
+def is_fit(cluster, gateway):
+    return cluster.works("ssh", "-oConnectTimeout=2", gateway, "/var/lib/keelyard/bin/failover wait")
+
+
+def lets_in(cluster, address, port, source):
+    return (
+        cluster.run("curl", "-sk", "-m", "2", "--interface", source, f"https://{address}:{port}", succeeds=None).status
+        != 28
+    )
+
+
+def test_nodes_carry_their_location_as_hetzners_controller_would_set_it(cluster):
+    labels = {name: node["metadata"]["labels"] for name, node in cluster.nodes().items()}
+    places = {
+        name: tuple(own[f"topology.kubernetes.io/{key}"] for key in ("region", "zone")) for name, own in labels.items()
+    }
+    assert {places[f"dev-control-{n}"] for n in (1, 2, 3)} == {
+        ("fsn1", "fsn1-dc14"),
+        ("nbg1", "nbg1-dc3"),
+        ("hel1", "hel1-dc2"),
+    }
+
+
+def test_the_up_workflow_stops_a_hosted_runner_and_works_from_a_fixed_address(cluster):
+    def workflow(source, runner, **options):
+        cluster.run("ip", "route", "replace", network.PUBLIC_RANGE, "dev", network.PUBLIC_BRIDGE, "src", source)
+        return cluster.run(
+            "env", f"--chdir={ROOT}", "bin/workflow", "up", env={"RUNNER_ENVIRONMENT": runner}, **options
+        )
+
+    cluster.edit({"pools.general.labels": {"from": "ci"}}).configure()
+    said = workflow(network.STRANGER, "github-hosted", succeeds=False).text
+    assert "A hosted runner has a new address each time" in said
+    assert "Updating" not in said
+    assert "::warning::" not in workflow("203.0.113.7", "self-hosted").text
+    assert cluster.nodes()["dev-general-1"]["metadata"]["labels"]["from"] == "ci"
+
+
+def test_a_second_gateway_is_added_and_nothing_restarts(cluster):
+    boots, etcd = cluster.boot_id("dev-gateway"), cluster.etcd_processes()
+    cluster.edit({"hetzner.gateways": 2, "hetzner.failoverToken": READ_ONLY_TOKEN})
+    assert "Failover needs a new kubeconfig" in cluster.preview().text
+    assert "token_readonly" in cluster.up(succeeds=False).text
+    with cluster.under_load():
+        cluster.edit({"hetzner.failoverToken": GONE}).up()
+    assert (cluster.boot_id("dev-gateway"), cluster.etcd_processes()) == (boots, etcd)
+    assert serving_gateway(cluster) == "dev-gateway"
+    assert cluster.at_hetzner("FloatingIp")[0]["ipAddress"] in cluster.outputs()["kubeconfig"]
+    cluster.kubectl("--kubeconfig", str(cluster.old_kubeconfig), "get", "nodes")
+
+
+def test_only_admins_get_in_and_only_the_gateways_have_the_token(cluster):
+    for address in (cluster.at_hetzner("FloatingIp")[0]["ipAddress"], *cluster.outputs()["natAddresses"]):
+        assert [lets_in(cluster, address, 6443, source) for source in ("203.0.113.7", network.STRANGER)] == [
+            True,
+            False,
+        ]
+    search = f"grep -rlsF {SECOND_TOKEN} /var/lib/keelyard /var/log/keelyard /etc /var/lib/cloud || true"
+    assert [name for name in (*GATEWAYS, *cluster.nodes()) if cluster.ssh(name, search)] == [*GATEWAYS]
+    assert SECOND_TOKEN not in cluster.workspace.state_file("dev").read_text()
+    secrets = (value for one in cluster.get("secrets", "-A")["items"] for value in one.get("data", {}).values())
+    assert base64.b64encode(SECOND_TOKEN.encode()).decode() not in secrets
+
+
+@pytest.mark.parametrize("gateway", GATEWAYS)
+def test_either_gateway_is_cut(cluster, gateway):
+    (other,) = {*GATEWAYS} - {gateway}
+    assert serving_gateway(cluster) == gateway
+    with cluster.under_load(cut=True):
+        cluster.inside("kill", gateway)
+        cut = time.monotonic()
+        eventually(lambda: cluster.works("ssh", "-oConnectTimeout=2", "dev-general-1", WAY_OUT))
+        print(f"SSH and the way out were back after {time.monotonic() - cut:.0f} s")
+        # This edit has a step for the gateway that is down.
+        said = cluster.edit({"maintenance.securityUpdates": gateway != GATEWAYS[0]}).up().text
+    assert f"{gateway} doesn't answer SSH, so this run skips it" in said
+    assert serving_gateway(cluster) == other
+    cluster.inside("start", gateway)
+    eventually(lambda: is_fit(cluster, gateway))
+    cluster.up()
+    cluster.assert_settled(refreshed=True)
+    assert serving_gateway(cluster) == other
+
+
+def test_a_gateway_that_loses_only_its_private_card_hands_over_and_takes_nothing_back(cluster):
+    assert serving_gateway(cluster) == "dev-gateway"
+    cut = "table inet cut { chain out { type filter hook postrouting priority 0; ip daddr 10.0.0.0/16 drop; }; }"
+    cluster.ssh("dev-gateway", "nft -f -", stdin=cut)
+    eventually(lambda: serving_gateway(cluster) == "dev-gateway-2")
+    cluster.ssh("dev-gateway", "systemctl restart keelyard-failover; sleep 12; nft delete table inet cut")
+    assert serving_gateway(cluster) == "dev-gateway-2"
+
+
+def test_a_location_is_cut(cluster):
+    """Not that of the balancers, which go with theirs."""
+    lost = [server["name"] for server in cluster.at_hetzner("Server") if server["location"] == "nbg1"]
+    assert {*lost} == {serving_gateway(cluster), "dev-control-2", "dev-general-2"}
+    with cluster.under_load(cut=True):
+        for name in lost:
+            cluster.inside("kill", name)
+        eventually(lambda: cluster.ready_nodes() == {"dev-control-1", "dev-control-3", "dev-general-1"}, 180)
+        cluster.ssh("dev-general-1", WAY_OUT)
+        time.sleep(10)
+    for name in lost:
+        cluster.inside("start", name)
+    eventually(lambda: cluster.works("keelyard", "status"), 240)
+
+
+def test_gateways_are_resized_and_rebuilt_one_at_a_time(cluster):
+    with cluster.under_load(cut=True):
+        cluster.edit({"hetzner.gatewayType": "cpx22", "maintenance.resize": True}).up()
+        cluster.edit({"maintenance.rebuild": {serving_gateway(cluster): "once"}}).up()
+    assert {s["serverType"] for s in cluster.at_hetzner("Server") if s["name"] in GATEWAYS} == {"cpx22"}
+    assert all(is_fit(cluster, gateway) for gateway in GATEWAYS)
+    cluster.assert_settled(refreshed=True)
+
+
+def test_status_tells_of_a_token_that_was_revoked(cluster):
+    cluster.set_faults(revoked=[SECOND_TOKEN])
+    cluster.ssh("dev-gateway", "systemctl restart keelyard-failover; sleep 4")
+    found = json.loads(cluster.run("keelyard", "status", "--json", succeeds=False).stdout)["findings"]
+    assert [(one["subject"], one["quoted"]) for one in found] == [
+        ("dev-gateway", "unauthorized: unable to authenticate")
+    ]
+    cluster.set_faults()
+
+
+def test_two_become_one_while_the_second_serves(cluster):
+    eventually(lambda: cluster.works("ssh", "dev-gateway", "/var/lib/keelyard/bin/step-aside"))
+    cluster.edit({"hetzner.gateways": 1, "maintenance.rebuild": {}}).up()
+    assert cluster.at_hetzner("FloatingIp") == []
+    assert cluster.ssh("dev-gateway", f"grep -rlsF {SECOND_TOKEN} /var/lib/keelyard || true") == ""
+    cluster.ssh("dev-general-1", WAY_OUT)
+    assert cluster.lasting_parts() == cluster.first
+    cluster.assert_settled(refreshed=True)
