@@ -9,12 +9,14 @@ from pulumi import ComponentResource, ResourceOptions
 
 from . import edits, outputs, preflight, sites, workloads
 from .addons import Addons, first_images
+from .adoption.report import survey
 from .args import ClusterArgs
 from .config import StackConfig, checks, plan_nodes
 from .config.errors import refuse
 from .config.load import sources_of
 from .config.version import end_of_life_warning
-from .kubeadm import Kubeadm
+from .kubeadm import Kubeadm, adopt_steps
+from .kubeadm.identity import Identity
 from .kubeadm.looking import warn_of_what_is_broken
 from .kubeadm.order import bridge_etcd_ahead
 from .kubeadm.parent import Parent
@@ -48,7 +50,7 @@ class Cluster(ComponentResource):
         state = LastState()
         name = first_name(name, config, opts, state)
         apps = workloads.read_apps(config, name, state)
-        copy = _state_copy(config)
+        copy, adopted = _state_copy(config), _adopt(config, state)
         own = ResourceOptions(depends_on=sources_of(config), transformations=[copy.note] if copy else None)
         super().__init__("keelyard:index:Cluster", name, None, ResourceOptions.merge(opts, own))
         refuse(checks.credentials(config, lambda package: self.get_provider(f"{package}:index:Provider")))
@@ -70,7 +72,7 @@ class Cluster(ComponentResource):
         history.rebuilds.note_made(self, [machine.ready for machine in site.machines])
         if warning := end_of_life_warning(config.kubernetes.version, dt.datetime.now(dt.UTC).date()):
             pulumi.log.warn(warning)
-        kubeadm = Kubeadm(name, config, site, history, parent, inside, images=first_images(config))
+        kubeadm = Kubeadm(name, config, site, history, parent, inside, images=first_images(config), adopted=adopted)
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
         crds = workloads.install_addons_crds(config, kubeadm)
         admitted = [kubeadm.admitted, *kubeadm.policy_switched, *kubeadm.window.rights]
@@ -90,6 +92,7 @@ class Cluster(ComponentResource):
         last = [verified, *([] if apps_bring_network else install_apps([verified]))]
         if token and site.reboot:
             last = [site.reboot(token, last)]
+        adopt_steps.finish(kubeadm.context, *last)
         kubeadm.window.lock.release_after(last)
         if copy:
             copy.save(self, cluster_id, keys.private_key, state)
@@ -111,6 +114,12 @@ class Cluster(ComponentResource):
     def options(self) -> ResourceOptions:
         """For your own Kubernetes resources: they wait for the nodes, and need no live API to go with the cluster."""
         return ResourceOptions(provider=self.provider, depends_on=[self._settled], deleted_with=self._lifetime)
+
+
+def _adopt(config: StackConfig, state: LastState) -> Identity | None:
+    """Before anything is saved, as the report may ask for settings that can't change afterwards."""
+    adopt_steps.refuse_new_version(config, state)
+    return survey(config, plan_nodes(config)) if config.adopt and not state.adopted_at(config.name) else None
 
 
 def _state_copy(config: StackConfig) -> "StateCopy | None":

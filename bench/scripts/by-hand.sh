@@ -40,7 +40,8 @@ join_worker() {
 }
 
 create() {
-  local planes=("${@:1:3}") workers=("${@:4}") key joining node
+  local count=${CONTROL_PLANES:-3}
+  local planes=("${@:1:count}") workers=("${@:count+1}") key joining node
   at_once prepare "$@"
   key=$(on "$1" init "$(<"$folder/kubeadm.yaml")" | sed -n 's/.*--certificate-key \([0-9a-f]*\).*/\1/p')
   on "$1" kubeadm token create --print-join-command >"$folder/join"

@@ -17,13 +17,13 @@ class Problem(NamedTuple):
 class ConfigError(pulumi.RunError):
     """Pulumi prints a RunError as a plain message."""
 
-    def __init__(self, problems: Iterable[Problem]) -> None:
+    def __init__(self, problems: Iterable[Problem], *, ending: str = "", most: int = _MOST_SHOWN) -> None:
         self.problems = list(dict.fromkeys(problems))
-        lines = [f"  {path}: {message}" for path, message in self.problems[:_MOST_SHOWN]]
-        if len(self.problems) > _MOST_SHOWN:
-            lines.append(f"  ... and {len(self.problems) - _MOST_SHOWN} more")
+        lines = [f"  {path}: {message}" for path, message in self.problems[:most]]
+        if len(self.problems) > most:
+            lines.append(f"  ... and {len(self.problems) - most} more")
         count = "1 problem" if len(self.problems) == 1 else f"{len(self.problems)} problems"
-        super().__init__("\n".join([f"Keelyard found {count}, and changed nothing:", *lines]))
+        super().__init__("\n".join([f"Keelyard found {count}, and changed nothing:", *lines]) + ending)
 
 
 def refuse(problems: Iterable[Problem]) -> None:

@@ -8,7 +8,7 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator
 
 from ..pins import PINS
-from .addresses import CertificateName, Network, Url
+from .addresses import CertificateName, Host, Network, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates, Fingerprint
@@ -18,15 +18,16 @@ from .registries import Registry, RegistryHost
 from .values import LONGEST_DOCUMENT, TOO_DEEP, Many, Map, Switch, Text, document, is_too_deep, matching, one_of, text
 from .version import SupportedVersion
 
+DNS_DOMAIN = "cluster.local"
 CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}
 
 # One value for all nodes would be wrong, or would break how Keelyard reaches the cluster.
-_OWN_ARGUMENTS = """
+OWN_ARGUMENTS = """
     advertise-address secure-port etcd-servers client-ca-file encryption-provider-config service-cluster-ip-range
     cluster-cidr name data-dir initial-cluster initial-cluster-state initial-advertise-peer-urls listen-peer-urls
     listen-client-urls advertise-client-urls force-new-cluster
 """
-_OWN_KUBELET_SETTINGS = (
+OWN_KUBELET_SETTINGS = (
     "apiVersion",
     "kind",
     "cgroupDriver",
@@ -40,7 +41,7 @@ def _argument(value: Any) -> str:
     name = matching(r"[a-z0-9][-a-z0-9_]*", "a flag's name, such as audit-log-maxage", lower=True)(
         text(value).lstrip("-")
     )
-    if name in _OWN_ARGUMENTS.split():
+    if name in OWN_ARGUMENTS.split():
         raise ValueError(f"{name} is set by Keelyard and kubeadm. Remove it")
     return name
 
@@ -66,7 +67,7 @@ def tree(value: Any) -> dict[str, Any]:
 
 def _kubelet_settings(settings: dict[str, Any]) -> dict[str, Any]:
     for key in settings:
-        if key in _OWN_KUBELET_SETTINGS:
+        if key in OWN_KUBELET_SETTINGS:
             raise ValueError(f"{key} is set by Keelyard and kubeadm. Remove it")
         if not key.isalnum() or not key[0].islower():
             raise ValueError(f"{show(key)} is not a field of KubeletConfiguration. Use camelCase, as in maxPods")
@@ -145,6 +146,8 @@ class Kubernetes(Block):
     """Pods' addresses; each node takes a /24. It can't change."""
     service_cidr: Network = IPv4Network("10.96.0.0/12")
     """Services' addresses. It can't change."""
+    dns_domain: Host = DNS_DOMAIN
+    """What Services' names end in. It can't change."""
     api_server: ApiServer = ApiServer()
     """The API server's settings."""
     controller_manager: Component = Component()

@@ -71,6 +71,7 @@ def plan_nodes(config: StackConfig) -> list[Node]:
         serves_ingress = _serves_ingress(config, pool)
         for number in pool.numbers:
             address, vm_id = _place(config, pool_name, number)
-            name = f"{config.name}-{pool_name}-{number}"
+            own_name = pool.hosts[number].node_name if pool.hosts else None
+            name = own_name or f"{config.name}-{pool_name}-{number}"
             nodes.append(Node(name, pool_name, number, pool, address, vm_id, serves_ingress, (*reserved, *pool.taints)))
     return nodes

@@ -11,9 +11,9 @@ from .site_fields import AddonFields
 from .values import Many, Map, Seconds, Secret, Switch, Text, between, items, matching, switch
 from .window import TypedWindow
 
-SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9]*-\d{8}-\d{6}"
+SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9.]*-\d{8}-\d{6}"
 
-_NODE_NAME, _A_NODE = r"[a-z0-9]+(-+[a-z0-9]+)+", "a node's name, such as demo-general-2"
+_NODE_NAME, _A_NODE = r"[a-z0-9]+([-.]+[a-z0-9]+)*", "a node's name, such as demo-general-2"
 NodeName = Annotated[str, BeforeValidator(matching(_NODE_NAME, _A_NODE, lower=True))]
 
 

@@ -15,6 +15,7 @@ from .site_fields import PoolFields
 from .values import Many, Map, Switch, Text, between, matching, one_of
 
 HIGHEST_NUMBER = 250
+LONGEST_NODE_NAME = 52  # `system:node:` and the name must fit a certificate's 64 characters
 
 Role = Literal["control-plane", "worker"]
 Port = Annotated[int, between(1, 65535)]
@@ -50,6 +51,8 @@ class Host(Jump):
     """The login user: root, or one with passwordless sudo."""
     jump: Jump | None = None
     """A host to connect through."""
+    node_name: HostName | None = None
+    """Its Node's name, in place of `<name>-<pool>-<host>`. An adopted node keeps its own this way."""
 
 
 class _OnEverySite(Block):

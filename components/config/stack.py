@@ -1,5 +1,9 @@
 """The whole stack file."""
 
+from typing import Self
+
+from pydantic import model_validator
+
 from .access import Admin, ApiEndpoint, Ingress, Join, LoadBalancer, Person, Ssh
 from .addresses import Name
 from .apps import Apps
@@ -41,7 +45,9 @@ class _OnEverySite(Block):
     restore: Restore | None = None
     """Brings the cluster back from a snapshot."""
     protect: Switch = False
-    """Refuses `pulumi destroy`, and deletion in the cloud's console."""
+    """Refuses `pulumi destroy`, and deletion in the cloud's console. With `adopt` it is on unless it is set."""
+    adopt: Switch = False
+    """Takes over the kubeadm cluster that the listed hosts are. It can't change."""
     join: Join | None = None
     """Adds these pools to another stack's cluster, instead of starting one."""
     allow_join: Switch = False
@@ -49,4 +55,8 @@ class _OnEverySite(Block):
 
 
 class StackConfig(StackFields, _OnEverySite):
-    pass
+    @model_validator(mode="after")
+    def _protect_what_is_adopted(self) -> Self:
+        if self.adopt and "protect" not in self.model_fields_set:
+            object.__setattr__(self, "protect", True)  # the model is frozen
+        return self

@@ -23,7 +23,12 @@ def describe(new: Record, started: Record, settled: Record, snapshot: str, rebui
         yield f"Rebuild: {name}{', once drained and out of the cluster' * (name in nodes)}. Its disk is lost."
     if behind := [name for name in settled.get("behind", ()) if name in nodes]:
         yield f"Catch up: {_names(behind)}, if back."
-    if added := [name for name in nodes if name not in before]:
+    if new.get("adopts") and not settled:
+        yield (
+            f"Adopt: {_names([*nodes])}. The kubelets restart in turn, and then each API server, controller manager and "
+            "scheduler. etcd and the pods keep running. docs/adopting.md lists all that changes."
+        )
+    elif added := [name for name in nodes if name not in before]:
         yield f"Add: {_names(added)}."
     if staying and new["version"] != settled["version"]:
         yield f"Upgrade: {_names(staying)}, from {settled['version']} to {new['version']}, each drained in turn."

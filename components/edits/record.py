@@ -20,6 +20,8 @@ def fixed_settings(config: StackConfig) -> dict[str, str]:
         "kubernetes.serviceCidr": config.kubernetes.service_cidr,
         "kubernetes.runtime": config.kubernetes.runtime,
         "kubernetes.cni": config.kubernetes.cni,
+        "kubernetes.dnsDomain": config.kubernetes.dns_domain,
+        "adopt": "true" * config.adopt,
         "apiEndpoint.virtualIp": endpoint.virtual_ip,
         "apiEndpoint.host": endpoint.host,
         "apiEndpoint.port": endpoint.port,
@@ -63,6 +65,7 @@ def record(config: StackConfig, nodes: Sequence[Node]) -> Record:
     return {
         "version": str(config.kubernetes.version),
         "nodes": {node.name: node_record(config, node) for node in nodes},
+        **({"adopts": True} if config.adopt else {}),
         "protect": config.protect,
         "reboot": config.maintenance.reboot or "",
         "rotation": config.admin.rotation,

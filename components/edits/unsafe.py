@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from .. import sites
 from ..config import Node, Problem, StackConfig
 from ..config.errors import nearest
+from ..config.kubernetes import DNS_DOMAIN
 from ..config.operations import means_no
 from ..config.version import Version
 from . import disks
@@ -19,9 +20,12 @@ def renamed(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
 
 
 def moved(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
-    first = {"kubernetes.cni": "flannel", **first} if first else first  # format 1 knew no other
+    first = {"kubernetes.cni": "flannel", "kubernetes.dnsDomain": DNS_DOMAIN, "adopt": "", **first} if first else first
     for path, value in fixed_settings(config).items():
-        if first.get(path, value) != value:
+        if path == "adopt" and first.get(path, value) != value:
+            kept = "must stay, as this stack has adopted its cluster. Put it back"
+            yield Problem(path, kept if first[path] else "needs a stack that has never run. Make a new stack for it")
+        elif first.get(path, value) != value:
             found = f"was {first[path] or 'not set'} when the cluster was made, and can't become {value or 'unset'}"
             yield Problem(path, f"{found}. Put it back, or make a new cluster")
 

@@ -77,6 +77,7 @@ class Access:
     backup_seconds: int  # 0 if none are scheduled
     cni: str = "flannel"
     enforces_policies: bool = False
+    dns_domain: str = "cluster.local"
     reboot_window: str = ""
     users: Mapping[str, str] = field(default_factory=dict, repr=False)  # their kubeconfigs
     # These are not kept, as they are in the state already.

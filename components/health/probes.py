@@ -56,6 +56,19 @@ async def _started(api: ApiOverSsh, run: str, needed: Sequence[str], count: int)
     return pods
 
 
+def _question(access: Access) -> str:
+    """About the name server's own Service, for printf.
+
+    No label may have 10 letters: its length would be a line feed, where printf and Ubuntu's dd start a new packet. So
+    under another domain it asks for the Service's name by its address.
+    """
+    labels, kind = ["kube-dns", "kube-system", "svc", "cluster", "local"], 1
+    if access.dns_domain != "cluster.local":
+        labels, kind = [*reversed(access.dns_address.split(".")), "in-addr", "arpa"], 12
+    packet = b"".join(bytes([len(label)]) + label.encode() for label in labels) + bytes([0, 0, kind, 0, 1])
+    return "".join(f"\\x{byte:02x}" for byte in packet)
+
+
 async def _try(access: Access, api: ApiOverSsh, node: str, pods: dict[str, _Pod], dns_patience: int) -> Finding | None:
     pod = pods.get(node)
     network, traffic = ("Flannel's", "UDP port 8472") if access.cni == "flannel" else ("your network's", "its traffic")
@@ -70,7 +83,7 @@ async def _try(access: Access, api: ApiOverSsh, node: str, pods: dict[str, _Pod]
     names = sorted(other for other in pods if pods[other].address)
     peers = [pods[other] for other in (names * 2)[names.index(node) + 1 :][: min(2, len(names) - 1)]]
     data = {**access.basics(node), "POD": pod.name, "PEERS": [peer.address for peer in peers], "PATIENCE": 45}
-    data |= {"DNS_ADDRESS": access.dns_address, "DNS_PATIENCE": dns_patience}
+    data |= {"DNS_ADDRESS": access.dns_address, "DNS_PATIENCE": dns_patience, "DNS_QUESTION": _question(access)}
     match (await api.shell.on(access.host(node), "health/scripts/probe", **data)).strip():
         case "peers":
             remedy = f"Check {network} pod on it, and that no firewall drops {traffic} between the nodes."

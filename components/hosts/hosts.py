@@ -40,6 +40,7 @@ class ExistingHosts(ComponentResource):
     :param nodes: The nodes of its pools that list `hosts`.
     :param keys: Tells this stack's hosts from another's.
     :param is_new: Whether the cluster is yet to be made, so that its ranges can still change.
+    :param adopts: Whether they are a cluster already, which is to be taken over.
     """
 
     def __init__(
@@ -51,11 +52,13 @@ class ExistingHosts(ComponentResource):
         opts: ResourceOptions | None = None,
         *,
         is_new: bool = False,
+        adopts: bool = False,
     ) -> None:
         super().__init__("keelyard:hosts:ExistingHosts", name, None, opts)
         assert config.ssh.private_key
         self._config, self._mark, self._is_new = config, keys.stack_mark(), is_new
         self._key = Output.secret(config.ssh.private_key.get_secret_value())
+        self._adopts = adopts
         self._jumps: dict[str, Login] = {}
         first_logins = [self._check(node) for node in nodes]
         checked = Output.all(*(pin.stdout for _, pin in first_logins)).apply(lambda all: _refuse_twins(nodes, all))
@@ -97,6 +100,7 @@ class ExistingHosts(ComponentResource):
         data = {
             **self._basics(node),
             **requirements.of(node, kubernetes),
+            "ADOPTS": self._adopts,
             "ADDRESS": host.address,
             "SERVICE_ADDRESS": str(kubernetes.service_cidr[1]),
             "RANGES": ranges if self._is_new else [],
@@ -130,7 +134,9 @@ class ExistingHosts(ComponentResource):
         release = relayed(
             [login], step, subject=node.name, parent=self, after=checked, patience=10, advice=_GONE, on_delete=True
         )
-        step = Step("claim", ["hosts/scripts/claim.sh"], self._basics(node), [pin.id], secret=False)
+        step = Step(
+            "claim", ["hosts/scripts/claim.sh"], {**self._basics(node), "ADOPTS": self._adopts}, [pin.id], secret=False
+        )
         claim = command_on(login, step, parent=self, after=[release])
         address = Output.from_input(str(node.address)) if is_address(node.address) else report[1]
         return Machine(node, pin.id, address, login, release, claim)

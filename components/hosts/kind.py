@@ -30,7 +30,10 @@ class _Hosts(LanKind):
     def machines(self, request: Request) -> Sequence[Machine]:
         config, nodes = request.config, request.nodes
         is_new = not config.join and not request.known
-        return ExistingHosts(request.name, config, nodes, request.keys, request.opts, is_new=is_new).machines
+        adopts = config.adopt and not request.state.adopted_at(config.name)
+        return ExistingHosts(
+            request.name, config, nodes, request.keys, request.opts, is_new=is_new, adopts=adopts
+        ).machines
 
 
 KIND = _Hosts()

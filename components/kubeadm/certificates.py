@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 _AUTHORITY_LIFE = dt.timedelta(days=20 * 365)
@@ -23,6 +23,16 @@ def _key_text(key: ec.EllipticCurvePrivateKey) -> str:
     return key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
 
 
+def _key_id(
+    issuer: x509.Certificate | None, key: ec.EllipticCurvePublicKey | rsa.RSAPublicKey
+) -> x509.SubjectKeyIdentifier:
+    """An adopted CA may have made its own another way, and OpenSSL refuses a chain in which they differ."""
+    own = (
+        one.value for one in (issuer.extensions if issuer else ()) if isinstance(one.value, x509.SubjectKeyIdentifier)
+    )
+    return next(own, x509.SubjectKeyIdentifier.from_public_key(key))
+
+
 def _issue(
     signer: Pair | None, name: str, group: str | None, extensions: list[x509.ExtensionType], life: dt.timedelta | None
 ) -> Pair:
@@ -32,7 +42,7 @@ def _issue(
     subject = x509.Name([x509.NameAttribute(oid, value) for oid, value in parts if value])
     issuer = x509.load_pem_x509_certificate(signer.certificate.encode()) if signer else None
     signing = serialization.load_pem_private_key(signer.key.encode(), None) if signer else key
-    assert isinstance(signing, ec.EllipticCurvePrivateKey)
+    assert isinstance(signing, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey)
     end = issuer.not_valid_after_utc if issuer and not life else now + (life or _AUTHORITY_LIFE)
     builder = x509.CertificateBuilder(
         issuer.subject if issuer else subject,
@@ -50,7 +60,7 @@ def _issue(
         builder = builder.add_extension(critical, critical=True)
     for extension in (
         x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
-        x509.AuthorityKeyIdentifier.from_issuer_public_key(signing.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(_key_id(issuer, signing.public_key())),
         *extensions,
     ):
         builder = builder.add_extension(extension, critical=False)

@@ -23,6 +23,7 @@ class Kubeadm(ComponentResource):
     :param history: What earlier runs of the stack left.
     :param parent_cluster: The cluster to join, if this stack has none of its own.
     :param images: What a node should start to pull while it joins.
+    :param adopted: The keys of the cluster that the machines are already.
     """
 
     def __init__(
@@ -35,13 +36,14 @@ class Kubeadm(ComponentResource):
         opts: ResourceOptions | None = None,
         *,
         images: Callable[[Node], Sequence[str]] = lambda node: (),
+        adopted: Identity | None = None,
     ) -> None:
         super().__init__("keelyard:kubeadm:Kubeadm", name, None, opts)
         self.lifetime: Resource | None = None  # the cluster ends when this is deleted
         if parent_cluster:
             identity = parent_cluster.identity
         else:
-            identity, self.lifetime = keep_identity(name, self, protect=config.protect)
+            identity, self.lifetime = keep_identity(name, self, adopted, protect=config.protect)
         self.context = Context.of(config, history, site, identity, parent_cluster, self)
         admin = f"{name}-admin-{config.admin.rotation}"
         self._admin = None if parent_cluster else keep_user(admin, "admin", identity, self)

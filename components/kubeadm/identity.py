@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from pulumi import Output, Resource
 
 from ..ssh.keys import derive
 from ..state.stash import keep_secret
-from . import certificates
+from . import certificates, settings
 from .certificates import Pair
 
 _AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
@@ -24,15 +25,32 @@ class Identity:
     @classmethod
     def generate(cls) -> "Identity":
         authorities = {name: certificates.authority(subject) for name, subject in _AUTHORITIES.items()}
+        return cls._of(authorities, certificates.signing_key())
+
+    @classmethod
+    def _of(cls, authorities: Mapping[str, Pair], service_accounts: Pair) -> "Identity":
         operator = certificates.client(authorities["ca"], "keelyard", "kubeadm:cluster-admins")
         return cls(
             {
                 **{name: pair._asdict() for name, pair in authorities.items()},
                 "operator": operator._asdict(),
-                "serviceAccounts": certificates.signing_key()._asdict(),
+                "serviceAccounts": service_accounts._asdict(),
                 "seed": secrets.token_hex(32),
             }
         )
+
+    @classmethod
+    def adopted(cls, pki: Mapping[str, str], encryption: str | None) -> "Identity":
+        """`pki` has the files of /etc/kubernetes/pki.
+
+        Secrets stay encrypted as they are, or not at all: an API server that has yet to restart could not read others.
+        """
+        authorities = {name: Pair(pki[f"{name}.crt"], pki[f"{name}.key"]) for name in _AUTHORITIES}
+        kept = cls._of(authorities, Pair(pki["sa.pub"], pki["sa.key"])).kept
+        return cls({**kept, "encryption": encryption or settings.encryption(None)})
+
+    def encryption(self) -> str:
+        return self.kept.get("encryption") or settings.encryption(self.secret("encryption at rest"))
 
     def pair(self, name: str) -> Pair:
         return Pair(**self.kept[name])
@@ -73,8 +91,10 @@ class Identity:
         return self.kubeconfig(cluster, url, "keelyard", self.pair("operator"), server_name)
 
 
-def keep_identity(name: str, parent: Resource, *, protect: bool) -> tuple[Output[Identity], Resource]:
-    stash = keep_secret(f"{name}-identity", Identity.generate().kept, parent, protect=protect)
+def keep_identity(
+    name: str, parent: Resource, adopted: Identity | None, *, protect: bool
+) -> tuple[Output[Identity], Resource]:
+    stash = keep_secret(f"{name}-identity", (adopted or Identity.generate()).kept, parent, protect=protect)
     return stash.output.apply(Identity), stash
 
 

@@ -52,6 +52,7 @@ def keep_access(
         "dns_address": str(context.kubernetes.service_cidr[10]),  # as kubeadm chooses it
         "ingress_address": front if any(machine.node.serves_ingress for machine in site.machines) else "",
         "backup_seconds": config.backup.every * config.backup.enabled,
+        "dns_domain": context.kubernetes.dns_domain,
         "cni": config.kubernetes.cni,
         "enforces_policies": enforces_policies(config),
         "users": dict(users),

@@ -61,11 +61,11 @@ def _secret_files(machine: Machine, identity: Identity, address: str) -> list[st
     files = {"/var/lib/kubelet/pki/kubelet.crt": serving.certificate, "/var/lib/kubelet/pki/kubelet.key": serving.key}
     if machine.node.is_control_plane:
         files |= identity.control_plane_files()
-        files[settings.ENCRYPTION_FILE] = settings.encryption(identity.secret("encryption at rest"))
+        files[settings.ENCRYPTION_FILE] = identity.encryption()
     return list(settings.flattened(files))
 
 
-def _entering(context: Context, machine: Machine) -> dict[str, Any]:
+def entering(context: Context, machine: Machine) -> dict[str, Any]:
     """It issues new certificates, so it is asked for only as the step runs."""
     return {
         **wanted(context, machine),
@@ -80,7 +80,7 @@ def initializing(context: Context, machine: Machine) -> dict[str, Any]:
         return settings.text(settings.init(address, registration), cluster)
 
     parts = Output.all(context.cluster_settings, machine.address, _registration(context, machine))
-    return {**_entering(context, machine), "INIT_CONFIG": parts.apply(lambda values: render(*values))}
+    return {**entering(context, machine), "INIT_CONFIG": parts.apply(lambda values: render(*values))}
 
 
 def joining(context: Context, machine: Machine) -> dict[str, Any]:
@@ -95,7 +95,7 @@ def joining(context: Context, machine: Machine) -> dict[str, Any]:
         return settings.text(settings.join(machine.node, address, registration, "@DISCOVERY@"))
 
     return {
-        **_entering(context, machine),
+        **entering(context, machine),
         "DISCOVERY": context.identity.apply(discovery),
         "JOIN_CONFIG": Output.all(machine.address, _registration(context, machine)).apply(lambda both: render(*both)),
     }

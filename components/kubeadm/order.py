@@ -9,7 +9,7 @@ from pulumi_command import remote
 
 from ..config import Node
 from ..machine import Machine
-from . import cluster_steps, node_steps
+from . import adopt_steps, cluster_steps, node_steps
 from .context import Context
 from .prepare import prepare, upkeep
 from .restore import restore
@@ -67,7 +67,9 @@ def bring_up(
         return node_steps.join(context, machine, images(machine.node), *after)
 
     # 1. Install or download, on all machines at once. A worker also gets its keys and security updates.
-    prepared = {machine.name: prepare(context, machine) for machine in context.machines}
+    # A node that is adopted must first be known for a member, or it would be set up as a new one.
+    adopted = adopt_steps.nodes(context)
+    prepared = {machine.name: prepare(context, machine, *adopted) for machine in context.machines}
 
     # 2. The control planes' keys, updates and backups. One goes first if it has a bucket to make.
     kept = {m.name: upkeep(context, m, prepared[m.name]) for m in control_planes[:1] if config.backup.s3}
@@ -94,6 +96,8 @@ def bring_up(
     # 5. Take out dead members, or an upgrade would wait for them for ever. From here on, an upgrade can't be undone.
     cleared = cluster_steps.remove_stale_members(context, admin, access, initialized, *before_clearing)
     started = history.reached("started", cleared)
+    if config.adopt:
+        (started,) = adopt_steps.control_planes(context, started, *of_control_planes(kept))
 
     # 6. Upgrade or reconfigure the control planes, after etcd's patch. On a new node these do nothing.
     bridged = in_turn(

@@ -18,7 +18,16 @@ from .identity import Identity
 
 OUTPUT = "join"
 _FORMAT = 1
-_SHARED_SETTINGS = {"runtime", "pod_cidr", "service_cidr", "api_server", "controller_manager", "scheduler", "etcd"}
+_SHARED_SETTINGS = {
+    "runtime",
+    "pod_cidr",
+    "service_cidr",
+    "api_server",
+    "controller_manager",
+    "scheduler",
+    "etcd",
+    "dns_domain",
+}
 
 
 def _written(login: Login) -> dict[str, Any]:
@@ -31,11 +40,13 @@ def _read(login: dict[str, Any]) -> Login:
 
 def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[str, Any]:
     control_planes = [machine for machine in site.machines if machine.node.is_control_plane]
+    # A joined stack that is still on format 1 would refuse a key that it doesn't know.
+    shared = _SHARED_SETTINGS - ({"dns_domain"} - config.kubernetes.model_fields_set)
     return {
         "format": _FORMAT,
         "name": config.name,
         "version": str(config.kubernetes.version),
-        "kubernetes": config.kubernetes.model_dump_json(include=_SHARED_SETTINGS, exclude_none=True),
+        "kubernetes": config.kubernetes.model_dump_json(include=shared, exclude_none=True),
         "identity": identity.apply(lambda identity: identity.kept),
         "endpoint": {"host": site.endpoint.host, "port": site.endpoint.port, "publicHost": site.endpoint.public_host},
         "virtualIp": site.endpoint.is_virtual,

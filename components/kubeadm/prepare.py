@@ -17,12 +17,12 @@ from .hardware_steps import disks
 from .identity import Identity
 
 
-def prepare(context: Context, machine: Machine) -> Stash:
+def prepare(context: Context, machine: Machine, *after: Resource) -> Stash:
     """A worker's upkeep is short, so it needs no resource of its own."""
     more = [] if machine.node.is_control_plane else [_upkeep(context, machine)]
     steps, hold = [installation(context, machine), *more], context.hold(machine)
     return run_on(
-        machine.login, *steps, parent=context.parent, after=[machine.ready, *disks(context, machine)], hold=hold
+        machine.login, *steps, parent=context.parent, after=[machine.ready, *disks(context, machine), *after], hold=hold
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..config import Node
-from ..config.kubernetes import CRI_SOCKETS, ApiServer, Kubernetes
+from ..config.kubernetes import CRI_SOCKETS, DNS_DOMAIN, ApiServer, Kubernetes
 from ..digest import digest
 
 Document = dict[str, Any]
@@ -32,8 +32,9 @@ def api_files(api: ApiServer) -> dict[str, str]:
     return {f"{CONFIG}/api/{name}-{digest(content)}": content for name, content in contents.items() if content}
 
 
-def encryption(key: str) -> str:
-    providers = [{"secretbox": {"keys": [{"name": "keelyard-1", "secret": key}]}}, {"identity": {}}]
+def encryption(key: str | None) -> str:
+    """With no key, it encrypts nothing."""
+    providers = [*[{"secretbox": {"keys": [{"name": "keelyard-1", "secret": key}]}}] * bool(key), {"identity": {}}]
     resources = [{"resources": ["secrets"], "providers": providers}]
     return text({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources})
 
@@ -80,7 +81,8 @@ def cluster(name: str, kubernetes: Kubernetes, endpoint: str, names: Iterable[st
         "controlPlaneEndpoint": endpoint,
         "certificatesDir": "/etc/kubernetes/pki",
         "encryptionAlgorithm": "ECDSA-P256",
-        "networking": {"podSubnet": str(kubernetes.pod_cidr), "serviceSubnet": str(kubernetes.service_cidr)},
+        "networking": {"podSubnet": str(kubernetes.pod_cidr), "serviceSubnet": str(kubernetes.service_cidr)}
+        | ({"dnsDomain": kubernetes.dns_domain} if kubernetes.dns_domain != DNS_DOMAIN else {}),
         "apiServer": {**_api_server(kubernetes.api_server), "certSANs": all_names},
         "controllerManager": {"extraArgs": _flags({"profiling": "false", **kubernetes.controller_manager.extra_args})},
         "scheduler": {"extraArgs": _flags({"profiling": "false", **kubernetes.scheduler.extra_args})},

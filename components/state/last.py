@@ -46,6 +46,11 @@ class LastState:
     def triggers(self, step: str) -> list[Any]:
         return list(self._outputs(step).get("triggers", ()))
 
+    def adopted_at(self, cluster: str) -> str | None:
+        """Its version, once every node is known for a member. From then on, Keelyard's own changes would show in it."""
+        version: str | None = self.mark(f"{cluster}-adopt-nodes")
+        return version
+
     def access(self, cluster: str) -> Access | None:
         """`cluster` is its name in Pulumi."""
         kept = self.mark(cluster + STASH)

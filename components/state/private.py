@@ -1,7 +1,7 @@
 """Every use of what Pulumi's SDK doesn't promise to keep. tests/engine/test_private_api.py holds it to each."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -81,6 +81,12 @@ def use_config(values: dict[str, str]) -> None:
 def wait_for(output: pulumi.Output[Any]) -> Any:
     """Blocks for a value that decides which resources there are, as Pulumi's own SDKs do for an invoke."""
     return _sync_await(output.future())  # type: ignore[no-untyped-call,unused-ignore]
+
+
+def run_now(work: Awaitable[_T]) -> _T:
+    """As `wait_for`, for a result that is no Output."""
+    result: _T = _sync_await(work)  # type: ignore[no-untyped-call,unused-ignore]
+    return result
 
 
 def show_status(urn: str, text: str) -> None:

@@ -113,9 +113,9 @@ class HetznerApi(JsonHandler):
             return _error(401, "unauthorized", "unable to authenticate")
         if self.command != "GET" and token == READ_ONLY_TOKEN:
             return _error(403, "token_readonly", "the token is only allowed to perform GET requests")
-        if found := re.fullmatch(r"/v1/(\w+/\d+)/actions/(\w+)|/v1/actions/(\d+)", url.path):
+        if call := re.fullmatch(r"/v1/(\w+/\d+)/actions/(\w+)|/v1/actions/(\d+)", url.path):
             try:
-                number = found[3] or actions.begin(home, found[1], found[2], json.loads(self.body or "{}"))
+                number = call[3] or actions.begin(home, call[1], call[2], json.loads(self.body or "{}"))
             except Refused as refusal:
                 return _error(422, *refusal.args[0].removesuffix(")").rpartition(" (")[::-2])
             return 200, {"action": actions.report(home, number)}

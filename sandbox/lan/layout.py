@@ -87,7 +87,22 @@ def _balance(home: Home, stack: str, address: str, port: int, targets: Sequence[
     lines = ["listen api", f"bind {address}:{port}", "option httpchk GET /readyz"]
     lines += [f"timeout {kind}" for kind in ("connect 2s", "client 1h", "server 1h")]
     lines += [f"server {target} {target}:6443 check check-ssl verify none inter 1s fall 2 rise 1" for target in targets]
-    settings = home.path / f"balancer-{stack}.cfg"
+    _run_haproxy(home, stack, lines)
+
+
+def balance_ingress(home: Home, name: str, targets: Sequence[str]) -> None:
+    """The user's own balancer before the ingress nodes, for plain HTTP."""
+    address = str(_routers(home)[0].ip)
+    dns.serve_names(home, "ingress", {name: address})
+    lines = ["listen ingress", f"bind {address}:80", "option httpchk GET /healthz"]
+    lines += [f"timeout {kind}" for kind in ("connect 2s", "client 1m", "server 1m")]
+    _run_haproxy(
+        home, "ingress", lines + [f"server {to} {to}:80 check port 10254 inter 1s fall 1 rise 1" for to in targets]
+    )
+
+
+def _run_haproxy(home: Home, name: str, lines: Sequence[str]) -> None:
+    settings = home.path / f"balancer-{name}.cfg"
     settings.write_text("\n".join(lines) + "\n")
     haproxy = [*debian.command(debian.unpacked("usr/sbin/haproxy")), "-db", "-f", str(settings)]
-    daemons.keep(home, f"balancer-{stack}", haproxy, settings.read_text())
+    daemons.keep(home, f"balancer-{name}", haproxy, settings.read_text())

@@ -17,7 +17,9 @@ _PRIVILEGES = {
 
 
 def _configure(home: Home, pve: Pve, vm: Record, arguments: Record) -> None:
-    settings = {key: int(value) if value.isdigit() else value for key, value in arguments.items() if key != "delete"}
+    settings: Record = {
+        key: int(value) if value.isdigit() else value for key, value in arguments.items() if key != "delete"
+    }
     if not guests.is_off(home, vm) and any(not key.startswith("virtio") for key in arguments):
         raise Refused("the sandbox keeps no pending changes")
     for drive in volumes(settings):

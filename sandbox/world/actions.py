@@ -9,7 +9,7 @@ from ..hetzner.plugin import HetznerPlugin
 from ..hetzner.project import Project
 from ..home import Home
 from ..internet.s3 import serve_s3
-from ..lan.layout import lay_out_lan
+from ..lan.layout import balance_ingress, lay_out_lan
 from ..nodes.machine import Machine
 from ..nodes.vm import VirtualMachine
 from ..plugins.plugin import Resource
@@ -35,7 +35,9 @@ def delete_at_hetzner(home: Home, kind: str, fields: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    actions = {action.__name__: action for action in (kill, start, lay_out_lan, serve_s3, delete_at_hetzner)}
+    actions = {
+        action.__name__: action for action in (kill, start, lay_out_lan, balance_ingress, serve_s3, delete_at_hetzner)
+    }
     try:
         actions[sys.argv[2]](Home(Path(sys.argv[1])), *json.loads(sys.argv[3]))
     except SandboxError as error:

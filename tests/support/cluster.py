@@ -84,7 +84,8 @@ class Cluster(Stack):
         return {f"{taint['key']}:{taint['effect']}" for taint in self.get("node", node)["spec"].get("taints", [])}
 
     def etcdctl(self, *words):
-        node = max(name for name in self.ready_nodes() if "-control-" in name)
+        labels = {name: node["metadata"]["labels"] for name, node in self.nodes().items()}
+        node = max(name for name in self.ready_nodes() if "node-role.kubernetes.io/control-plane" in labels[name])
         return self.kubectl("exec", "-n", "kube-system", f"etcd-{node}", "--", "etcdctl", *_ETCD_FLAGS, *words)
 
     def etcd_members(self):

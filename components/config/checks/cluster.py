@@ -9,10 +9,10 @@ from pydantic.alias_generators import to_camel
 from ... import sites
 from ..errors import Problem
 from ..nodes import CONTROL_PLANE_COUNTS, Node
+from ..pools import LONGEST_NODE_NAME
 from ..stack import StackConfig
 from .registry import RANGES, ROSTER, SITE, reads
 
-_LONGEST_NAME = 52  # `system:node:` and the name must fit a certificate's 64 characters
 _NEEDED_SYSCTLS = ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables")
 
 
@@ -80,11 +80,11 @@ def clashes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     seen: dict[tuple[str, object], Node] = {}
     reported = set()
     for node in nodes:
-        if len(node.name) > _LONGEST_NAME and (node.pool_name, "length") not in reported:
+        if len(node.name) > LONGEST_NODE_NAME and (node.pool_name, "length") not in reported:
             reported.add((node.pool_name, "length"))
             yield Problem(
                 node.path,
-                f"the name {node.name} is over {_LONGEST_NAME} characters. Shorten the cluster's or the pool's",
+                f"the name {node.name} is over {LONGEST_NODE_NAME} characters. Shorten the cluster's or the pool's",
             )
         remedies = {
             ("name", node.name): "Rename one",
@@ -118,6 +118,14 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         yield Problem("kubernetes.serviceCidr", f"{services} is not from /12 to /27. Use one such as 10.96.0.0/12")
 
 
+@reads(*SITE, "adopt")
+def adoption(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    if config.adopt and not all(kind.on_lan for kind in sites.kinds() if kind.is_used(config)):
+        yield Problem(
+            "adopt", "takes a cluster of existing hosts, and a cloud's block makes a network of its own. Remove one"
+        )
+
+
 @reads("backup.password", "backup.s3")
 def password(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if config.backup.password and not config.backup.s3:
@@ -136,6 +144,7 @@ def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         "backup",
         "restore",
         "allow_join",
+        "adopt",
         "apps",
         "users",
         "load_balancer",

@@ -23,7 +23,7 @@ def endpoints(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if config.join or not is_on_lan(config):
         return
     api, ingress = config.api_endpoint, config.ingress
-    if bool(api.virtual_ip) == bool(api.host):
+    if bool(api.virtual_ip) == bool(api.host) and (api.host or not config.adopt):  # its report names the endpoint
         yield Problem("apiEndpoint", "needs one of virtualIp (a free address on the LAN) and host (your own balancer)")
     if api.virtual_ip and api.port != 6443:
         yield Problem("apiEndpoint.port", "is always 6443 with a virtualIp. Remove it")

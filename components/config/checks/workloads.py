@@ -15,11 +15,11 @@ from .registry import RANGES, ROSTER, SITE, reads
 _ADDRESSES = "loadBalancer.addresses"
 
 
-@reads("kubernetes.cni", "kubernetes.networkPolicy", "apps", "join")
+@reads("kubernetes.cni", "kubernetes.networkPolicy", "apps", "join", "adopt")
 def pod_network(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if config.kubernetes.cni != "none" or config.join:
         return
-    if not config.apps.manifests and not config.apps.charts:
+    if not config.apps.manifests and not config.apps.charts and not config.adopt:
         found = "is none, and there are no apps, so no node would become Ready"
         yield Problem("kubernetes.cni", f"{found}. Add your network to apps.charts or apps.manifests")
     if config.kubernetes.network_policy:

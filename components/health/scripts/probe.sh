@@ -5,10 +5,9 @@ export CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET
 
 in_pod() { timeout 2 nsenter --target "$PROCESS" --net bash -c "$1" - "${@:2}" 2>&1; }
 
-# The question is kube-dns.kube-system.svc.cluster.local, A. A good reply has no error, and an answer.
-# No label may have 10 letters: its length would be a line feed, where printf and Ubuntu's dd start a new packet.
+# A good reply has no error, and an answer.
 resolves() {
-  local question='\x4b\x59\1\0\0\1\0\0\0\0\0\0\010kube-dns\013kube-system\3svc\7cluster\5local\0\0\1\0\1'
+  local question='\x4b\x59\1\0\0\1\0\0\0\0\0\0'$DNS_QUESTION
   # shellcheck disable=SC2016
   [[ $(in_pod 'exec 5<>"/dev/udp/$1/53"; printf "$2" >&5
     dd bs=512 count=1 status=none <&5 | od -An -tx1 -N8' "$DNS_ADDRESS" "$question") =~ ^\ 4b\ 59\ ..\ .0\ 00\ 01\ 00\ 0[1-9] ]]

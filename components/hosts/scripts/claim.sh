@@ -4,4 +4,5 @@
 log_phase "claiming the host"
 [ ! -e "$STATE/owner" ] || file_equals "$STATE/owner" "$OWNER" ||
   fail "It has just been claimed as $(cut -d' ' -f1 "$STATE/owner"). List each host once, in one stack."
+! $ADOPTS || put "$STATE/adopting" true
 put "$STATE/owner" "$OWNER"

@@ -4,10 +4,10 @@
 check_owner() {
   if [ -e "$STATE/owner" ] && ! file_equals "$STATE/owner" "$OWNER"; then
     faults+=("It belongs to another cluster, as $(cut -d' ' -f1 "$STATE/owner"). Remove it from that stack first.")
-  elif [ ! -e "$STATE/owner" ]; then
+  elif [ ! -e "$STATE/owner" ] && ! $ADOPTS; then
     local sign
     for sign in /etc/kubernetes/{kubelet.conf,manifests/kube-apiserver.yaml} /var/lib/etcd/member /var/lib/rancher/{k3s,rke2}/agent /var/lib/k0s; do
-      [ ! -e "$sign" ] || faults+=("It belongs to another cluster ($sign exists). Reset it with that cluster's own tool first.")
+      [ ! -e "$sign" ] || faults+=("It belongs to another cluster ($sign exists). Reset it with that cluster's own tool first, or see docs/adopting.md.")
     done
   fi
 }
@@ -79,7 +79,7 @@ wait_for_cloud_init
 log_phase "checking the host"
 address=
 check_owner
-if ((${#faults[@]} == 0)) && [ ! -e "$STATE/owner" ]; then
+if ((${#faults[@]} == 0)) && [ ! -e "$STATE/owner" ] && ! $ADOPTS; then
   check_ports
   check_links
   check_routes

@@ -33,6 +33,12 @@ if ! file_equals "$STATE/owner" "$OWNER"; then
   [ ! -e "$STATE/owner" ] || echo "$NODE: the host now belongs to another node, so it was left alone." >&4
   exit 0
 fi
+if [ -e "$STATE/adopting" ]; then
+  rm "$STATE/owner" "$STATE/adopting"
+  rm -f "$STATE/member"
+  echo "$NODE: its adoption had not finished, so it was let go as it is, and not reset." >&4
+  exit 0
+fi
 for unit in "$UNITS"/keelyard-*; do remove_unit "${unit##*/}"; done
 stop_kubernetes
 undo_settings

@@ -13,7 +13,11 @@ def own_nodes(picture: Picture, wanted: Wanted) -> list[Node]:
 def is_own(member: Member, picture: Picture, wanted: Wanted) -> bool:
     """A member that never registered a Node can be told only by its name."""
     node = known(picture.nodes).get(member.name)
-    return node.stack == wanted.stack if node else member.name.startswith(f"{wanted.stack}-")
+    return (
+        node.stack == wanted.stack
+        if node
+        else member.name in wanted.nodes or member.name.startswith(f"{wanted.stack}-")
+    )
 
 
 def require_spare(picture: Picture, name: str) -> None:

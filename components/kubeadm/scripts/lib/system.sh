@@ -65,6 +65,12 @@ configure_runtime() {
   local pause file=/etc/containerd/config.toml text
   pause=$(kubeadm config images list --kubernetes-version "$VERSION" | grep /pause:)
   configure_registries
+  if [ -e "$STATE/own-runtime" ]; then # an adopted node keeps the settings that it came with
+    [ "$RUNTIME" = cri-o ] || configure_mirrors
+    systemctl start "${RUNTIME//-/}"
+    retry 60 runtime_answers
+    return
+  fi
   put /etc/crictl.yaml "runtime-endpoint: $CRI_SOCKET"
   if [ "$RUNTIME" = cri-o ]; then
     file=/etc/crio/crio.conf.d/50-keelyard.conf text=$CRIO_CONFIG

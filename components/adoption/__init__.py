@@ -1,0 +1,1 @@
+"""Looks at a kubeadm cluster that Keelyard did not make, and tells whether the stack file describes it."""
