@@ -68,7 +68,7 @@ class Found:
 
 
 def _dial(config: StackConfig, node: Node) -> client.Host:
-    """It sends no secret, so it may trust a host key at first sight. `adopt-nodes` checks the CA under the pinned one."""
+    """It sends no secret, so it may trust a new host key. `adopt-nodes` checks the CA under the pinned one."""
     assert node.host and config.ssh.private_key
     hops: dict[str, Jump] = {f"{node.name}-jump": node.host.jump} if node.host.jump else {}
     blocks, known = "", ""

@@ -79,4 +79,4 @@ def survey(config: StackConfig, nodes: Sequence[Node]) -> Identity | None:
         pulumi.log.warn(f"This preview can't tell whether the cluster can be adopted. {failures[0][1]}.")
         return None
     refuse(Problem(node.path, " ".join(str(failure).split("\n"))) for node, failure in failures)
-    return check(config, nodes, answers)
+    return check(config, nodes, [one for one in answers if isinstance(one, Host)])

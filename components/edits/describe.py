@@ -25,8 +25,8 @@ def describe(new: Record, started: Record, settled: Record, snapshot: str, rebui
         yield f"Catch up: {_names(behind)}, if back."
     if new.get("adopts") and not settled:
         yield (
-            f"Adopt: {_names([*nodes])}. The kubelets restart in turn, and then each API server, controller manager and "
-            "scheduler. etcd and the pods keep running. docs/adopting.md lists all that changes."
+            f"Adopt: {_names([*nodes])}. The kubelets restart in turn, and then each API server, controller manager "
+            "and scheduler. etcd and the pods keep running. docs/adopting.md lists all that changes."
         )
     elif added := [name for name in nodes if name not in before]:
         yield f"Add: {_names(added)}."

@@ -32,7 +32,8 @@ class HandMade(Cluster):
         blocks += [f"UserKnownHostsFile {self.folder}/known_hosts\nIdentityFile {hosts.key(self.home, 'login')}"]
         (self.folder / "ssh_config").write_text("\n".join(blocks))
         for name in names.values():
-            named = f"cloud-init status --wait; hostname {name}; echo {name} >/etc/hostname; echo 127.0.1.1 {name} | tee -a /etc/hosts"
+            named = f"cloud-init status --wait; hostname {name}; echo {name} >/etc/hostname; "
+            named += f"echo 127.0.1.1 {name} | tee -a /etc/hosts"
             eventually(lambda name=name, named=named: self.on(name, named, succeeds=None))
         config = parse(StackFile(self.workspace.stack_file(self.name)).settings(), default_name=self.name)
         own = {
