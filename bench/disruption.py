@@ -12,6 +12,9 @@ from typing import Any
 SCENARIOS = {
     "failover": ["tests/clusters/test_proxmox.py", "-k", "loses_power"],
     "scaling": ["tests/clusters/test_control_planes.py", "tests/clusters/test_workers.py"],
+    "staying-up": ["tests/clusters/test_staying_up.py"],
+    "restarts": ["tests/clusters/test_restarts.py"],
+    "adopting": ["tests/clusters/test_adopting.py"],
     "rolling": ["tests/clusters/test_rolling.py"],
 }
 

@@ -48,6 +48,10 @@ class DataDisk(Block):
         return math.ceil(self.size / 1024)
 
 
+def _one_or_more(value: Any) -> Any:
+    return items([value] if isinstance(value, dict) else value)
+
+
 def _apart(disks: tuple[DataDisk, ...]) -> tuple[DataDisk, ...]:
     if len(disks) > MOST_DISKS:
         raise ValueError(f"has {len(disks)} disks, and the limit is {MOST_DISKS}")
@@ -64,4 +68,4 @@ def _apart(disks: tuple[DataDisk, ...]) -> tuple[DataDisk, ...]:
 
 
 # Not `Many`, which would take two like disks for one that was typed twice.
-DataDisks = Annotated[tuple[DataDisk, ...], BeforeValidator(items), AfterValidator(_apart)]
+DataDisks = Annotated[tuple[DataDisk, ...], BeforeValidator(_one_or_more), AfterValidator(_apart)]

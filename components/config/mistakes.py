@@ -27,7 +27,7 @@ def related(one: list[str], other: list[str]) -> bool:
 
 def _block_at(path: _Path) -> type[Block]:
     block: type[Block] = StackConfig
-    steps = iter(path)
+    steps = (step for step in path if not isinstance(step, int))  # a number is a place in a list
     for step in steps:
         field = block.keyed_fields()[str(step)]
         block = next(blocks_in(field.annotation))

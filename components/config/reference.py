@@ -46,7 +46,9 @@ def _rows(block: type[Block], prefix: str = "") -> Iterator[str]:
         path = prefix + name
         yield f"| `{path}` | {_default(field)} | {field.description} |"
         for inner in blocks_in(field.annotation):
-            yield from _rows(inner, f"{path}.KEY." if is_map(field.annotation) else f"{path}.")
+            yield from _rows(
+                inner, f"{path}.KEY." if is_map(field.annotation) else f"{path}{'[]' * (field.default == ())}."
+            )
 
 
 def markdown() -> str:

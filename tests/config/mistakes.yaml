@@ -273,3 +273,52 @@
     apps.charts.a: {chart: "oci://a.example.com/a", version: 1.0.0, after: b}
     apps.charts.b: {chart: "oci://a.example.com/b", version: 1.0.0, after: [a, cahce]}
   says: {apps.charts: wait in a circle, apps.charts.b.after: cahce is not in apps.charts}
+- edit: {hetzner.gateways: 2}
+  says: {hetzner.failoverToken: is missing}
+- edit: {hetzner.gateways: 3}
+  says: {hetzner.gateways: from 1 to 2}
+- edit: {hetzner.gateways: 2, hetzner.failoverToken: hunter2}
+  says: {hetzner.failoverToken: has 7 characters}
+- edit: {pools.general.locations: [fsn1, ash]}
+  says: {pools.general.locations: "Use any of fsn1, nbg1, hel1"}
+- base: proxmox
+  edit: {pools.general.locations: [fsn1]}
+  says: {pools.general.locations: does not apply}
+- edit: {pools.general.pciDevices: [gpu]}
+  says: {pools.general.pciDevices: does not apply}
+- edit: {maintenance.rebootWindow: "Sun 03:00-05:00"}
+  says: {maintenance.rebootWindow: names no time zone}
+- edit: {maintenance.rebootWindow: "Sun 03:00-05:00 CET"}
+  says: {maintenance.rebootWindow: a place such as Europe/Berlin}
+- edit: {maintenance.rebootWindow: "Son 03:00-05:00 UTC"}
+  says: {maintenance.rebootWindow: is not a day}
+- edit: {maintenance.rebootWindow: "Sun 03:00-03:00 UTC"}
+  says: {maintenance.rebootWindow: shorter than 15 minutes}
+- edit: {maintenance.rebootWindow: "0 3 * * 0"}
+  says: {maintenance.rebootWindow: is not a window}
+- edit: {pools.general.packages: [containerd-]}
+  says: {"pools.general.packages[0]": is not a package's name}
+- edit: {pools.general.packages: [kubelet]}
+  says: {"pools.general.packages[0]": is installed by Keelyard}
+- edit: {pools.general.packages: [nfs-common], pools.general.prepared: true}
+  says: {pools.general.packages: prepared pool}
+- edit: {pools.general.dataDisks: [{size: 5}]}
+  says: {pools.general.dataDisks: a volume has 10 to 10240}
+- edit: {pools.general.dataDisks: [{size: 10}, {size: 10}]}
+  says: {pools.general.dataDisks: two disks named raw}
+- edit: {pools.general.dataDisks: [{size: 10, mount: /var/lib}]}
+  says: {"pools.general.dataDisks[0].mount": would hide or share}
+- edit: {pools.general.dataDisks: [{size: 10, mount: "/mnt/a b"}]}
+  says: {"pools.general.dataDisks[0].mount": is not a plain path}
+- edit: {pools.general.dataDisks: [{size: 10, mount: /mnt/../etc}]}
+  says: {"pools.general.dataDisks[0].mount": is not a plain path}
+- edit: {pools.general.dataDisks: [{size: 10, mount: /mnt/a}, {size: 10, mount: /mnt/a/b}]}
+  says: {pools.general.dataDisks: one within the other}
+- edit: {pools.general.dataDisks: [{size: 10, mont: /mnt/a}]}
+  says: {"pools.general.dataDisks[0].mont": Did you mean mount}
+- edit: {pools.general.dataDisks: [{mount: /mnt/a}]}
+  says: {"pools.general.dataDisks[0].size": is missing}
+- edit: {pools.general.dataDisks: [100GiB]}
+  says: {"pools.general.dataDisks[0]": must be a block}
+- edit: {adopt: true}
+  says: {adopt: existing hosts}

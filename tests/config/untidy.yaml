@@ -45,3 +45,10 @@
 - {path: users, as: [{oncall: {role: view, namespaces: [shop]}}, {OnCall: {Role: " Viewer", namespaces: Shop}}]}
 - {path: kubernetes.kubeProxy, as: [{mode: nftables, conntrack: {min: 0}}, {Mode: NFTables, conntrack: {min: "0"}}]}
 - {path: kubernetes.networkPolicy, as: [true, "yes", " True"]}
+- {path: pools.general.locations, as: [[nbg1], NBG1, [" nbg1", nbg1]]}
+- {path: pools.general.packages, as: [[open-iscsi], " Open-iSCSI"]}
+- path: pools.general.dataDisks
+  as: [[{size: 100GiB, mount: /mnt/data}], [{Size: "100", mount: " /mnt//data/"}], {size: 100 GB, mount: /mnt/data}]
+- path: maintenance.rebootWindow
+  as: ["Sat,Sun 03:00-05:00 Europe/Berlin", "sunday, saturdays 3:00 - 5:00 europe/berlin\r", "SAT-SUN 03:00\u201305:00 Europe/Berlin"]
+- {path: maintenance.rebootWindow, as: ["daily 00:00-24:00 UTC", "0:00-24:00 utc", "Mon-Sun 00:00-24:00UTC"]}

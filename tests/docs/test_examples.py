@@ -19,6 +19,7 @@ from ..support.stacks import HETZNER, PROXMOX
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 STACK_FILES = [ROOT / "Pulumi.dev.yaml", *sorted(ROOT.glob("examples/**/Pulumi.*.yaml"))]
+ON_A_LAN = ("proxmox.md", "prepared.md", "hosts.md", "adopting.md")
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/stack.schema.json").read_text()))
 
 
@@ -63,10 +64,10 @@ def test_the_schema_accepts_each_stack_file_and_flags_mistakes(file):
 
 @pytest.mark.parametrize(("page", "text"), blocks("yaml"))
 def test_each_snippet_is_a_good_edit(page, text, tmp_path):
-    snippet = re.sub(r"\{secure: \.\.\.\}", "someone@pve!token=secret", text)
+    snippet = re.sub(r"\{secure: \.\.\.\}", "0" * 64 if "failoverToken" in text else "someone@pve!token=secret", text)
     (tmp_path / "file").write_text(yaml.safe_dump({"config": yaml.safe_load(snippet)}))
     changes = StackFile(tmp_path / "file").settings()
-    base = PROXMOX if page in ("proxmox.md", "prepared.md", "hosts.md") or "loadBalancer" in changes else HETZNER
+    base = PROXMOX if page in ON_A_LAN or "loadBalancer" in changes or "pciDevices" in text else HETZNER
     if "join" in changes:
         base = {key: PROXMOX[key] for key in ("kubernetes", "proxmox")} | {"pools": {}}
     merged = {

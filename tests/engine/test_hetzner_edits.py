@@ -33,7 +33,7 @@ def test_a_new_size_or_image_spares_the_servers_and_says_so(recorded):
     stack.up()
     result = stack.edit({"pools.general.serverType": "cpx42", "hetzner.image": "ubuntu-24.04"}).up()
     assert result.changes == {"updated cluster-settings"}
-    assert "dev-general-1 keeps the cpx22 that it was made with, not cpx42" in result.text
+    assert "dev-general-1 keeps the cpx22 that it has, not cpx42. To resize it" in result.text
     stack.up("--replace", stack.urn("Server", "dev-general-1"))
     assert {s["name"]: s["serverType"] for s in stack.at_hetzner("Server")}["dev-general-1"] == "cpx42"
 

@@ -35,7 +35,7 @@ def test_clones_keep_the_template_and_survive_a_refresh(recorded):
     ).up()
     assert result.changes == {"updated cluster-settings"}
     assert "Template 9000" not in result.text
-    assert "dev-general-1 keeps what it was made with: 2 cores" in result.text
+    assert "dev-general-1 keeps what it has, and doesn't go from 2 cores to" in result.text
 
     changed = stack.up("--replace", stack.urn("VmLegacy", "dev-general-2")).changes
     assert {"replaced dev-general-2-pin-host-key", "replaced dev-general-2-join"} <= changed

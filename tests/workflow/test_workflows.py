@@ -93,6 +93,15 @@ def test_without_secrets_it_skips_with_a_notice(recorded, action):
     assert "::notice::Skipped" in run_step(recorded(SMALL), f".github/workflows/{action}.yaml", secrets=False).stdout
 
 
+def test_up_on_a_hosted_runner_stops_before_it_makes_anything(recorded):
+    stack = recorded(SMALL)
+    stack.configure()
+    hosted = {"RUNNER_ENVIRONMENT": "github-hosted"}
+    said = stack.run("env", f"--chdir={ROOT}", "bin/workflow", "up", env=hosted, succeeds=False).text
+    assert "which hetzner.adminCidrs does not let in" in said
+    assert stack.at_hetzner() == []
+
+
 def test_a_new_price_is_no_diff_and_a_type_that_is_not_on_offer_is_refused(recorded):
     stack = recorded(edited(SMALL, {"pools.general.count": 0}))
     assert "2 x lb11: 14.00" in stack.up().text

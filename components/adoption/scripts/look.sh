@@ -50,6 +50,7 @@ file kubelet /var/lib/kubelet/config.yaml
 file flags "/proc/$(systemctl show -P MainPID kubelet)/cmdline"
 ask user kubectl --kubeconfig /etc/kubernetes/kubelet.conf auth whoami -o 'jsonpath={.status.userInfo.username}'
 ask kubeadm kubeadm version -o short
+# shellcheck disable=SC2016 # dpkg's own placeholder
 ask package dpkg-query -W -f '${db:Status-Status} ' kubeadm kubelet
 ask defaults kubeadm config print init-defaults --component-configs KubeletConfiguration
 [ ! -e $MANIFESTS/kube-apiserver.yaml ] || look_at_control_plane

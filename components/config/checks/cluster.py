@@ -126,6 +126,17 @@ def adoption(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         )
 
 
+@reads(*ROSTER, "maintenance.forceDrain")
+def forced_drains(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    """A node that has left the file may be named too. Only an adopted one has no dash in its name."""
+    named = config.maintenance.force_drain
+    for name in () if isinstance(named, bool) or config.adopt else named:
+        if "-" not in name and name not in (node.name for node in nodes):
+            yield Problem(
+                "maintenance.forceDrain", f"{name!r} is not true, false or a node's name, such as demo-general-2"
+            )
+
+
 @reads("backup.password", "backup.s3")
 def password(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if config.backup.password and not config.backup.s3:
