@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import pulumi_hcloud as hcloud
-from pulumi import ComponentResource, Resource, ResourceOptions
+from pulumi import ComponentResource, Output, Resource, ResourceOptions
 
 from ..ssh import script
 from ..ssh.keys import KeyRing
@@ -12,6 +12,7 @@ from ..ssh.login import Login
 from ..ssh.step import Hold, Step, at_once
 from ..state.behind import Behind
 from ..state.last import LastState
+from ..state.private import without_dependencies
 from . import failover, first_boot, gateway_steps
 from .common import Placement, deletes_first, number
 from .inventory import Inventory
@@ -80,7 +81,9 @@ class Gateway(ComponentResource):
             before = [self.ready]
         self.login = self.logins[0]
         if floating:
-            self.login = replace(self.login, alias=f"{placement.cluster}-gateways", host=floating.ip_address)
+            # Not before a gateway holds it, or a run that fails would leave outputs and logins that lead nowhere.
+            held = without_dependencies(Output.all(floating.ip_address, self.ready.urn)[0])
+            self.login = replace(self.login, alias=f"{placement.cluster}-gateways", host=held)
         self.address = self.login.host
         self.register_outputs({"address": self.address})
 

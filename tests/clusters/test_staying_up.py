@@ -78,6 +78,7 @@ def test_a_second_gateway_is_added_and_nothing_restarts(cluster):
     cluster.edit({"hetzner.gateways": 2, "hetzner.failoverToken": READ_ONLY_TOKEN})
     assert "Failover needs a new kubeconfig" in cluster.preview().text
     assert "token_readonly" in cluster.up(succeeds=False).text
+    cluster.run("keelyard", "ssh", "dev-control-1", "true")
     with cluster.under_load():
         cluster.edit({"hetzner.failoverToken": GONE}).up()
     assert (cluster.boot_id("dev-gateway"), cluster.etcd_processes()) == (boots, etcd)

@@ -64,7 +64,7 @@ def test_the_schema_accepts_each_stack_file_and_flags_mistakes(file):
 
 @pytest.mark.parametrize(("page", "text"), blocks("yaml"))
 def test_each_snippet_is_a_good_edit(page, text, tmp_path):
-    snippet = re.sub(r"\{secure: \.\.\.\}", "0" * 64 if "failoverToken" in text else "someone@pve!token=secret", text)
+    snippet = re.sub(r"\{secure: \.\.\.\}", "a" * 64 if "failoverToken" in text else "someone@pve!token=secret", text)
     (tmp_path / "file").write_text(yaml.safe_dump({"config": yaml.safe_load(snippet)}))
     changes = StackFile(tmp_path / "file").settings()
     base = PROXMOX if page in ON_A_LAN or "loadBalancer" in changes or "pciDevices" in text else HETZNER
