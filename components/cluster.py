@@ -119,7 +119,10 @@ class Cluster(ComponentResource):
 def _adopt(config: StackConfig, state: LastState) -> Identity | None:
     """Before anything is saved, as the report may ask for settings that can't change afterwards."""
     adopt_steps.refuse_new_version(config, state)
-    return survey(config, plan_nodes(config)) if config.adopt and not state.adopted_at(config.name) else None
+    if not config.adopt or state.adopted_at(config.name):
+        return None
+    nodes = plan_nodes(config)
+    return survey(config, nodes, is_first_run=not any(state.triggers(f"{node.name}-pin-host-key") for node in nodes))
 
 
 def _state_copy(config: StackConfig) -> "StateCopy | None":

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pulumi import Input, Output, Resource
 
 from .config import Node
+from .membership.picture import TOPOLOGY
 from .ssh.login import Login
 
 # For `replace_on_changes`: a step failed after the resource had got its id. Pulumi would keep it as it is.
@@ -53,6 +54,12 @@ class Machine:
     @property
     def name(self) -> str:
         return self.node.name
+
+    @property
+    def topology(self) -> dict[str, Input[str]]:
+        """Its region and zone, unless its pool's labels give them."""
+        place = self.place._asdict() if self.place else {}
+        return {key: value for key, value in place.items() if TOPOLOGY + key not in self.node.pool.labels}
 
     @property
     def label(self) -> Output[str]:

@@ -16,6 +16,8 @@ import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
+import yaml
+
 from .home import Record
 
 _PAUSE = 0.2
@@ -23,7 +25,7 @@ _PATIENCE = 2
 
 
 def _writer(prefix: str) -> Callable[[int], object]:
-    kubeconfig = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
+    kubeconfig = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
     cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
     context = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
     with tempfile.NamedTemporaryFile() as pair:

@@ -30,7 +30,7 @@ def _answers(address: str) -> bool:
 
 
 def stop_if_shut_out(stack: str) -> None:
-    hetzner = _folded(_ask("config", f"--stack={stack}")).get("keelyardhetzner")
+    hetzner = _folded(_ask("config", f"--stack={stack}", "--show-secrets")).get("keelyardhetzner")
     if not hetzner or "0.0.0.0/0" in str(_folded(hetzner.get("objectValue")).get("admincidrs")):
         return
     address = urlsplit(_ask("stack", "output", f"--stack={stack}").get("apiEndpoint", "")).hostname

@@ -110,11 +110,7 @@ class Addons(ComponentResource):
             own = {"keelyard/pool": node.pool_name, "keelyard/ingress": str(node.serves_ingress).lower()}
             # The kubelet sets these only if it makes the Node, and a patch may have made it first.
             marks = {"keelyard/stack": self._stack, "keelyard/machine": without_dependencies(machine.label)}
-            place = {
-                f"topology.kubernetes.io/{key}": at
-                for key, at in (machine.place._asdict() if machine.place else {}).items()
-            }
-            labels = {f"node-role.kubernetes.io/{node.pool.role}": "", **own, **marks, **place, **node.pool.labels}
+            labels = {f"node-role.kubernetes.io/{node.pool.role}": "", **own, **marks, **node.pool.labels}
             patches.append(self._patch(machine, "labels", joined[machine.name], [], labels=labels))
         return patches
 

@@ -17,12 +17,15 @@ _ASKED = {
 }
 
 
-def unreadable(hosts: Sequence[Host]) -> Iterator[Problem]:
+def unreadable(hosts: Sequence[Host], *, is_first_run: bool) -> Iterator[Problem]:
     """What keeps the rest from being looked at."""
     for host in hosts:
         path, facts = host.node.path, host.facts
         if "kubelet" not in facts:
             yield Problem(path, "is no node of a kubeadm cluster. Take it out, and add it once the cluster is adopted")
+        elif "owner" in facts and is_first_run:
+            remedy = "If that stack is gone for good, delete /var/lib/keelyard/owner and /var/lib/keelyard/member on it"
+            yield Problem(path, f"belongs to another of Keelyard's stacks, as {facts['owner'].split()[0]}. {remedy}")
         elif failed := next((name for name in _ASKED if f"failed {name}" in facts), None):
             yield Problem(
                 path,

@@ -122,6 +122,6 @@ def problems(found: Found) -> Iterator[Problem]:
     yield from _settings(found)
     for host in found.hosts:
         yield from _kubelet(host)
-        # Under another address every manifest would differ, and the report names that address.
-        if host.is_control_plane and host.name in found.nodes and found.address(host) == host.node.address:
+        # Under another address, or with no CA's key, every manifest would differ. The report names those causes.
+        if "pki/ca.key" in host.facts and host.name in found.nodes and found.address(host) == host.node.address:
             yield from _hand_edits(host)

@@ -58,8 +58,8 @@ def differences(config: StackConfig, found: Found) -> tuple[list[Problem], dict[
     return problems, edit
 
 
-def check(config: StackConfig, nodes: Sequence[Node], hosts: Sequence[Host]) -> Identity:
-    refuse(members.unreadable(hosts))
+def check(config: StackConfig, nodes: Sequence[Node], hosts: Sequence[Host], *, is_first_run: bool) -> Identity:
+    refuse(members.unreadable(hosts, is_first_run=is_first_run))
     found = Found(hosts, next(host for host in hosts if host.is_control_plane))
     differing, edit = differences(config, found)
     if problems := [*members.problems(found), *refusals.problems(found), *_too_early(config, nodes), *differing]:
@@ -70,7 +70,7 @@ def check(config: StackConfig, nodes: Sequence[Node], hosts: Sequence[Host]) -> 
     return Identity.adopted(pki, found.source.facts.get("encryption"))
 
 
-def survey(config: StackConfig, nodes: Sequence[Node]) -> Identity | None:
+def survey(config: StackConfig, nodes: Sequence[Node], *, is_first_run: bool) -> Identity | None:
     """None in a preview that could not look."""
     listed = [node for node in nodes if node.host]
     answers = run_now(facts.look(config, listed))
@@ -79,4 +79,4 @@ def survey(config: StackConfig, nodes: Sequence[Node]) -> Identity | None:
         pulumi.log.warn(f"This preview can't tell whether the cluster can be adopted. {failures[0][1]}.")
         return None
     refuse(Problem(node.path, " ".join(str(failure).split("\n"))) for node, failure in failures)
-    return check(config, nodes, [one for one in answers if isinstance(one, Host)])
+    return check(config, nodes, [one for one in answers if isinstance(one, Host)], is_first_run=is_first_run)

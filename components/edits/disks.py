@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from .. import sites
 from ..config import Node, Problem, StackConfig
-from .record import Record
+from .record import Record, keeps_disks
 
 _GIVE_UP = "To give up the data, first run `pulumi up` with `deleteWithNode: true` on it"
 
@@ -23,6 +23,8 @@ def problems(config: StackConfig, nodes: Sequence[Node], settled: Record, rebuil
     for node in nodes:
         old, path = before.get(node.name, {}), f"{node.path}.dataDisks"
         wanted = {disk.id: disk for disk in node.pool.data_disks}
+        if node.name in rebuilt and keeps_disks(config, node) and old.get("disks") and not _kept(old):
+            yield Problem("maintenance.rebuild", f"{node.name} has a data disk that the file keeps. {_GIVE_UP}")
         for name, disk in old.get("disks", {}).items():
             if name in wanted and wanted[name].gibibytes < disk["size"]:
                 yield Problem(path, f"{name} has {disk['size']:.0f}GiB, and a disk can't shrink. Give at least that")

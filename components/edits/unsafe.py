@@ -64,6 +64,10 @@ def unsafe(
         new = node_record(config, node)
         yield from _changed(node, known[node.name], new) if node.name in known else _collides(node, new, leaving)
     yield from _upgrade(config, nodes, started, settled, leaving)
+    for name, old in leaving.items():
+        if old["role"] == "control-plane" and config.api_endpoint.host in (name, old["address"]):
+            found = f"{name} is apiEndpoint.host itself, so without it no node would find the API"
+            yield Problem("pools", f"{found}. Keep it in the file")
     yield from disks.problems(config, nodes, settled, rebuilt)
     forced = config.maintenance.force_drain
     ever = {*known, *planned.get("departures", ()), *(node.name for node in nodes)}

@@ -69,12 +69,14 @@ class Account:
 
     def status_of(self, server: int) -> str:
         with self._as_failure():
-            return str(self._client.servers.get_by_id(server).status)
+            return str(self._client.request("GET", f"/servers/{server}")["server"]["status"])
 
     def act(self, server: int, action: str, **arguments: object) -> None:
         """Returns once Hetzner has finished."""
         with self._as_failure():
-            begun = self._client.request("POST", f"/servers/{server}/actions/{action}", json=arguments)["action"]
+            # The client sends a request again that has timed out, and the second would be refused.
+            path = f"/servers/{server}/actions/{action}"
+            begun = self._client.request("POST", path, json=arguments, timeout=120)["action"]
             self._client.actions.get_by_id(begun["id"]).wait_until_finished(max_retries=1800)
 
     @contextmanager

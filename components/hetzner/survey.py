@@ -6,7 +6,7 @@ from ipaddress import IPv4Network, ip_network
 
 import pulumi
 
-from ..config import ConfigError, Node, StackConfig
+from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
 from ..config.errors import refuse
 from ..machine import Hardware
 from ..spread import emptiest, majority
@@ -115,6 +115,10 @@ class Survey:
             types |= {name: server["server_type"]["name"] for name, server in live.items()}
             staying = {name: server for name, server in live.items() if name not in self._rebuilt}
             self._problems += resizing.plan(account, orders, staying, self.hardware, resizes=config.maintenance.resize)
+        gateways = orders.keys() - {node.name for node in plan_nodes(config)}
+        if gateways & {*self._rebuilt} and any(self.hardware[name].changes for name in gateways & self.hardware.keys()):
+            found = "would take one gateway away in the run that resizes the other"
+            self._problems.append(Problem("maintenance.rebuild", f"{found}. Do those in two runs"))
         return types
 
     def _find_certificates(self, account: Account, settings: Hetzner) -> None:

@@ -66,10 +66,9 @@ def nodes(context: Context) -> list[Resource]:
 def control_planes(context: Context, *after: Resource) -> list[Resource]:
     async def work_on(machine: Machine, say: Say) -> None:
         await steps.make_way(await context.applier("adopt-control-plane", say), machine.name, drain=False)
-        files = scripts(*_LIBRARIES, "lib/static-pods", "lib/control-plane", "adopt-control-plane")
-        await Step("adopt-control-plane", files, node_data.wanted(context, machine), seconds=1800).run(
-            machine.login, say
-        )
+        files = scripts("lib/system", *_LIBRARIES, "lib/static-pods", "lib/control-plane", "adopt-control-plane")
+        data = {**node_data.wanted(context, machine), **runtime.system(machine.node, context.kubernetes)}
+        await Step("adopt-control-plane", files, data, seconds=1800).run(machine.login, say)
 
     return _in_turn(context, "adopt-control-planes", context.control_planes, work_on, after)
 

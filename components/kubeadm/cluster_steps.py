@@ -9,6 +9,7 @@ from pulumi_command import local
 
 from ..digest import digest
 from ..health.access import Access
+from ..health.disks import flush_disks
 from ..health.etcd_space import make_room_in
 from ..health.machines import DEFAULT_QUOTA
 from ..membership import rights, steps
@@ -80,7 +81,8 @@ def wait_for_nodes(context: Context, addons: str, *after: Resource) -> Stash:
     taints = [[taint.as_object() for taint in machine.node.taints] for machine in context.machines]
     # With these, undoing a failed edit or reboot lets pods back to the node that it had drained.
     undone = [context.history.departures, context.history.edits, context.config.maintenance.reboot]
-    return task(context, "wait-for-nodes", work, [addons, digest([taints, undone])], after)
+    places = Output.from_input([machine.topology for machine in context.machines]).apply(digest)
+    return task(context, "wait-for-nodes", work, [addons, digest([taints, undone]), places], after)
 
 
 def remove_nodes(context: Context, *after: Resource) -> Stash:
@@ -90,6 +92,9 @@ def remove_nodes(context: Context, *after: Resource) -> Stash:
 
     async def work(say: Say) -> None:
         await steps.remove_nodes(await context.applier("remove-nodes", say, *context.workers))
+        had_disks = [name for name in context.leaving if context.history.nodes.get(name, {}).get("disks")]
+        if access := context.history.access:
+            await flush_disks(access, had_disks, say)
         through.append(await value_of(mark))
 
     def stop_before_deletes(known: list[Any]) -> None:

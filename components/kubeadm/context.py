@@ -135,15 +135,17 @@ class Context:
     def _wanted(self, machines: Sequence[Machine]) -> Output[Wanted]:
         def gather(known: list[Any]) -> Wanted:
             nodes = {}
-            for machine, (label, address) in zip(machines, known, strict=True):
+            for machine, (label, address, topology) in zip(machines, known, strict=True):
                 taints = tuple(f"{taint.key}:{taint.effect}" for taint in machine.node.taints)
-                nodes[machine.name] = WantedNode(label, address, machine.node.is_control_plane, taints)
+                nodes[machine.name] = WantedNode(
+                    label, address, machine.node.is_control_plane, taints, tuple(topology.items())
+                )
             version, maintenance = self.kubernetes.version, self.config.maintenance
             floor = etcd.version_of(etcd.floor(version.minor))
             draining, history = (maintenance.force_drain, maintenance.drain_timeout), self.history
             return Wanted(self.config.name, str(version), nodes, floor, *draining, history.settled, history.began)
 
-        return Output.from_input([[machine.label, machine.address] for machine in machines]).apply(gather)
+        return Output.from_input([[m.label, m.address, m.topology] for m in machines]).apply(gather)
 
     async def applier(self, step: str, say: Say, *workers: Machine) -> Applier:
         """For a hook: what looks at the live cluster and changes it, given the control planes and these machines.

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from pulumi import CustomResource, Output, Resource
 
 from .. import power
-from ..machine import Machine
+from ..failure import Failure
+from ..machine import Hardware, Machine
 from ..membership import steps
 from ..ssh import hooks
 from ..ssh.client import Say
@@ -41,9 +42,19 @@ def disks(context: Context, machine: Machine) -> list[Resource]:
     return [hooks.task(name, mark, work, context.parent, [machine.ready, *machine.disks.after])]
 
 
+def _is_known_to_be_off(hardware: Hardware) -> bool:
+    try:
+        return hardware.is_off()
+    except Failure:
+        return False
+
+
 def resize(context: Context, machine: Machine, number: str, *after: Resource) -> CustomResource:
     name, hardware = f"{machine.name}-resize", machine.hardware
-    mark = context.hold(machine)(name, Output.from_input(number))
+    mark = Output.from_input(number)
+    # One that is off may have been shut down by this very step, and nothing else would start it.
+    if not (hardware and context.history.state.mark(name) != number and _is_known_to_be_off(hardware)):
+        mark = context.hold(machine)(name, mark)
 
     async def work(say: Say) -> None:
         async def shut_down() -> None:

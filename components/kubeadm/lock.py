@@ -7,13 +7,14 @@ from pulumi import Output, Resource, log, runtime
 
 from ..failure import Failure
 from ..health.access import Access
+from ..health.survey import put_a_live_one_first
 from ..membership import lease
 from ..membership.observe import by
 from ..membership.picture import Unknown
 from ..ssh.client import Say
 from .api import Shell
 
-_LONGEST_WAIT = 1800
+_LONGEST_WAIT, _COORDINATORS_LEASE = 1800, 120
 
 
 class Lock:
@@ -31,17 +32,24 @@ class Lock:
     async def _hold(self, seconds: int = lease.SECONDS) -> str | Unknown:
         assert self._access
         api = self._access.api(Shell("lock", lambda _: None, patience=0))
+        await put_a_live_one_first(api, asyncio.get_running_loop().time() + 10)
         return await by(asyncio.get_running_loop().time() + 45, lease.hold(api, seconds))
 
     async def _take(self, say: Say) -> None:
         clock = asyncio.get_running_loop().time
-        deadline = clock() + _LONGEST_WAIT
-        while isinstance(holder := await self._hold(), str) and holder:
+        deadline, patience = clock() + _LONGEST_WAIT, clock() + 10
+        while holder := await self._hold():
+            if isinstance(holder, str):
+                say(f"waiting for {holder}")
+                patience = clock() + _COORDINATORS_LEASE  # the node that reboots may be the one that was asked
+            if clock() > patience:
+                break
             if clock() > deadline:
-                raise Failure(f"The cluster is still held by {holder}. See `keelyard status`, and run pulumi up again.")
-            say(f"waiting for {holder}")
+                raise Failure(
+                    "A scheduled reboot still holds the cluster. See `keelyard status`, and run pulumi up again."
+                )
             await asyncio.sleep(1)  # a coordinator rests for longer between two nodes
-        if holder:  # the run may be what mends the API, and without it no reboot begins
+        if isinstance(holder, Unknown):  # the run may be what mends the API, and without it no reboot begins
             log.warn(f"This run could not yet take the Lease that keeps scheduled reboots away: {holder.reason}")
         self._renewing = asyncio.ensure_future(self._renew())
 

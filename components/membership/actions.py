@@ -21,6 +21,7 @@ Verb = Literal[
     "drop role",
     "untaint",
     "annotate",
+    "label",
     "stop api server",
     "move leader",
     "remove member",
@@ -31,7 +32,7 @@ Verb = Literal[
 @dataclass(frozen=True)
 class Action:
     verb: Verb
-    node: str = ""  # `annotate` takes several, with spaces between
+    node: str = ""  # `annotate` and `label` take several, with spaces between
     details: tuple[str, ...] = ()
 
 

@@ -109,8 +109,8 @@ class Applier:
                 await self._kubectl(f"labelling {node}", *label, "node-role.kubernetes.io/control-plane-")
             case "untaint":
                 await self._kubectl(f"removing {details[0]} from {node}", "taint", "node", node, f"{details[0]}-")
-            case "annotate":
-                await self._kubectl(f"annotating {node}", "annotate", "node", *node.split(), "--overwrite", *details)
+            case "annotate" | "label":
+                await self._kubectl(f"marking {node}", action.verb, "node", *node.split(), "--overwrite", *details)
             case "delete node":
                 await self._kubectl(f"deleting the Node {node}", "delete", "node", node, "--ignore-not-found")
             case "stop api server":

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ..failure import Failure
 from .api import Api, etcdctl
-from .picture import Member, Node, Picture, Unknown, Volume, Workload
+from .picture import TOPOLOGY, Member, Node, Picture, Unknown, Volume, Workload
 
 Part = Literal["members", "volumes", "addons", "kube_proxy", "dns"]
 _Json = dict[str, Any]
@@ -43,6 +43,11 @@ def _node(item: _Json) -> Node:
         has_been_ready="keelyard/settled" in notes,
         taints=frozenset(f"{taint['key']}:{taint['effect']}" for taint in spec.get("taints", ())),
         applied_taints=tuple(notes.get("keelyard/taints", "").split()),
+        topology=tuple(
+            (key, labels[TOPOLOGY + key], notes.get(f"keelyard/{key}", ""))
+            for key in ("region", "zone")
+            if TOPOLOGY + key in labels
+        ),
         message=conditions.get("Ready", {}).get("message", ""),
         since=conditions.get("Ready", {}).get("lastTransitionTime", ""),
         pressures=tuple(name for name in holding if name.endswith("Pressure")),

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+TOPOLOGY = "topology.kubernetes.io/"
+
 
 @dataclass(frozen=True)
 class Unknown:
@@ -28,6 +30,7 @@ class Node:
     has_been_ready: bool = True
     taints: frozenset[str] = frozenset()  # as key:effect
     applied_taints: tuple[str, ...] = ()  # those that the last run set
+    topology: tuple[tuple[str, str, str], ...] = ()  # each such label, its value, and the value that a run last set
     message: str = ""  # of its Ready condition
     since: str = ""  # when that last changed, as in 2027-01-31T06:00:00Z
     pressures: tuple[str, ...] = ()  # as in DiskPressure
@@ -85,6 +88,7 @@ class WantedNode:
     address: str
     is_control_plane: bool = False
     taints: tuple[str, ...] = ()
+    topology: tuple[tuple[str, str], ...] = ()  # as in ("zone", "fsn1-dc14")
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class VirtualMachines(ComponentResource):
             refuse(credentials.problems(config.proxmox))
         self._mark, api = f"keelyard-{keys.stack_mark()}", Api(config.proxmox, token)
         state = state or LastState()
-        self._saved = saved_vms(state)
+        self._saved, self._state = saved_vms(state), state
         sources = survey(
             api, config, nodes, self._mark, known, state, [n for n, one in (rebuilds or {}).items() if one.is_due]
         )
@@ -113,7 +113,7 @@ class VirtualMachines(ComponentResource):
     def _vm(self, node: Node, source: Source, rebuild: Rebuild) -> proxmox.VmLegacy:
         host, template = host_of(self._settings, node), source.template
         image = None if template_id(self._settings, node) else self._image(host)
-        may_be_half_made = node.vm_id in self._saved and node.name not in self._known
+        may_be_half_made = node.vm_id in self._saved and not self._has_logged_in(node)
         vm = proxmox.VmLegacy(
             node.name,
             name=node.name,
@@ -141,6 +141,9 @@ class VirtualMachines(ComponentResource):
         )
         vm.clone.apply(lambda clone: self._compare(node, clone.vm_id if clone else None))
         return vm
+
+    def _has_logged_in(self, node: Node) -> bool:
+        return node.name in self._known or bool(self._state.triggers(f"{node.name}-pin-host-key"))
 
     def _compare(self, node: Node, cloned: int | None) -> None:
         if cloned != template_id(self._settings, node):

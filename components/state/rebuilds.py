@@ -11,6 +11,7 @@ from .. import sites
 from ..config import Node, Problem, StackConfig
 from ..config.errors import nearest
 from ..health.access import Access
+from ..health.disks import flush_disks
 from ..kubeadm.api import Shell
 from ..membership import steps
 from ..membership.apply import Applier
@@ -109,6 +110,7 @@ class Rebuilds:
                 wanted = Wanted(self._config.name, self._access.version, {})
                 wanted = replace(wanted, force_drain=maintenance.force_drain, drain_seconds=maintenance.drain_timeout)
                 await steps.remove_one(Applier(self._access.api(Shell("rebuild", say)), wanted, say), name)
+                await flush_disks(self._access, [name] if self._nodes[name].pool.data_disks else [], say)
             elif self._access and name in self.due and name in self._access.others:
                 with suppress(Unreachable):  # then its twin, if it has one, serves already
                     files = ("ssh/scripts/reboot", "ssh/scripts/step-aside")

@@ -58,7 +58,7 @@ def cluster(workspace):
     cluster = HandMade(workspace, SETTINGS)
     cluster.set_faults(
         vendorData="#cloud-config\n"
-        + json.dumps({"write_files": [{"path": "/etc/enc/keys.json", "content": json.dumps(ENCRYPTION)}]})
+        + json.dumps({"bootcmd": [f"mkdir -p /etc/enc; echo '{json.dumps(ENCRYPTION)}' >/etc/enc/keys.json"]})
     )
     cluster.make(
         NAMES,

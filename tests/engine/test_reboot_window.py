@@ -42,7 +42,7 @@ def test_a_run_of_either_stack_waits_for_the_lease_and_gives_it_back(recorded):
 
 def test_a_run_that_fails_with_the_lease_ends_without_a_traceback(recorded):
     stack = recorded(edited(PARENT, {"maintenance.rebootWindow": "daily 03:00-05:00 UTC"}))
-    stack.set_faults(steps={"run verify": "before"})
+    stack.set_faults(steps={"run wait-for-nodes": "before"})
     said = stack.up(succeeds=False).text
     assert "injected failure" in said
     assert "Traceback" not in said

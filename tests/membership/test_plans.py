@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from components.failure import Failure
 from components.membership.actions import Action, Wait
-from components.membership.picture import Member, Node, Picture, Unknown, Volume, Workload
+from components.membership.picture import Member, Node, Picture, Unknown, Volume, Wanted, WantedNode, Workload
 from components.membership.plan import disruption, readiness, removal
 
 from .world import VERSION, address, wanted
@@ -180,3 +180,19 @@ def test_an_unknown_part_never_changes_what_is_done_except_to_wait(case, hidden,
 )
 def test_a_nodes_turn_in_an_upgrade(name, nodes, owns_cluster, first_last_has_node):
     assert disruption.turn_of(picture(nodes), without(), name, owns_cluster=owns_cluster) == first_last_has_node
+
+
+@pytest.mark.parametrize(
+    ("has", "is_set"),
+    [
+        ((), True),
+        ((("zone", "pve1", "pve1"),), True),
+        ((("zone", "mine", "pve1"),), False),
+        ((("zone", "mine", ""),), False),
+    ],
+)
+def test_a_topology_label_is_set_unless_someone_else_has_set_it(has, is_set):
+    picture = Picture({"a": Node("a", "dev", topology=has)})
+    wanted = Wanted("dev", "1.34.3", {"a": WantedNode("", "", topology=(("zone", "pve2"),))})
+    labels = [action.details for action in readiness.new_nodes(picture, wanted, set()) if action.verb == "label"]
+    assert labels == [("topology.kubernetes.io/zone=pve2",)] * is_set

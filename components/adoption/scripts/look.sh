@@ -10,7 +10,7 @@ trap 'rm -rf "$WORK"' EXIT
 fact() { printf '%s\t%s\n' "$1" "$(base64 -w0)"; } # NAME, with its value on standard input
 file() { [ ! -e "$2" ] || fact "$1" <"$2"; }
 ask() { # NAME COMMAND...
-  if timeout 60 "${@:2}" >"$WORK/$1" 2>"$WORK/said"; then file "$1" "$WORK/$1"; else tail -n 1 "$WORK/said" | fact "failed $1"; fi
+  if timeout 60 "${@:2}" >"$WORK/$1" 2>"$WORK/said"; then file "$1" "$WORK/$1"; else grep -v '^To see the stack trace' "$WORK/said" | tail -n 1 | fact "failed $1"; fi
 }
 flag() { sed -n "s/^ *- *--$1=//p" $MANIFESTS/kube-apiserver.yaml | tail -n 1; }
 

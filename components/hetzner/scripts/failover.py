@@ -46,6 +46,7 @@ def _within(seconds: float, condition: Callable[[], object]) -> bool:
 class Gateway:
     def __init__(self, settings: Json) -> None:
         self.settings, self.server = settings, int(settings["server"])
+        self.has_been_held = False
         self.floating, self.network = f"/floating_ips/{settings['floatingId']}", f"/networks/{settings['network']}"
 
     def call(self, method: str, path: str, body: Json | None = None) -> Json:
@@ -85,10 +86,11 @@ class Gateway:
     def reconcile(self, *, peer_is_down: bool) -> bool:
         """Returns whether it changed anything. The one that serves goes on serving when the other comes back."""
         (holder, route), own = self.look(), self.settings["address"]
+        self.has_been_held |= holder is not None  # until then, the nodes may not have booted
         is_due = holder == self.server or peer_is_down or (holder is None and self.settings["isFirst"])
         if (holder, route) == (self.server, own) or not is_due:
             return False
-        if not self.may_take_over(is_alone=peer_is_down and holder is not None):
+        if not self.may_take_over(is_alone=peer_is_down and self.has_been_held):
             return False
         print("Taking the floating IP and the default route.")
         if holder != self.server:

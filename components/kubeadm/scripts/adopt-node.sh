@@ -32,6 +32,7 @@ fi
 put "$STATE/own-runtime" true
 put "$STATE/applied/runtime" adopted
 [ -e /etc/crictl.yaml ] || put /etc/crictl.yaml "runtime-endpoint: $CRI_SOCKET"
+$PREPARED || configure_runtime # which then only gives it registries and mirrors
 put_files "${SECRET_FILES[@]}" "${FILES[@]}"
 give_kubelet_its_folder
 restart_kubelet

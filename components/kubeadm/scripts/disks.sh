@@ -70,11 +70,13 @@ unmount_others() {
   done
 }
 
+# A pod that mounts the whole host, as node-exporter does, sees the disk too. That is no use of it.
 is_used_by_a_pod() { # DEVICE FOLDER
   local number
   number=$(<"/sys/class/block/$(basename "$(realpath "$1")")/dev")
-  [ -n "$(cat /proc/[0-9]*/mountinfo 2>/dev/null | awk -v disk="$number" -v folder="$2" '$3 == disk && $5 != folder')" ] ||
-    grep -qsF -e "\"source\":\"$2\"" -e "\"source\":\"$2/" /run/containerd/io.containerd.runtime.v2.task/*/*/config.json
+  [ -n "$(cat /proc/[0-9]*/mountinfo 2>/dev/null | awk -v disk="$number" -v folder="$2" '$3 == disk && !($4 == "/" && substr($5, length($5) - length(folder) + 1) == folder)')" ] ||
+    grep -qsF -e "\"source\":\"$2\"" -e "\"source\":\"$2/" /run/containerd/io.containerd.runtime.v2.task/*/*/config.json \
+      /run/containers/storage/overlay-containers/*/userdata/config.json
 }
 
 lock disks

@@ -3,9 +3,11 @@
 from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from ..actions import Action, Wait, known
-from ..picture import Node, Picture, Wanted, Workload
+from ..actions import Action, Verb, Wait, known
+from ..picture import TOPOLOGY, Node, Picture, Wanted, Workload
 from . import rules
+
+_TOPOLOGY_STEPS: tuple[tuple[Verb, str], ...] = (("label", TOPOLOGY), ("annotate", "keelyard/"))
 
 
 def _has_arrived(node: Node | None) -> bool:
@@ -23,6 +25,22 @@ def _taints(node: Node, wanted: tuple[str, ...]) -> list[Action]:
     return [*(Action("untaint", node.name, (taint,)) for taint in old), *record]
 
 
+def _topology(nodes: Iterable[Node], wanted: Wanted) -> list[Action]:
+    """A label that someone else has set stays, as volumes may be bound to its value."""
+    due: dict[tuple[str, str], list[str]] = {}
+    for node in nodes:
+        has = {key: (value, applied) for key, value, applied in node.topology}
+        for key, value in wanted.nodes[node.name].topology:
+            found, applied = has.get(key, ("", ""))
+            if found != value and found in ("", applied):
+                due.setdefault((key, value), []).append(node.name)
+    return [
+        Action(verb, " ".join(names), (f"{prefix}{key}={value}",))
+        for (key, value), names in due.items()
+        for verb, prefix in _TOPOLOGY_STEPS
+    ]
+
+
 def new_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list[Action]:
     nodes = {node.name: node for node in rules.own_nodes(picture, wanted) if node.name in wanted.nodes}
     # An edit that was undone may have left some drained.
@@ -37,6 +55,7 @@ def new_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list
             *late,
         )
     actions = [action for node in nodes.values() for action in _taints(node, wanted.nodes[node.name].taints)]
+    actions += _topology(nodes.values(), wanted)
     if arrived := [node.name for node in nodes.values() if not node.has_been_ready]:
         actions.append(Action("annotate", " ".join(arrived), ("keelyard/settled=true",)))
     return [action for action in actions if action not in done]

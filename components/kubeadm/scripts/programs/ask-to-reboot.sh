@@ -16,8 +16,9 @@ ask() {
   # A grant is the time at which it ends. After that, the Lease may be another's.
   if [[ $granted =~ ^[0-9]+$ ]] && (($(date +%s) < granted)) && flock -n /run/keelyard-node.lock true; then
     stop_node
-    systemctl reboot
-    sleep infinity
+    if systemctl reboot; then sleep infinity; fi
+    systemctl start kubelet
+    until note "keelyard/reboot-skipped=$(date +%s) systemd refused to reboot it."; do sleep 5; done
   fi
   note keelyard/reboot-granted-
 }

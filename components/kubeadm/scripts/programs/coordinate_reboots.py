@@ -39,7 +39,7 @@ def _is_ready(item: Json) -> bool:
 
 
 def has_returned(node: Json) -> bool:
-    return _notes(node).get(CORDONED) == "reboot" and GRANTED not in _notes(node) and _is_ready(node)
+    return _notes(node).get(CORDONED) == "reboot" and not {GRANTED, WANTED} <= _notes(node).keys() and _is_ready(node)
 
 
 def can_spare(name: str, members: dict[str, bool]) -> bool:
@@ -133,7 +133,9 @@ class Coordinator:
 
     def let_pods_back(self, name: str) -> None:
         is_paused = self.get("node", name)["metadata"]["labels"].get("keelyard/ingress") == "paused"
-        self.patch(name, {CORDONED: None}, {"keelyard/ingress": "true"} if is_paused else {}, unschedulable=None)
+        self.patch(
+            name, {CORDONED: None, GRANTED: None}, {"keelyard/ingress": "true"} if is_paused else {}, unschedulable=None
+        )
         if is_paused:
             self.wait(180, lambda: any(map(_is_ready, self.ingress_pods(name))))
 

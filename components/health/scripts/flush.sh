@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+log_phase "writing out what its disks still lack"
+sync
