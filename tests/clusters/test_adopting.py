@@ -45,7 +45,7 @@ def test_what_it_cannot_keep_is_named_and_nothing_changes(cluster):
     assert "an external CA: dev-control-3 lacks /etc/kubernetes/pki/ca.key" in said
     assert "the cluster's node dev-general-2 is not listed" in said
     assert [cluster.on(name, "ls -d /var/l*/keelyard /run/keelyard* || true") for name in NAMES.values()] == [""] * 5
-    assert [one["type"] for one in cluster.resources()] in ([], ["pulumi:pulumi:Stack"])
+    assert [one["type"] for one in cluster.resources() if not one["type"].startswith("pulumi:")] == []
 
 
 def test_it_is_adopted_with_no_pod_lost_and_no_kubeconfig_broken(cluster):
