@@ -65,7 +65,8 @@ def check(config: StackConfig, nodes: Sequence[Node], hosts: Sequence[Host], *, 
     if problems := [*members.problems(found), *refusals.problems(found), *_too_early(config, nodes), *differing]:
         text = yaml.safe_dump(edit, default_flow_style=None, width=110, sort_keys=False)
         heading = "These settings match the cluster. Set each in the stack file, and remove any that is null:"
-        raise ConfigError(problems, ending=f"\n{heading}\n\n{text}" if edit else "", most=len(problems))
+        ending = f"\n{heading}\n\n{text}\nThen run pulumi preview again." if edit else ""
+        raise ConfigError(problems, ending=ending, most=len(problems))
     pki = {name.removeprefix("pki/"): text for name, text in found.source.facts.items() if name.startswith("pki/")}
     return Identity.adopted(pki, found.source.facts.get("encryption"))
 
