@@ -24,6 +24,7 @@ is_blank() { # DEVICE
 mount_disk() { # DEVICE FOLDER
   local unit type
   unit=$(unit_of "$2")
+  log_phase "checking $1 and $2"
   [ "$UNITS" = /etc/systemd/system ] || fail "/etc is read-only, so nothing can make the kubelet wait for $2. Leave" \
     "the disk raw, and mount it in the template."
   need_program mkfs.ext4 e2fsprogs
