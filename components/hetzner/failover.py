@@ -30,7 +30,7 @@ def data(
     placement: Placement, network: PrivateNetwork, index: int, server: hcloud.Server, floating: hcloud.FloatingIp | None
 ) -> dict[str, Any]:
     if not floating or not (token := placement.settings.failover_token):
-        return {"FAILOVER_SETTINGS": ""}
+        return {"FAILOVER_SETTINGS": "", "FAILOVER_PROGRAM": ""}
     settings = {
         "token": token.get_secret_value(),
         "cluster": placement.cluster,
