@@ -2,6 +2,7 @@
 
 import re
 import zoneinfo
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator
@@ -53,6 +54,7 @@ def _days(typed: str) -> tuple[int, ...]:
     return tuple(sorted(days))
 
 
+@cache  # listing the zones opens each one's file, and every node's step reads the window
 def _zone(typed: str) -> str:
     """A short name such as CET or EST is refused: some of those never follow summer time."""
     if typed.upper() == "UTC":
