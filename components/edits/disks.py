@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from .. import sites
 from ..config import Node, Problem, StackConfig
-from .record import Record, keeps_disks
+from .record import Record, disks_go_with_machine, keeps_disks
 
 _GIVE_UP = "To give up the data, first run `pulumi up` with `deleteWithNode: true` on it"
 
@@ -43,7 +42,7 @@ def describe(config: StackConfig, nodes: Sequence[Node], settled: Record) -> Ite
                 yield f"Disk: {pool} gets {name}, of {disk.gibibytes}GiB, while it runs."
             elif disk.gibibytes > old[name]["size"]:
                 yield f"Disk: {name} grows to {disk.gibibytes}GiB on {pool}, while it runs."
-        stays = any(kind.disks_go_with_machine for kind in sites.kinds() if kind.has(config, node.pool))
+        stays = disks_go_with_machine(config, node)
         for name in sorted(old.keys() - wanted.keys()):
             fate = "is kept, and still billed" if old[name]["kept"] else "is deleted with its data"
             yield f"Beware: The disk {name} is unmounted on {pool}, and {'goes with its machine' if stays else fate}."

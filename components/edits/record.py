@@ -39,10 +39,13 @@ def _settings_digest(config: StackConfig, node: Node) -> str:
     return hashlib.sha256((shared + own).encode()).hexdigest()[:12]
 
 
+def disks_go_with_machine(config: StackConfig, node: Node) -> bool:
+    return any(kind.disks_go_with_machine for kind in sites.kinds() if kind.has(config, node.pool))
+
+
 def keeps_disks(config: StackConfig, node: Node) -> bool:
     """Whether deleting its machine would delete a disk that the file doesn't give up."""
-    loses = any(kind.disks_go_with_machine for kind in sites.kinds() if kind.has(config, node.pool))
-    return loses and not all(disk.delete_with_node for disk in node.pool.data_disks)
+    return disks_go_with_machine(config, node) and not all(disk.delete_with_node for disk in node.pool.data_disks)
 
 
 def node_record(config: StackConfig, node: Node) -> Record:

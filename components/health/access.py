@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..config.kubernetes import DNS_DOMAIN
 from ..kubeadm.api import ApiOverSsh, Shell
 from ..ssh.client import Host
 
@@ -77,7 +78,7 @@ class Access:
     backup_seconds: int  # 0 if none are scheduled
     cni: str = "flannel"
     enforces_policies: bool = False
-    dns_domain: str = "cluster.local"
+    dns_domain: str = DNS_DOMAIN
     reboot_window: str = ""
     users: Mapping[str, str] = field(default_factory=dict, repr=False)  # their kubeconfigs
     # These are not kept, as they are in the state already.

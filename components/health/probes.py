@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..config.kubernetes import DNS_DOMAIN
 from ..kubeadm.api import ApiOverSsh
 from ..membership.observe import listed
 from ..membership.picture import Unknown
@@ -63,7 +64,7 @@ def _question(access: Access) -> str:
     under another domain it asks for the Service's name by its address.
     """
     labels, kind = ["kube-dns", "kube-system", "svc", "cluster", "local"], 1
-    if access.dns_domain != "cluster.local":
+    if access.dns_domain != DNS_DOMAIN:
         labels, kind = [*reversed(access.dns_address.split(".")), "in-addr", "arpa"], 12
     packet = b"".join(bytes([len(label)]) + label.encode() for label in labels) + bytes([0, 0, kind, 0, 1])
     return "".join(f"\\x{byte:02x}" for byte in packet)

@@ -38,6 +38,9 @@ class Placement:
         names = (self.address_name, f"{self.cluster}-gateway2{self.address_suffix}")
         return dict(zip(names, self.settings.gateway_locations(self.cluster).values(), strict=False))
 
+    def location(self, node: str) -> str:
+        return self.locations.get(node, self.settings.location)
+
     def rebuild(self, machine: str) -> Rebuild:
         return self.rebuilds.get(machine, Rebuild())
 

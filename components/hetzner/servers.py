@@ -61,9 +61,6 @@ class Servers(ComponentResource):
             self._groups[name] = hcloud.PlacementGroup(name, name=name, type="spread", labels=labels, opts=options)
         return self._groups[name]
 
-    def _location(self, node: Node) -> str:
-        return self._placement.locations.get(node.name, self._placement.settings.location)
-
     def _server(self, node: Node, ssh_key: hcloud.SshKey) -> hcloud.Server:
         placement, settings = self._placement, self._placement.settings
         server_type = node.pool.server_type or settings.default_server_type
@@ -74,7 +71,7 @@ class Servers(ComponentResource):
             name=node.name,
             server_type=server_type,
             image=image,
-            location=self._location(node),
+            location=placement.location(node.name),
             ssh_keys=[without_dependencies(ssh_key.id)],
             user_data=first_boot.user_data(self._keys, node.name),
             public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=False, ipv6_enabled=False)],
@@ -110,6 +107,6 @@ class Servers(ComponentResource):
         hold = self._behind.hold(node.name, server.id)
         ready = first_boot.set_up(login, step, keys, server, self._placement.pinned, self, gateway.ready, hold=hold)
         provider_id = Output.concat("hcloud://", server.id)
-        place = Place(location := self._location(node), DATACENTERS[location])
+        place = Place(location := self._placement.location(node.name), DATACENTERS[location])
         more = (place, self._placement.hardware.get(node.name), volumes.attach(self._placement, node, server, self))
         return Machine(node, server.id, Output.from_input(address), login, server, ready, provider_id, *more)

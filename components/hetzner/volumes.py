@@ -57,7 +57,7 @@ def attach(placement: Placement, node: Node, server: hcloud.Server, parent: Reso
             name,
             name=name,
             size=disk.gibibytes,
-            location=placement.locations.get(node.name, placement.settings.location),
+            location=placement.location(node.name),
             labels=placement.labels(),
             delete_protection=placement.protect,
             opts=ResourceOptions(
