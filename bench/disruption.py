@@ -15,6 +15,7 @@ SCENARIOS = {
     "staying-up": ["tests/clusters/test_staying_up.py"],
     "restarts": ["tests/clusters/test_restarts.py"],
     "adopting": ["tests/clusters/test_adopting.py"],
+    "sites": ["tests/clusters/test_sites.py", "-k", "added or megabytes"],
     "rolling": ["tests/clusters/test_rolling.py"],
 }
 
@@ -23,6 +24,7 @@ def summarise(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
     jobs: dict[str, Any] = {}
     for record in records:
         job = jobs.setdefault(record["test"].rpartition("::test_")[2].split()[0].replace("_", " "), {})
+        job |= {way: {"megabits": speed} for way, speed in record.get("megabits", {}).items()}
         for client in record.keys() & {"api", "ingress"}:
             report, total = record[client], job.setdefault(client, {"requests": 0, "failed": 0, "longestGap": 0})
             total["requests"] += report["succeeded"] + len(report["failures"])
@@ -41,7 +43,9 @@ def measure(row: str) -> dict[str, Any]:
 
 def lines(jobs: dict[str, Any]) -> list[str]:
     return [
-        f"{job}, {client}: {total['failed']} of {total['requests']} failed, longest gap {total['longestGap']} s"
+        f"{client}: {total['megabits']} Mbit/s"
+        if "megabits" in total
+        else f"{job}, {client}: {total['failed']} of {total['requests']} failed, longest gap {total['longestGap']} s"
         for job, clients in jobs.items()
         for client, total in sorted(clients.items())
     ]

@@ -1,6 +1,7 @@
 """A whole cluster: config -> site -> machines -> kubeadm -> kubeconfig -> add-ons -> apps."""
 
 import datetime as dt
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ from .kubeadm.looking import warn_of_what_is_broken
 from .kubeadm.order import bridge_etcd_ahead
 from .kubeadm.parent import Parent
 from .lan import LanSite
+from .links.describe import losses
+from .links.links import Links
 from .machine import Site
 from .site_kind import CloudKind, Request
 from .ssh.keys import KeyRing
@@ -56,7 +59,7 @@ class Cluster(ComponentResource):
         refuse(checks.credentials(config, lambda package: self.get_provider(f"{package}:index:Provider")))
         inside, nodes = ResourceOptions(parent=self), plan_nodes(config)
         history = History(name, config, nodes, self, state)
-        for sentence in history.news:
+        for sentence in (*history.news, *losses(config, nodes)):
             pulumi.log.info(sentence)
         for sentence in (*history.warnings, *checks.lan.warnings(nodes)):
             pulumi.log.warn(sentence)
@@ -66,9 +69,8 @@ class Cluster(ComponentResource):
         parent = Parent(name, config, nodes, history.nodes, self) if config.join else None
 
         keys, rebuilds = KeyRing(name, self), history.rebuilds.declare(self)
-        site = _build_site(
-            Request(name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds), parent
-        )
+        request = Request(name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds)
+        site, links = _build_sites(request, parent, history.revisions.get("links", 0))
         history.rebuilds.note_made(self, [machine.ready for machine in site.machines])
         if warning := end_of_life_warning(config.kubernetes.version, dt.datetime.now(dt.UTC).date()):
             pulumi.log.warn(warning)
@@ -83,7 +85,9 @@ class Cluster(ComponentResource):
             placed += install_apps(placed)
         settled = kubeadm.settle(addons.digest, *placed)
         tainted = addons.taint(site.machines, kubeadm.joined, settled)
-        last = bridge_etcd_ahead(kubeadm.context, kubeadm.joined, [settled, *tainted])
+        last = bridge_etcd_ahead(
+            kubeadm.context, kubeadm.joined, [settled, *tainted, *(links.shut_out(settled) if links else ())]
+        )
         last = kubeadm.resize(*last)
         if token := config.maintenance.reboot:
             last = kubeadm.reboot(*last)
@@ -131,6 +135,16 @@ def _state_copy(config: StackConfig) -> "StateCopy | None":
     from .recovery.step import StateCopy  # its S3 client is slow to import
 
     return StateCopy(config)
+
+
+def _build_sites(request: Request, joined: Parent | None, link_edits: int) -> tuple[Site, Links | None]:
+    """The links' steps stay once there has been a second site, as they must take its peers away."""
+    own = [node for node in request.nodes if node.site == request.config.founding_site]
+    founding = _build_site(replace(request, nodes=own, has_links=bool(link_edits)), joined)
+    if not link_edits:
+        return founding, None
+    links = Links(replace(request, nodes=[node for node in request.nodes if node not in own]), founding, link_edits)
+    return links.site, links
 
 
 def _build_site(request: Request, joined: Parent | None) -> Site:

@@ -10,9 +10,11 @@ from pulumi import Input, Output, Resource
 from .config import Node
 from .membership.picture import TOPOLOGY
 from .ssh.login import Login
+from .ssh.step import Hold
 
 # For `replace_on_changes`: a step failed after the resource had got its id. Pulumi would keep it as it is.
 HALF_MADE = "#initerror"
+LINK_PORT = 51820
 
 
 class Hardware(NamedTuple):
@@ -106,6 +108,15 @@ class CloudSecret:
     data: Mapping[str, Input[str]]
 
 
+class Hub(NamedTuple):
+    """A machine that the endpoint's public address may lead to, and where the links from other sites meet."""
+
+    login: Login
+    id: Output[str]
+    ready: Resource
+    hold: Hold
+
+
 @dataclass(frozen=True)
 class Site:
     machines: Sequence[Machine]
@@ -118,3 +129,4 @@ class Site:
     is_private: bool = False  # only machines in `network` can reach the nodes
     kubelet_flags: Mapping[str, str] = field(default_factory=dict)
     others: Sequence[Login] = ()  # its machines that are no nodes
+    hubs: Sequence[Hub] = ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 from typing import Any
 
 from pulumi import ResourceOptions
@@ -29,6 +30,7 @@ class Request:
     opts: ResourceOptions
     behind: Behind  # puts off a step on a worker that is down
     rebuilds: Mapping[str, Rebuild]  # by machine
+    has_links: bool = False  # to other sites, now or ever
 
 
 class SiteKind:
@@ -48,7 +50,8 @@ class SiteKind:
         return getattr(config, self.name) is not None
 
     def has(self, config: StackConfig, pool: Pool) -> bool:
-        return self.is_used(config) and self.makes_machines == (pool.hosts is None)
+        is_here = config.site_of(pool) == self.name and pool.hosts is None
+        return self.is_used(config) and (is_here if self.makes_machines else pool.hosts is not None)
 
     def address(self, config: StackConfig, pool_name: str, number: str) -> str | None:
         """Of a node whose pool gives no `firstAddress`. None if it is known only once the machine runs."""
@@ -61,6 +64,10 @@ class SiteKind:
     def other_machines(self, config: StackConfig) -> Sequence[str]:
         """The names of those that it makes, and that are no nodes."""
         return ()
+
+    def networks(self, config: StackConfig) -> Mapping[str, IPv4Network]:
+        """Those that it makes, by their settings."""
+        return {}
 
     def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
         """Apart from the other checks, as credentials may come from the environment."""

@@ -41,7 +41,7 @@ def tools() -> None:
 
 def records(home: Home, stack: config.StackConfig) -> None:
     if site := stack.proxmox:
-        pools = [pool for pool in stack.pools.values() if pool.hosts is None]
+        pools = [pool for pool in stack.pools.values() if pool.hosts is None and stack.site_of(pool) == "proxmox"]
         datacenter.provide(
             home,
             nodes=[site.node, *(node for pool in pools for node in pool.proxmox_nodes)],
@@ -92,13 +92,15 @@ def world(workspace: Workspace, stack: config.StackConfig) -> None:
         admin = _admin_address(stack.hetzner.admin_cidrs)
         route = f"route replace {network.PUBLIC_RANGE} dev {network.PUBLIC_BRIDGE} src {admin}"
         run(*lifecycle.enter(home), "ip", "-batch", "-", stdin=f"address replace {admin}/32 dev lo\n{route}\n")
-    else:
+    if not stack.hetzner or stack.remote_sites:
         layout.plain_image(home)
         if any(pool.prepared for pool in stack.pools.values()):
             prepared.image(version)
         if vm.wanted(home):
             vm_image.disk()
         inside(home, "lay_out_lan", plan.of(stack))
+        if stack.hetzner:
+            inside(home, "set_uplink")
 
 
 def inside(home: Home, action: str, *arguments: object) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from json import dumps
 from typing import Any
 
-from ..health import findings, survey
+from ..health import findings, links, survey
 from ..health.access import Access, Json
 from ..health.finding import Finding, mebibytes, span
 from ..health.machines import Facts
@@ -62,6 +62,7 @@ def report(access: Access, seen: Survey, found: Sequence[Finding]) -> Json:
         "version": access.version,
         "healthy": not any(finding.is_wrong for finding in found),
         "machines": list(_machines(access, seen)),
+        "links": [link._asdict() for link in links.of(access, seen)],
         "etcd": None if isinstance(members, Unknown) else etcd,
         "addons": None if any(isinstance(part, Unknown) for part in parts) else addons,
         "findings": [
@@ -91,6 +92,12 @@ def _screen(whole: Json, found: Sequence[Finding]) -> Iterator[str]:
     yield f"{whole['cluster']}: Kubernetes {whole['version']}"
     heads = "MACHINE|ROLE|STATE|VERSION|CERTIFICATES|LAST BACKUP|REBOOT|DRIFT"
     yield _table(heads, [machine(row) for row in whole["machines"]])
+    if whole["links"]:
+        rows = [
+            [*[*link.values()][:3], link["seconds"] is not None and f"{span(link['seconds'])} ago", link["source"]]
+            for link in whole["links"]
+        ]
+        yield _table("LINK|SITE|STATE|HANDSHAKE|FROM", rows)
     if whole["etcd"]:
         yield _table("ETCD|STATE|VERSION|SIZE|ALARMS", [member(row) for row in whole["etcd"]])
     if whole["addons"]:

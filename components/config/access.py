@@ -87,6 +87,13 @@ class Ingress(Block):
     """Served for hosts that have no certificate of their own."""
 
 
+class Wireguard(Block):
+    rotation: Annotated[int, between(0, 1_000_000)] = 0
+    """Change the number to give every link new keys."""
+    mtu: Annotated[int, between(1280, 1420)] = 1400
+    """Of the tunnel. The way between the sites must carry 60 bytes more."""
+
+
 class Join(Block):
     stack: Annotated[
         str, BeforeValidator(matching(r"[\w.-]+(/[\w.-]+){0,2}", "a stack's name, as in org/keelyard/main"))

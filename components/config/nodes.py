@@ -23,6 +23,7 @@ class Node:
     vm_id: int | None
     serves_ingress: bool
     taints: tuple[Taint, ...]
+    site: str = ""
 
     @property
     def is_control_plane(self) -> bool:
@@ -58,7 +59,10 @@ def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
         return False
     if pool.ingress is not None or config.join:
         return bool(pool.ingress)
-    workers = (other for other in config.pools.values() if other.role == "worker" and other.numbers)
+    if config.site_of(pool) != config.founding_site:
+        return False
+    here = (other for other in config.pools.values() if config.site_of(other) == config.founding_site)
+    workers = (other for other in here if other.role == "worker" and other.numbers)
     return pool.role == "worker" or all(other.ingress is False for other in workers)
 
 
@@ -73,5 +77,17 @@ def plan_nodes(config: StackConfig) -> list[Node]:
             address, vm_id = _place(config, pool_name, number)
             own_name = pool.hosts[number].node_name if pool.hosts else None
             name = own_name or f"{config.name}-{pool_name}-{number}"
-            nodes.append(Node(name, pool_name, number, pool, address, vm_id, serves_ingress, (*reserved, *pool.taints)))
+            nodes.append(
+                Node(
+                    name,
+                    pool_name,
+                    number,
+                    pool,
+                    address,
+                    vm_id,
+                    serves_ingress,
+                    (*reserved, *pool.taints),
+                    config.site_of(pool),
+                )
+            )
     return nodes

@@ -58,6 +58,8 @@ class Host(Jump):
 class _OnEverySite(Block):
     role: Annotated[Role, one_of("control-plane", "worker", master="control-plane", control="control-plane")] = "worker"
     """`control-plane` or `worker`. A node's role can't change."""
+    site: Name | None = None
+    """`hetzner`, `proxmox`, or for hosts a name of your own for their network. By default the control planes' site."""
     count: Annotated[int, between(0, HIGHEST_NUMBER)] | None = None
     """Nodes 1 to N. A pool gives one of `count`, `nodes` and `hosts`."""
     nodes: Many[Annotated[int, between(1, HIGHEST_NUMBER)]] | None = None

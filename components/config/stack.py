@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from .access import Admin, ApiEndpoint, Ingress, Join, LoadBalancer, Person, Ssh
+from .. import sites
+from .access import Admin, ApiEndpoint, Ingress, Join, LoadBalancer, Person, Ssh, Wireguard
 from .addresses import Name
 from .apps import Apps
 from .block import Block
@@ -36,6 +37,8 @@ class _OnEverySite(Block):
     """People, by name. Each gets a kubeconfig, which stops working when the name is removed."""
     ssh: Ssh = Ssh()
     """Keys for logging in to the machines."""
+    wireguard: Wireguard = Wireguard()
+    """The links between sites."""
     admin: Admin = Admin()
     """The credential in the `kubeconfig` output."""
     maintenance: Maintenance = Maintenance()
@@ -55,6 +58,20 @@ class _OnEverySite(Block):
 
 
 class StackConfig(StackFields, _OnEverySite):
+    @property
+    def founding_site(self) -> str:
+        """The one with the API's endpoint: the cloud, if there is one. Hosts alone are the site `hosts`."""
+        makers = [kind for kind in sites.kinds() if kind.makes_machines and kind.is_used(self)]
+        return min(makers, key=lambda kind: kind.on_lan).name if makers else "hosts"
+
+    def site_of(self, pool: Pool) -> str:
+        return pool.site or self.founding_site
+
+    @property
+    def remote_sites(self) -> list[str]:
+        """Those that have nodes, and that a link leads to."""
+        return sorted({self.site_of(pool) for pool in self.pools.values() if pool.numbers} - {self.founding_site})
+
     @model_validator(mode="after")
     def _protect_what_is_adopted(self) -> Self:
         if self.adopt and "protect" not in self.model_fields_set:

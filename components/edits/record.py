@@ -55,6 +55,7 @@ def node_record(config: StackConfig, node: Node) -> Record:
     }
     return {
         **({"disks": disks, "keepsDisks": keeps_disks(config, node)} if disks else {}),
+        **({"site": node.site} if node.site != config.founding_site else {}),
         "role": node.pool.role,
         "address": node.address or "",
         "vmId": str(node.vm_id or ""),

@@ -80,6 +80,8 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     locked_out = "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."
     yield "ssh.authorizedKeys", "ssh.authorizedKeys" in before, locked_out
     yield "maintenance.securityUpdates", not config.maintenance.security_updates, "Machines get no more updates."
+    cut = "The links get new keys, and are cut for some seconds. A node that is down stays out until it is caught up."
+    yield "wireguard.rotation", config.remote_sites, cut
     window = config.maintenance.reboot_window
     yield "maintenance.rebootWindow", window, f"Nodes whose updates need it are drained and rebooted in turn, {window}."
     yield "maintenance.forceDrain", config.maintenance.force_drain, "Drains may pass budgets and lose local volumes."

@@ -121,6 +121,8 @@ def _changed(node: Node, old: Record, new: Record) -> Iterator[Problem]:
         yield Problem(
             f"pools.{node.pool_name}.role", f"a {old['role']} can't become a {new['role']}. Add a new pool instead"
         )
+    if old.get("site") != new.get("site"):
+        yield Problem(f"pools.{node.pool_name}.site", f"can't change for {node.name}. Put it back, or add a new pool")
     for field, what in (("address", "address"), ("vmId", "VM id")):
         if old[field] != new[field]:
             found = f"{node.name} has the {what} {old[field] or 'that it was given'}, which can't change"

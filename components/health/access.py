@@ -80,6 +80,7 @@ class Access:
     enforces_policies: bool = False
     dns_domain: str = DNS_DOMAIN
     reboot_window: str = ""
+    links: Mapping[str, Sequence[str]] = field(default_factory=dict)  # each remote node's site and address
     users: Mapping[str, str] = field(default_factory=dict, repr=False)  # their kubeconfigs
     # These are not kept, as they are in the state already.
     objects: Sequence[Applied] = field(default=(), repr=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..membership.picture import Member, Node, Unknown, is_full
 from ..membership.plan.readiness import runs
-from . import policies
+from . import links, policies
 from .access import Access
 from .finding import ABOVE, ADDONS, API, ETCD, INGRESS, Finding, Mend, mebibytes
 from .machine_findings import of_machine
@@ -141,6 +141,7 @@ def of_everything(access: Access, survey: Survey) -> list[Finding]:
     now, findings = dt.datetime.now(dt.UTC), list[Finding]()
     for name, facts in survey.machines.items():
         findings += of_machine(access, name, facts, now)
+    findings += links.findings(access, survey)
     for finding in of_cluster(access, survey):
         causes = {finding.subject, *([ADDONS] if finding.subject == INGRESS else [])}
         has_cause = any(other.subject in causes and other.mend for other in findings)

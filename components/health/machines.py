@@ -27,6 +27,7 @@ class Facts:
     has_lost_rules: bool = False  # of its packet filter
     failing: Mapping[str, str] = field(default_factory=dict)  # the last lines of each unhealthy component
     certificates: Mapping[str, dt.datetime] = field(default_factory=dict)  # when each expires
+    links: Mapping[str, tuple[int, str]] = field(default_factory=dict)  # by peer: its handshake's age, and from where
     etcd_quota: int = DEFAULT_QUOTA
     last_backup: str = ""
     backup_error: str = ""
@@ -59,6 +60,7 @@ def read(text: str) -> Facts:
         has_lost_rules="no-rules" in has,
         failing={name: lines.strip().replace("\t", "\n") for name, lines in rows["failing"].items()},
         certificates={path: _expiry(encoded) for path, encoded in rows["certificate"].items()},
+        links={peer: (int(said.split()[0]), said.split()[1]) for peer, said in rows["link"].items()},
         etcd_quota=int(has["quota"]) if has.get("quota", "").isdigit() and int(has["quota"]) else DEFAULT_QUOTA,
         last_backup=has.get("last-backup", ""),
         backup_error=has.get("backup-error", ""),

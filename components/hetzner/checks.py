@@ -26,10 +26,11 @@ def server_types(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
             yield Problem(f"pools.{name}.image", str(error))
 
 
-@reads(*ROSTER, "hetzner.balancerType", "hetzner.networkCidr", "pools.*.ingress", "ingress.controller")
+@reads(*ROSTER, "pools.*.site", "hetzner.balancerType", "hetzner.networkCidr", "pools.*.ingress", "ingress.controller")
 def limits(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if not (site := config.hetzner):
         return
+    nodes = [node for node in nodes if node.site == "hetzner" and not node.host]
     if len(nodes) > (most := settings.MOST_SERVERS - site.gateways):
         yield Problem("pools", f"{len(nodes)} nodes are more than the {most} that a network holds. Use fewer")
     targets, room = sum(node.serves_ingress for node in nodes), settings.BALANCER_TYPES[site.balancer_type].targets
@@ -37,9 +38,7 @@ def limits(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         remedy = "Use a larger type, or set `ingress: false` on a pool"
         yield Problem("hetzner.balancerType", f"{site.balancer_type} takes {room} targets, not {targets}. {remedy}")
     for node in nodes:
-        if node.host:
-            yield Problem(f"pools.{node.pool_name}.hosts", "can't reach Hetzner's private network. Use `count` instead")
-        elif not site.node_subnet[0] < IPv4Address(node.address) < site.node_subnet[-1]:
+        if not site.node_subnet[0] < IPv4Address(node.address) < site.node_subnet[-1]:
             why = f"puts nodes outside their subnet, {site.node_subnet}"
             yield Problem(f"{node.path}.firstAddress", f"{why}. Use an address such as {site.node_subnet[257]}")
 
@@ -154,6 +153,9 @@ def strangers(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if config.addons.cloud_controller and config.allow_join:
         found = "would delete a joined host's Node whenever it is down, as Hetzner knows no such server"
         yield Problem("addons.cloudController", f"{found}. Remove it, or allowJoin")
+    if config.addons.cloud_controller and config.remote_sites:
+        found = f"would delete a Node at {config.remote_sites[0]} whenever it is down, as Hetzner knows no such server"
+        yield Problem("addons.cloudController", f"{found}. Remove it, or that site")
 
 
 @reads(*RANGES, "hetzner.networkCidr")

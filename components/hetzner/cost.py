@@ -68,7 +68,10 @@ def report(
     after.update((_ADDRESS, location) for location in settings.gateway_locations(config.name).values())
     after[_FLOATING, home] = settings.gateways - 1
     after[_VOLUME, home] = sum(
-        d.gibibytes * len(pool.numbers) for pool in config.pools.values() for d in pool.data_disks
+        d.gibibytes * len(pool.numbers)
+        for pool in config.pools.values()
+        for d in pool.data_disks
+        if config.site_of(pool) == "hetzner"
     )
     pricing = account.ask("/pricing")["pricing"]
     pulumi.log.info(_estimate(before, after, _prices(pricing, home), pricing["currency"]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Output, Resource, ResourceOptions
 
+from ..machine import LINK_PORT, Hub
 from ..ssh import script
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
@@ -31,6 +32,7 @@ class Gateway(ComponentResource):
     :param security_updates: Whether it installs them daily.
     :param inventory: What exists already.
     :param behind: Puts off the set-up of one of two that is down.
+    :param has_links: Opens WireGuard's port to all, as a home's address may change. It answers only known keys.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Gateway(ComponentResource):
         security_updates: bool = True,
         inventory: Inventory | None = None,
         behind: Behind | None = None,
+        has_links: bool = False,
         opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:Gateway", name, None, opts)
@@ -55,6 +58,10 @@ class Gateway(ComponentResource):
             hcloud.FirewallRuleArgs(direction="in", protocol="tcp", port=port, source_ips=list(settings.admin_cidrs))
             for port in ("22", "6443")
         ]
+        if has_links:
+            rules.append(
+                hcloud.FirewallRuleArgs(direction="in", protocol="udp", port=str(LINK_PORT), source_ips=["0.0.0.0/0"])
+            )
         firewall = hcloud.Firewall(
             name, name=first, rules=rules, labels=placement.labels(), opts=ResourceOptions(parent=self)
         )
@@ -64,6 +71,7 @@ class Gateway(ComponentResource):
         # A new address restarts a server, so one that doesn't answer then is not down.
         may_skip = behind and floating and placement.addresses.keys() <= inventory.labelled("PrimaryIp").keys()
         self.logins: list[Login] = []  # of each server
+        self.hubs: list[Hub] = []
         before: list[Resource] = []
         for index, host in enumerate(settings.gateway_locations(placement.cluster)):
             server, public = self._server(index, host, ssh_key, firewall, before * (host in inventory.servers))
@@ -79,6 +87,7 @@ class Gateway(ComponentResource):
             )
             self.ready = gateway_steps.resize(login, placement.hardware.get(host), inventory.state, self, self.ready)
             before = [self.ready]
+            self.hubs.append(Hub(login, server.id, self.ready, hold))
         self.login = self.logins[0]
         if floating:
             # Not before a gateway holds it, or a run that fails would leave outputs and logins that lead nowhere.

@@ -1,6 +1,7 @@
 """What the rest of Keelyard asks of Hetzner."""
 
 from collections.abc import Collection, Container, Iterator, Mapping
+from ipaddress import IPv4Network
 
 from ..addons.files import Manifest, on_control_planes, only
 from ..config import Problem, StackConfig
@@ -24,6 +25,9 @@ class _Hetzner(CloudKind):
     def address(self, config: StackConfig, pool_name: str, number: str) -> str | None:
         site = config.hetzner
         return str(site.node_subnet[slot(pool_name, 128) * 256 + int(number)]) if site else None
+
+    def networks(self, config: StackConfig) -> Mapping[str, IPv4Network]:
+        return {"hetzner.networkCidr": config.hetzner.network_cidr} if config.hetzner else {}
 
     def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
         return credentials.problems(credentials.token())
@@ -73,6 +77,11 @@ class _Hetzner(CloudKind):
             manifests = on_control_planes(config, "hetzner-csi")
             # The driver stops on a host that another stack brought, if that is no cloud server.
             only("DaemonSet", manifests)["spec"]["template"]["spec"]["nodeSelector"] = {"keelyard/stack": config.name}
+            if config.remote_sites:
+                elsewhere = {"key": "keelyard/site", "operator": "NotIn", "values": config.remote_sites}
+                required = {"nodeSelectorTerms": [{"matchExpressions": [elsewhere]}]}
+                affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
+                only("DaemonSet", manifests)["spec"]["template"]["spec"]["affinity"] = affinity
             yield "csi", manifests
 
     def other_machines(self, config: StackConfig) -> list[str]:
@@ -91,6 +100,7 @@ class _Hetzner(CloudKind):
             request.opts,
             behind=request.behind,
             rebuilds=request.rebuilds,
+            has_links=request.has_links,
         ).site
 
 

@@ -42,7 +42,7 @@ def locations(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 @reads(*ROSTER, *SITE, "pools.*.dataDisks")
 def volumes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     sizes = settings.VOLUME_SIZES
-    for node in nodes if config.hetzner else ():
+    for node in (node for node in nodes if node.site == "hetzner"):
         for disk in node.pool.data_disks:
             if disk.gibibytes not in sizes:
                 found = f"{disk.id} has {disk.gibibytes}GiB, and a volume has {sizes[0]} to {sizes[-1]}"

@@ -34,6 +34,7 @@ class HetznerSite(ComponentResource):
     :param state: What exists already.
     :param behind: Puts off a step on a worker that is down.
     :param rebuilds: The machines that `maintenance.rebuild` has named.
+    :param has_links: Whether other sites may reach the gateways' WireGuard port.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class HetznerSite(ComponentResource):
         *,
         behind: Behind | None = None,
         rebuilds: Mapping[str, Rebuild] | None = None,
+        has_links: bool = False,
     ) -> None:
         super().__init__("keelyard:hetzner:Site", name, None, opts)
         given = self.get_provider("hcloud:index:Provider")
@@ -90,6 +92,7 @@ class HetznerSite(ComponentResource):
             admin_keys=config.ssh.authorized_keys,
             security_updates=config.maintenance.security_updates,
             inventory=inventory,
+            has_links=has_links,
             behind=behind,
             opts=inside,
         )
@@ -158,5 +161,6 @@ class HetznerSite(ComponentResource):
             is_private=True,
             kubelet_flags={"cloud-provider": "external"} if config.addons.cloud_controller else {},
             others=gateway.logins,
+            hubs=gateway.hubs,
         )
         self.register_outputs({**outputs, "apiEndpoint": endpoint.public_url})

@@ -12,7 +12,7 @@ from .hosts import ExistingHosts
 
 @reads("ssh.privateKey", "pools.*.hosts", *SITE)
 def private_key(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    if any(node.host for node in nodes) and not config.ssh.private_key and is_on_lan(config):
+    if any(node.host for node in nodes) and not config.ssh.private_key and (is_on_lan(config) or config.remote_sites):
         command = "pulumi config set --secret --path ssh.privateKey < KEY_FILE"
         yield Problem("ssh.privateKey", f"is missing, and existing hosts need it. Run `{command}`")
 

@@ -56,6 +56,7 @@ def keep_access(
         "cni": config.kubernetes.cni,
         "enforces_policies": enforces_policies(config),
         "users": dict(users),
+        "links": {m.name: [m.node.site, m.address] for m in site.machines if m.node.site != config.founding_site},
         **({"reboot_window": context.reboot_window} if context.reboot_window else {}),
     }
     text: Output[str] = Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 
 from ..config import Node, Problem, StackConfig
-from ..config.checks.lan import is_on_lan
 from ..config.checks.registry import ROSTER, reads
 
 
@@ -14,7 +13,11 @@ def source(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         return
     if site.template and site.image:
         yield Problem("proxmox.image", "is given beside a template. Keep one")
-    if not site.template and not site.image and any(not node.host and not node.pool.template for node in nodes):
+    if (
+        not site.template
+        and not site.image
+        and any(node.site == "proxmox" and not node.host and not node.pool.template for node in nodes)
+    ):
         yield Problem(
             "proxmox.template", "is missing. Give a cloud-init template's id, or a cloud image's URL as `image`"
         )
@@ -22,11 +25,11 @@ def source(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         yield Problem("proxmox.insecure", "would ignore caCertificate. Keep one")
 
 
-@reads(*ROSTER, "pools.*.firstAddress", "proxmox.network", "proxmox.template", "pools.*.template")
+@reads(*ROSTER, "pools.*.site", "pools.*.firstAddress", "proxmox.network", "proxmox.template", "pools.*.template")
 def pools(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    if not (site := config.proxmox) or not is_on_lan(config):
+    if not (site := config.proxmox):
         return
-    for node in (node for node in nodes if not node.host):
+    for node in (node for node in nodes if not node.host and node.site == "proxmox"):
         pool, first, path = node.pool, node.pool.first_address, f"{node.path}.firstAddress"
         if node.is_control_plane and ((pool.cores or 2) < 2 or (pool.memory or 2048) < 2048):
             yield Problem(node.path, "is too small for a control plane. Give it at least 2 cores and 2GiB of memory")

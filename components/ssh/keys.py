@@ -1,12 +1,14 @@
 """The stack's SSH key, and the host keys that it gives to its machines."""
 
+import base64
 import hashlib
 import hmac
 import secrets
 from functools import cache
+from typing import NamedTuple
 
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, x25519
 from pulumi import Output, Resource
 
 from ..state.private import wait_for
@@ -47,6 +49,13 @@ class KeyPair:
         self.public: Output[str] = Output.unsecret(key.apply(_public_text))
 
 
+class TunnelKey(NamedTuple):
+    """As WireGuard writes them."""
+
+    private: Output[str]
+    public: Output[str]
+
+
 class KeyRing:
     def __init__(self, name: str, parent: Resource) -> None:
         key = ed25519.Ed25519PrivateKey.generate()
@@ -68,3 +77,10 @@ class KeyRing:
         """For user data, which pods can read. It is of another type, so that both can be offered for a while."""
         number = self._seed.apply(lambda seed: int.from_bytes(derive(seed, f"first host key of {machine}")[:31]) + 1)
         return KeyPair(number.apply(lambda secret: ec.derive_private_key(secret, ec.SECP256R1())))
+
+    def tunnel_key(self, owner: Output[str]) -> TunnelKey:
+        secret = Output.all(self._seed, owner).apply(lambda known: derive(known[0], f"tunnel key of {known[1]}"))
+        public = secret.apply(
+            lambda raw: x25519.X25519PrivateKey.from_private_bytes(raw).public_key().public_bytes_raw()
+        )
+        return TunnelKey(*(key.apply(lambda raw: base64.b64encode(raw).decode()) for key in (secret, public)))

@@ -16,6 +16,7 @@ def revise(config: StackConfig, before: Mapping[str, Any]) -> dict[str, Any]:
         "users": {name: person.model_dump() for name, person in config.users.items()},
         "kubeProxy": config.kubernetes.kube_proxy.given(),
         "networkPolicy": config.kubernetes.network_policy,
+        "links": config.remote_sites and config.wireguard.model_dump(),
         "rebootWindow": config.maintenance.reboot_window,
         **{f"disks of {name}": [d.model_dump() for d in pool.data_disks] for name, pool in config.pools.items()},
     }

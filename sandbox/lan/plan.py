@@ -13,7 +13,8 @@ def _address(host: str) -> str:
 
 
 def of(stack: config.StackConfig) -> Record:
-    nodes, gateway = config.plan_nodes(stack), stack.proxmox and stack.proxmox.network.gateway
+    nodes = [node for node in config.plan_nodes(stack) if node.site != "hetzner"]
+    gateway = stack.proxmox and stack.proxmox.network.gateway
     hosts: dict[str, Record] = {}
     for node in nodes:
         if node.host:

@@ -38,6 +38,7 @@ def specification(folder: Path, cgroup: str, memory_mib: int) -> Record:
             mount("/proc", "proc", "proc"),
             mount("/dev", "tmpfs", "tmpfs", "mode=755"),
             mount("/dev/pts", "devpts", "devpts", "newinstance", "ptmxmode=0666", "mode=0620", "gid=5"),
+            mount("/dev/net/tun", "bind", folder / "tun", "bind"),
             mount("/dev/shm", "tmpfs", "shm"),
             mount("/sys", "sysfs", "sysfs", "rw"),  # privileged pods can't mount it otherwise
             mount("/sys/fs/cgroup", "cgroup", "cgroup", "rw"),
@@ -49,7 +50,11 @@ def specification(folder: Path, cgroup: str, memory_mib: int) -> Record:
             "uidMappings": owners,
             "gidMappings": owners,
             "cgroupsPath": cgroup,  # relative, so the caller's own limits still apply
-            "resources": {"memory": {"limit": memory_mib << 20}, "pids": {"limit": _MOST_PROCESSES}},
+            "resources": {
+                "devices": [{"allow": True, "type": "c", "major": 10, "minor": 200, "access": "rw"}],
+                "memory": {"limit": memory_mib << 20},
+                "pids": {"limit": _MOST_PROCESSES},
+            },
             "namespaces": [{"type": kind} for kind in ("user", "pid", "network", "ipc", "uts", "mount", "cgroup")],
         },
     }

@@ -67,6 +67,8 @@ def _make(layer: Path) -> None:
         {
             "usr/local/sbin/sandbox-boot": FILES / "sandbox-boot.sh",
             "usr/local/sbin/runc": FILES / "runc.sh",
+            # In place of the kernel's WireGuard, which a namespace can't use. wg-quick finds it by itself.
+            "usr/local/sbin/wireguard-go": debian.unpacked("usr/bin/wireguard-go"),
             "etc/apt/sandbox.asc": authority.package_key(),
             "usr/local/share/ca-certificates/sandbox.crt": trusted,
             "etc/ssl/certs/ca-certificates.crt": trusted,

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import stat
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -48,6 +49,7 @@ class Machine:
         for part in ("upper", "work", "root", "seed", *container.BOUND_FOLDERS):
             (self.folder / part).mkdir(parents=True)
         self.write_seed({**seed, "vendor-data": self.home.read("faults").get("vendorData", "")})
+        os.mknod(self.folder / "tun", stat.S_IFCHR | 0o600, os.makedev(10, 200))  # the host's is not the node's to open
         debian.give_to_nodes(self.folder)
         cgroup = f"keelyard-{cache.digest(str(self.home.path))[:6]}-{self.name}"
         (self.folder / "config.json").write_text(json.dumps(container.specification(self.folder, cgroup, memory_mib)))

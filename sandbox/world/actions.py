@@ -10,6 +10,7 @@ from ..hetzner.project import Project
 from ..home import Home
 from ..internet.s3 import serve_s3
 from ..lan.layout import balance_ingress, lay_out_lan
+from ..lan.nat import set_uplink
 from ..nodes.machine import Machine
 from ..nodes.vm import VirtualMachine
 from ..plugins.plugin import Resource
@@ -36,7 +37,8 @@ def delete_at_hetzner(home: Home, kind: str, fields: dict[str, str]) -> None:
 
 if __name__ == "__main__":
     actions = {
-        action.__name__: action for action in (kill, start, lay_out_lan, balance_ingress, serve_s3, delete_at_hetzner)
+        action.__name__: action
+        for action in (kill, start, lay_out_lan, balance_ingress, set_uplink, serve_s3, delete_at_hetzner)
     }
     try:
         actions[sys.argv[2]](Home(Path(sys.argv[1])), *json.loads(sys.argv[3]))

@@ -322,3 +322,18 @@
   says: {"pools.general.dataDisks[0]": must be a block}
 - edit: {adopt: true}
   says: {adopt: existing hosts}
+- edit: {pools.general.site: proxmox}
+  says: {pools.general.site: is no block of this file}
+- edit: {proxmox: {endpoint: pve.lan, node: pve1, template: 9000}}
+  says: {proxmox: has no pool}
+- edit: {proxmox: {endpoint: pve.lan, node: pve1, template: 9000, network: {gateway: 10.0.5.1}}, pools.home: {site: proxmox, count: 1, firstAddress: 10.0.5.9/24}}
+  says: {pools.home.firstAddress: overlaps hetzner.networkCidr}
+- edit: {proxmox: {endpoint: pve.lan, node: pve1, template: 9000}, pools.home: {site: proxmox, count: 1}, addons.cloudController: true}
+  says: {addons.cloudController: would delete a Node at proxmox}
+- edit: {proxmox: {endpoint: pve.lan, node: pve1, template: 9000}, pools.home: {site: proxmox, count: 1, ingress: true}}
+  says: {pools.home.ingress: the balancer reaches only hetzner}
+- edit: {pools.far: {site: office, hosts: {a: {address: 10.244.3.3}}}}
+  says: {kubernetes.podCidr: overlaps pools.far.hosts.a.address, ssh.privateKey: is missing}
+- base: proxmox
+  edit: {pools.far: {site: office, hosts: {a: {address: 192.168.50.3}}}}
+  says: {pools.far.site: need a cloud's gateway, ssh.privateKey: is missing}

@@ -20,9 +20,8 @@ _ETCD_FLAGS = [
 ]
 
 
-def _record(reports):
+def record(figures):
     """The figures are the benchmark's business. No test asserts on them."""
-    figures = {name: {**report, "succeeded": len(report["succeeded"])} for name, report in reports.items()}
     print(figures)
     if file := os.environ.get("KEELYARD_FIGURES"):
         with Path(file).open("a") as lines:
@@ -148,7 +147,7 @@ class Cluster(Stack):
             yield
         finally:
             reports = json.loads(probe.communicate("")[0])
-            _record(reports)
+            record({name: {**report, "succeeded": len(report["succeeded"])} for name, report in reports.items()})
         for report in reports.values():  # a request may be cut, but the service may not go away
             allowed = 0.5 if cut else 0.02
             assert len(report["failures"]) <= max(5, len(report["succeeded"]) * allowed) < len(report["succeeded"]), (

@@ -6,9 +6,9 @@ from ... import sites
 from ..errors import Problem
 from ..nodes import MOST_NODES, plan_nodes
 from ..stack import StackConfig
-from . import cluster, lan, registry, workloads
+from . import cluster, lan, links, registry, workloads
 
-__all__ = ["cluster", "credentials", "lan", "problems", "workloads"]
+__all__ = ["cluster", "credentials", "lan", "links", "problems", "workloads"]
 
 
 def problems(config: StackConfig, unreadable: Sequence[Sequence[str]] = ()) -> list[Problem]:

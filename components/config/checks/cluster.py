@@ -37,9 +37,6 @@ def control_planes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 def pool_shapes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     makers = [kind for kind in sites.kinds() if kind.makes_machines]
     used = [kind for kind in makers if kind.is_used(config)]
-    if len(used) > 1:
-        yield Problem(used[1].name, f"a stack has one site, and this one has `{used[0].name}` too. Remove one")
-        return
     site_fields = {"first_address"}.union(*(kind.pool_fields for kind in makers))
     for name, pool in config.pools.items():
         given = [field for field in ("count", "nodes", "hosts") if getattr(pool, field) is not None]
@@ -50,10 +47,16 @@ def pool_shapes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         elif pool.hosts is None and not used:
             blocks = " or ".join(f"`{kind.name}`" for kind in makers)
             yield Problem(f"pools.{name}", f"has no site to make machines on. Add {blocks}, or list `hosts`")
+        elif pool.hosts is None and config.site_of(pool) not in (kind.name for kind in used):
+            found = f"{pool.site} is no block of this file that makes machines"
+            yield Problem(
+                f"pools.{name}.site", f"{found}. Use {' or '.join(kind.name for kind in used)}, or list `hosts`"
+            )
         else:
-            fitting = {"first_address", *used[0].pool_fields} if pool.hosts is None else set()
+            own = (kind.pool_fields for kind in used if kind.has(config, pool))
+            fitting = {"first_address"}.union(*own) if pool.hosts is None else set()
             for field in sorted(pool.model_fields_set & site_fields - fitting):
-                where = "existing hosts" if pool.hosts is not None else f"machines on {used[0].name.title()}"
+                where = "existing hosts" if pool.hosts is not None else f"machines on {config.site_of(pool).title()}"
                 yield Problem(f"pools.{name}.{to_camel(field)}", f"does not apply to {where}. Remove it")
 
 

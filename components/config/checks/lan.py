@@ -49,7 +49,7 @@ def endpoints(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 @reads(*RANGES, *SITE)
 def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     networks = {}
-    for node in nodes if is_on_lan(config) else ():
+    for node in (node for node in nodes if is_on_lan(config) or node.site != config.founding_site):
         if node.pool.first_address:
             networks[f"{node.path}.firstAddress"] = node.pool.first_address.network
         elif is_address(node.address):
@@ -63,6 +63,11 @@ def has_public_address(node: Node) -> bool:
 
 def warnings(nodes: Sequence[Node]) -> Iterator[str]:
     """Only warnings, as a LAN may have public addresses. A name is not looked up, so a preview needs no DNS."""
+    for site in sorted({node.site for node in nodes}):
+        yield from _on_one_network([node for node in nodes if node.site == site])
+
+
+def _on_one_network(nodes: Sequence[Node]) -> Iterator[str]:
     known = [node for node in nodes if is_address(node.address) or not node.host]
     public = [node for node in nodes if node.host and has_public_address(node)]
     if public and len(nodes) > 1:

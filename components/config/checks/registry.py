@@ -12,7 +12,8 @@ Check = Callable[[StackConfig, list[Node]], Iterator[Problem]]
 
 ROSTER = ("name", "pools.*.role", "pools.*.count", "pools.*.nodes", "pools.*.hosts")
 RANGES = ("kubernetes.podCidr", "kubernetes.serviceCidr")
-SITE = (*(f"{folder}.(whole)" for folder in sites.FOLDERS), "join")  # no key has that name: it meets only a whole block
+# No key is named (whole), so that meets only a whole block.
+SITE = (*(f"{folder}.(whole)" for folder in sites.FOLDERS), "join", "pools.*.site")
 
 _CHECKS: list[tuple[Check, Sequence[str]]] = []
 

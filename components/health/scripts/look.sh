@@ -82,7 +82,16 @@ look_at_control_plane() {
   [ ! -e $since ] || fact has backup-age $(($(date +%s) - $(stat -c %Y $since)))
 }
 
+# The first line of the dump has the private key.
+look_at_links() {
+  [ -e /sys/class/net/keelyard ] || return 0
+  wg show keelyard dump | tail -n +2 | while read -r _ _ endpoint ranges handshake _; do
+    ((handshake == 0)) || fact link "${ranges%/32}" "$(($(date +%s) - handshake)) ${endpoint%:*}"
+  done
+}
+
 look_at_marks
+look_at_links
 look_at_units &
 look_at_files
 look_at_sysctls

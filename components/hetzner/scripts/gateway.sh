@@ -14,6 +14,7 @@ authorize_admins
 put /etc/sysctl.d/99-keelyard.conf net.ipv4.ip_forward=1
 put "$STATE/applied/sysctls" net.ipv4.ip_forward=1
 sysctl -q -w net.ipv4.ip_forward=1
+# The interface keelyard is the link to other sites, if there are any. A balancer has no route to those.
 load_rules "chain api {
   type nat hook prerouting priority dstnat
   fib daddr type local tcp dport 6443 dnat ip to $API_ADDRESS
@@ -21,6 +22,8 @@ load_rules "chain api {
 chain outbound {
   type nat hook postrouting priority srcnat
   ct status dnat masquerade
+  oifname keelyard accept
+  iifname keelyard ip daddr $API_ADDRESS masquerade
   ip saddr $NETWORK ip daddr != $NETWORK masquerade
 }
 chain forward {
@@ -29,6 +32,8 @@ chain forward {
   ct state established,related accept
   ct status dnat accept
   ip saddr $NETWORK accept
+  iifname keelyard oifname keelyard accept
+  iifname keelyard ip daddr $NETWORK accept
 }"
 
 need_program curl curl
