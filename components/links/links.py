@@ -26,12 +26,12 @@ class Links(ComponentResource):
         """`request` has the nodes of the other sites. `edits` changes with the links' settings."""
         super().__init__("keelyard:links:Links", request.name, None, request.opts)
         self._request, self._founding, self._edits = request, founding, edits
-        self._hub_key, self._remote = self._key("hub"), list[Machine]()
+        self._hub_key, self._machines = self._key("hub"), list[Machine]()
         for kind in sites.kinds():
             if isinstance(kind, LanKind) and (own := [n for n in request.nodes if kind.has(request.config, n.pool)]):
-                self._remote += kind.machines(replace(request, nodes=own, opts=ResourceOptions(parent=self)))
+                self._machines += kind.machines(replace(request, nodes=own, opts=ResourceOptions(parent=self)))
         admitted = [self._on_hub(hub, "link", [hub.ready], prune=False) for hub in founding.hubs]
-        linked = [replace(machine, ready=self._on_node(machine, admitted)) for machine in self._remote]
+        linked = [replace(machine, ready=self._on_node(machine, admitted)) for machine in self._machines]
         self.site = replace(founding, machines=[*founding.machines, *linked])
         self.register_outputs({"sites": request.config.remote_sites})
 
@@ -60,7 +60,7 @@ class Links(ComponentResource):
 
     def _on_hub(self, hub: Hub, name: str, after: Sequence[Resource], *, prune: bool) -> Resource:
         peers: list[Any] = []
-        for machine in self._remote:
+        for machine in self._machines:
             section = "[Peer]\nPublicKey = {0}\nAllowedIPs = {1}/32"
             peers += [machine.name, Output.format(section, self._key_of(machine).public, machine.address)]
         step = self._step(name, self._hub_key, peers, prune=prune)
@@ -73,7 +73,7 @@ class Links(ComponentResource):
 
     def _on_node(self, machine: Machine, after: Sequence[Resource]) -> Resource:
         """It calls the hub, and keeps its NAT's door open. Nodes of its own site are not reached through the tunnel."""
-        elsewhere = (other.address for other in self._remote if other.node.site != machine.node.site)
+        elsewhere = (other.address for other in self._machines if other.node.site != machine.node.site)
         ranges = Output.all(*(Output.concat(a, "/32") for a in elsewhere), self._founding.network).apply(", ".join)
         section = "[Peer]\nPublicKey = {0}\nAllowedIPs = {1}\nEndpoint = {2}:{3}\nPersistentKeepalive = 10"
         hub = Output.format(section, self._hub_key.public, ranges, self._founding.endpoint.public_host, LINK_PORT)

@@ -1,4 +1,4 @@
-"""Beside a cloud, each subnet of the LAN is a home of its own: behind a NAT, with no port open. Only the admin gets in."""
+"""Beside a cloud, each subnet of the LAN is a home behind a NAT, with no port open. Only the admin gets in."""
 
 from ipaddress import IPv4Interface
 
