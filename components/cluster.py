@@ -1,14 +1,13 @@
 """A whole cluster: config -> site -> machines -> kubeadm -> kubeconfig -> add-ons -> apps."""
 
 import datetime as dt
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import pulumi
 from pulumi import ComponentResource, ResourceOptions
 
-from . import edits, outputs, preflight, sites, workloads
+from . import edits, outputs, preflight, workloads
 from .addons import Addons, first_images
 from .adoption.report import survey
 from .args import ClusterArgs
@@ -21,11 +20,9 @@ from .kubeadm.identity import Identity
 from .kubeadm.looking import warn_of_what_is_broken
 from .kubeadm.order import bridge_etcd_ahead
 from .kubeadm.parent import Parent
-from .lan import LanSite
 from .links.describe import losses
-from .links.links import Links
-from .machine import Site
-from .site_kind import CloudKind, Request
+from .links.layout import build_sites
+from .site_kind import Request
 from .ssh.keys import KeyRing
 from .state.history import History, first_name
 from .state.last import LastState
@@ -70,7 +67,7 @@ class Cluster(ComponentResource):
 
         keys, rebuilds = KeyRing(name, self), history.rebuilds.declare(self)
         request = Request(name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds)
-        site, links = _build_sites(request, parent, history.revisions.get("links", 0))
+        site, shut_out = build_sites(request, parent, history.revisions.get("links", 0))
         history.rebuilds.note_made(self, [machine.ready for machine in site.machines])
         if warning := end_of_life_warning(config.kubernetes.version, dt.datetime.now(dt.UTC).date()):
             pulumi.log.warn(warning)
@@ -85,9 +82,7 @@ class Cluster(ComponentResource):
             placed += install_apps(placed)
         settled = kubeadm.settle(addons.digest, *placed)
         tainted = addons.taint(site.machines, kubeadm.joined, settled)
-        last = bridge_etcd_ahead(
-            kubeadm.context, kubeadm.joined, [settled, *tainted, *(links.shut_out(settled) if links else ())]
-        )
+        last = bridge_etcd_ahead(kubeadm.context, kubeadm.joined, [settled, *tainted, *shut_out(settled)])
         last = kubeadm.resize(*last)
         if token := config.maintenance.reboot:
             last = kubeadm.reboot(*last)
@@ -135,20 +130,3 @@ def _state_copy(config: StackConfig) -> "StateCopy | None":
     from .recovery.step import StateCopy  # its S3 client is slow to import
 
     return StateCopy(config)
-
-
-def _build_sites(request: Request, joined: Parent | None, link_edits: int) -> tuple[Site, Links | None]:
-    """The links' steps stay once there has been a second site, as they must take its peers away."""
-    own = [node for node in request.nodes if node.site == request.config.founding_site]
-    founding = _build_site(replace(request, nodes=own, has_links=bool(link_edits)), joined)
-    if not link_edits:
-        return founding, None
-    links = Links(replace(request, nodes=[node for node in request.nodes if node not in own]), founding, link_edits)
-    return links.site, links
-
-
-def _build_site(request: Request, joined: Parent | None) -> Site:
-    for kind in sites.kinds():
-        if isinstance(kind, CloudKind) and kind.is_used(request.config):
-            return kind.build(request)
-    return LanSite(request, joined.endpoint if joined else None).site

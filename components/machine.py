@@ -1,9 +1,9 @@
 """What every site hands over."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pulumi import Input, Output, Resource
 
@@ -52,6 +52,7 @@ class Machine:
     place: Place | None = None
     hardware: Hardware | None = None
     disks: Disks = field(default_factory=Disks)
+    site: str = ""  # for its label, in a cluster that has several
 
     @property
     def name(self) -> str:
@@ -79,6 +80,7 @@ class Endpoint:
     ready: Sequence[Resource] = ()
     is_virtual: bool = False  # the control planes hold the address themselves
     other_hosts: Sequence[Input[str]] = ()  # more addresses that lead to it
+    lasts: Sequence[Resource] = ()  # the nodes lose their way to it when these are deleted
 
     @property
     def url(self) -> str:
@@ -109,7 +111,7 @@ class CloudSecret:
 
 
 class Hub(NamedTuple):
-    """A machine that the endpoint's public address may lead to, and where the links from other sites meet."""
+    """A machine where the links between sites meet."""
 
     login: Login
     id: Output[str]
@@ -130,3 +132,5 @@ class Site:
     kubelet_flags: Mapping[str, str] = field(default_factory=dict)
     others: Sequence[Login] = ()  # its machines that are no nodes
     hubs: Sequence[Hub] = ()
+    linked: Collection[str] = ()  # the nodes that have a tunnel to the hubs
+    links: Mapping[str, Any] | None = None  # what a joined stack needs for its own tunnels

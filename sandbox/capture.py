@@ -14,7 +14,7 @@ _EVERY_PROTOCOL, _UDP = 3, 17
 def main(text: str) -> None:
     seen: Counter[str] = Counter()
     with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(_EVERY_PROTOCOL)) as tap:
-        tap.bind((network.PUBLIC_BRIDGE, 0))
+        tap.bind((network.PUBLIC_BRIDGE, _EVERY_PROTOCOL))
         print("started", flush=True)
         while sys.stdin not in select.select([tap, sys.stdin], [], [])[0]:
             packet = tap.recv(1 << 16)

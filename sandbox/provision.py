@@ -92,14 +92,14 @@ def world(workspace: Workspace, stack: config.StackConfig) -> None:
         admin = _admin_address(stack.hetzner.admin_cidrs)
         route = f"route replace {network.PUBLIC_RANGE} dev {network.PUBLIC_BRIDGE} src {admin}"
         run(*lifecycle.enter(home), "ip", "-batch", "-", stdin=f"address replace {admin}/32 dev lo\n{route}\n")
-    if not stack.hetzner or stack.remote_sites:
+    if not stack.hetzner or any(node.site != "hetzner" for node in config.plan_nodes(stack)):
         layout.plain_image(home)
         if any(pool.prepared for pool in stack.pools.values()):
             prepared.image(version)
         if vm.wanted(home):
             vm_image.disk()
         inside(home, "lay_out_lan", plan.of(stack))
-        if stack.hetzner:
+        if stack.remote_sites or (stack.join and stack.join.site):
             inside(home, "set_uplink")
 
 

@@ -44,7 +44,7 @@ class Addons(ComponentResource):
         crds: Mapping[str, Resource] | None = None,
     ) -> None:
         super().__init__("keelyard:addons:Addons", name, None, opts)
-        self._stack, self._has_sites = config.name, bool(config.remote_sites)
+        self._stack = config.name
         self.provider = k8s.Provider(
             name,
             kubeconfig=Output.secret(kubeconfig),
@@ -110,7 +110,7 @@ class Addons(ComponentResource):
             own = {"keelyard/pool": node.pool_name, "keelyard/ingress": str(node.serves_ingress).lower()}
             # The kubelet sets these only if it makes the Node, and a patch may have made it first.
             marks = {"keelyard/stack": self._stack, "keelyard/machine": without_dependencies(machine.label)}
-            own |= {"keelyard/site": node.site} if self._has_sites else {}
+            own |= {"keelyard/site": machine.site} if machine.site else {}
             labels = {f"node-role.kubernetes.io/{node.pool.role}": "", **own, **marks, **node.pool.labels}
             patches.append(self._patch(machine, "labels", joined[machine.name], [], labels=labels))
         return patches

@@ -33,3 +33,12 @@ def on_control_planes(config: StackConfig, name: str) -> list[Manifest]:
         {"key": key, "operator": "Exists"} for key in sorted(keys)
     ]
     return manifests
+
+
+def keep_at(config: StackConfig, site: str, workload: Manifest) -> None:
+    """A remote node has its site's label from the start. One at the founding site may still lack it."""
+    rule = {"key": "keelyard/site", "operator": "In", "values": [site]}
+    if site == config.founding_site:
+        rule |= {"operator": "NotIn", "values": config.remote_sites}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}}
+    workload["spec"]["template"]["spec"]["affinity"] = {"nodeAffinity": required}

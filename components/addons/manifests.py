@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .. import sites
 from ..config import Node, StackConfig
 from ..machine import IngressFront
-from .files import Manifest, load, on_control_planes, only
+from .files import Manifest, keep_at, load, on_control_planes, only
 from .ingress import ingress
 
 
@@ -33,8 +33,11 @@ def _network_policy(config: StackConfig) -> list[Manifest]:
 def _load_balancer(config: StackConfig) -> list[Manifest]:
     manifests = on_control_planes(config, "load-balancer")
     only("IPAddressPool", manifests)["spec"]["addresses"] = list(config.load_balancer.addresses)
-    if not any(pool.numbers for pool in config.pools.values() if pool.role == "worker"):
+    here = (pool for pool in config.pools.values() if config.site_of(pool) == config.founding_site)
+    if not any(pool.numbers for pool in here if pool.role == "worker"):
         _pod(manifests)["containers"][0]["args"].append("--ignore-exclude-lb")  # kubeadm's label on control planes
+    if config.remote_sites:  # whose nodes would be chosen to announce an address that is not on their network
+        keep_at(config, config.founding_site, only("DaemonSet", manifests))
     return manifests
 
 

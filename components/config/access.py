@@ -6,11 +6,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from pydantic import BeforeValidator, model_validator
 
-from .addresses import Address, AddressRange, Host, Namespace
+from .addresses import Address, AddressRange, Host, Name, Namespace, Network
 from .block import Block, fold
 from .keys import Certificates, PrivateKey, PublicKey
 from .pools import Port
-from .values import Many, Seconds, Switch, between, items, matching, one_of
+from .values import Many, Map, Seconds, Switch, between, items, matching, one_of
 
 
 class Ssh(Block):
@@ -92,6 +92,12 @@ class Wireguard(Block):
     """Change the number to give every link new keys."""
     mtu: Annotated[int, between(1280, 1420)] = 1400
     """Of the tunnel. The way between the sites must carry 60 bytes more."""
+    hub: Host | None = None
+    """Without a `hetzner` block: the node that all other sites can reach, on UDP port 51820."""
+    hub_address: Host | None = None
+    """The hub's public address, if that is not its own."""
+    joined_networks: Map[Name, Many[Network]] = {}
+    """By site, the addresses or ranges that the nodes of joined stacks may have."""
 
 
 class Join(Block):
@@ -99,3 +105,5 @@ class Join(Block):
         str, BeforeValidator(matching(r"[\w.-]+(/[\w.-]+){0,2}", "a stack's name, as in org/keelyard/main"))
     ]
     """The stack whose cluster these pools join. It must set `allowJoin`."""
+    site: Name | None = None
+    """If the pools are on another network: its name in that stack's `wireguard.joinedNetworks`. It can't change."""

@@ -59,9 +59,9 @@ def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
         return False
     if pool.ingress is not None or config.join:
         return bool(pool.ingress)
-    if config.site_of(pool) != config.founding_site:
+    if config.site_of(pool) != config.ingress_site:
         return False
-    here = (other for other in config.pools.values() if config.site_of(other) == config.founding_site)
+    here = (other for other in config.pools.values() if config.site_of(other) == config.ingress_site)
     workers = (other for other in here if other.role == "worker" and other.numbers)
     return pool.role == "worker" or all(other.ingress is False for other in workers)
 
@@ -72,22 +72,10 @@ def plan_nodes(config: StackConfig) -> list[Node]:
     nodes = []
     for pool_name, pool in sorted(config.pools.items(), key=lambda entry: (entry[1].role, entry[0])):
         reserved = (CONTROL_PLANE_TAINT,) if pool.role == "control-plane" and has_workers else ()
-        serves_ingress = _serves_ingress(config, pool)
+        serves_ingress, site, taints = _serves_ingress(config, pool), config.site_of(pool), (*reserved, *pool.taints)
         for number in pool.numbers:
             address, vm_id = _place(config, pool_name, number)
             own_name = pool.hosts[number].node_name if pool.hosts else None
             name = own_name or f"{config.name}-{pool_name}-{number}"
-            nodes.append(
-                Node(
-                    name,
-                    pool_name,
-                    number,
-                    pool,
-                    address,
-                    vm_id,
-                    serves_ingress,
-                    (*reserved, *pool.taints),
-                    config.site_of(pool),
-                )
-            )
+            nodes.append(Node(name, pool_name, number, pool, address, vm_id, serves_ingress, taints, site))
     return nodes

@@ -60,6 +60,8 @@ class _OnEverySite(Block):
     """`control-plane` or `worker`. A node's role can't change."""
     site: Name | None = None
     """`hetzner`, `proxmox`, or for hosts a name of your own for their network. By default the control planes' site."""
+    remote_control_plane: Switch = False
+    """Lets control planes be outside the founding site, where etcd depends on the link."""
     count: Annotated[int, between(0, HIGHEST_NUMBER)] | None = None
     """Nodes 1 to N. A pool gives one of `count`, `nodes` and `hosts`."""
     nodes: Many[Annotated[int, between(1, HIGHEST_NUMBER)]] | None = None

@@ -59,18 +59,34 @@ class _OnEverySite(Block):
 
 class StackConfig(StackFields, _OnEverySite):
     @property
+    def cloud_site(self) -> str | None:
+        return next((kind.name for kind in sites.kinds() if not kind.on_lan and kind.is_used(self)), None)
+
+    @property
     def founding_site(self) -> str:
-        """The one with the API's endpoint: the cloud, if there is one. Hosts alone are the site `hosts`."""
-        makers = [kind for kind in sites.kinds() if kind.makes_machines and kind.is_used(self)]
-        return min(makers, key=lambda kind: kind.on_lan).name if makers else "hosts"
+        """The control planes' site, which has the API's endpoint. Only a LAN's endpoint is given in the file."""
+        named = [p.site for p in self.pools.values() if p.role == "control-plane" and not p.remote_control_plane]
+        if named and all(named):
+            return str(named[0])
+        lans = [kind.name for kind in sites.kinds() if kind.on_lan and kind.is_used(self)]
+        if self.cloud_site and not (lans and self.api_endpoint.model_fields_set):
+            return self.cloud_site
+        return lans[0] if lans else "hosts"
+
+    @property
+    def ingress_site(self) -> str:
+        """Where pools serve ingress by default. A cloud's pool that asks for it takes it there, behind the balancer."""
+        asking = {self.site_of(pool) for pool in self.pools.values() if pool.ingress}
+        return self.cloud_site if self.cloud_site and self.cloud_site in asking else self.founding_site
 
     def site_of(self, pool: Pool) -> str:
         return pool.site or self.founding_site
 
     @property
     def remote_sites(self) -> list[str]:
-        """Those that have nodes, and that a link leads to."""
-        return sorted({self.site_of(pool) for pool in self.pools.values() if pool.numbers} - {self.founding_site})
+        """Those beside the founding one that have nodes, or may get some from a joined stack."""
+        own = {self.site_of(pool) for pool in self.pools.values() if pool.numbers}
+        return sorted({*own, *self.wireguard.joined_networks} - {self.founding_site})
 
     @model_validator(mode="after")
     def _protect_what_is_adopted(self) -> Self:

@@ -2,7 +2,7 @@
 
 from . import disks
 from .describe import describe
-from .record import fixed_settings, keeps_disks, record
+from .record import fixed_settings, keeps_disks, record, settings_of_other_sites
 from .settings import changes, digests, no_schedule, openings
 from .unsafe import moved, renamed, unsafe
 
@@ -18,5 +18,6 @@ __all__ = [
     "openings",
     "record",
     "renamed",
+    "settings_of_other_sites",
     "unsafe",
 ]

@@ -13,9 +13,10 @@ Record = dict[str, Any]
 def fixed_settings(config: StackConfig) -> dict[str, str]:
     """The settings that can never change, by path."""
     endpoint = config.api_endpoint
-    settings = {
+    settings: dict[str, object] = {
         "name": config.name,
         "join.stack": config.join and config.join.stack.rpartition("/")[2],
+        "join.site": config.join and config.join.site,
         "kubernetes.podCidr": config.kubernetes.pod_cidr,
         "kubernetes.serviceCidr": config.kubernetes.service_cidr,
         "kubernetes.runtime": config.kubernetes.runtime,
@@ -25,9 +26,16 @@ def fixed_settings(config: StackConfig) -> dict[str, str]:
         "apiEndpoint.virtualIp": endpoint.virtual_ip,
         "apiEndpoint.host": endpoint.host,
         "apiEndpoint.port": endpoint.port,
-        **{path: value for kind in sites.kinds() for path, value in kind.fixed_settings(config).items()},
     }
+    for kind in sites.kinds():
+        settings |= {path: kind.name == config.founding_site and v for path, v in kind.fixed_settings(config).items()}
     return {path: str(value or "") for path, value in settings.items()}
+
+
+def settings_of_other_sites(config: StackConfig) -> dict[str, str]:
+    """Those that can't change for as long as their site is there."""
+    others = (kind for kind in sites.kinds() if kind.is_used(config) and kind.name != config.founding_site)
+    return {path: str(value) for kind in others for path, value in kind.fixed_settings(config).items()}
 
 
 def _settings_digest(config: StackConfig, node: Node) -> str:

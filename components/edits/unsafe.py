@@ -9,7 +9,7 @@ from ..config.kubernetes import DNS_DOMAIN
 from ..config.operations import means_no
 from ..config.version import Version
 from . import disks
-from .record import Record, fixed_settings, node_record
+from .record import Record, fixed_settings, node_record, settings_of_other_sites
 
 
 def renamed(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
@@ -20,7 +20,8 @@ def renamed(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
 
 
 def moved(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
-    first = {"kubernetes.cni": "flannel", "kubernetes.dnsDomain": DNS_DOMAIN, "adopt": "", **first} if first else first
+    unsaid = {"kubernetes.cni": "flannel", "kubernetes.dnsDomain": DNS_DOMAIN, "adopt": "", "join.site": ""}
+    first = {**unsaid, **first} if first else first
     for path, value in fixed_settings(config).items():
         if path == "adopt" and first.get(path, value) != value:
             kept = "must stay, as this stack has adopted its cluster. Put it back"
@@ -38,8 +39,7 @@ def unsafe(
     settled: Record,
     rebuilt: Sequence[str],
 ) -> Iterator[Problem]:
-    for kind in () if planned else sites.kinds():
-        yield from kind.first_run_problems(config)
+    yield from _sites(config, planned, started)
     if not started:
         if config.restore:
             why = "this stack has no cluster, and a snapshot opens only with the keys of the stack that took it"
@@ -85,6 +85,20 @@ def unsafe(
     if settled.get("protect") and (locked := [name for name, old in leaving.items() if not old["existing"]]):
         remedy = "Run `pulumi up` with `protect: false` and the nodes still in the file, then remove them"
         yield Problem("protect", f"{', '.join(locked)} can't be deleted while protected. {remedy}")
+
+
+def _sites(config: StackConfig, planned: Record, started: Record) -> Iterator[Problem]:
+    before = planned.get("sites", {})
+    for kind in sites.kinds():
+        if not planned or (kind.name != config.founding_site and not before):
+            yield from kind.first_run_problems(config)
+    for path, value in settings_of_other_sites(config).items():
+        if before.get(path, value) != value:
+            found = f"was {before[path]} when that site was added, and can't become {value}"
+            yield Problem(path, f"{found}. Put it back, or take the site away in one run and add it in the next")
+    if config.founding_site in (node.get("site") for node in started.get("nodes", {}).values()):
+        found = f"would make {config.founding_site} the founding site, which can't change"
+        yield Problem("pools", f"{found}. Keep a control plane at the first site")
 
 
 def _version(config: StackConfig, begun: Version, finished: Version) -> Iterator[Problem]:

@@ -80,7 +80,8 @@ class Access:
     enforces_policies: bool = False
     dns_domain: str = DNS_DOMAIN
     reboot_window: str = ""
-    links: Mapping[str, Sequence[str]] = field(default_factory=dict)  # each remote node's site and address
+    links: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each node with a tunnel: its site and address
+    hubs: Sequence[str] = ()  # where those lead. A joined stack has none of its own
     users: Mapping[str, str] = field(default_factory=dict, repr=False)  # their kubeconfigs
     # These are not kept, as they are in the state already.
     objects: Sequence[Applied] = field(default=(), repr=False)

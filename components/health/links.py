@@ -1,4 +1,4 @@
-"""The links to other sites, as the gateways see them."""
+"""The links to other sites, as the hubs see them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,10 +20,14 @@ class Link(NamedTuple):
 
 
 def of(access: Access, survey: Survey) -> Iterator[Link]:
-    hubs = [facts for name in access.others if isinstance(facts := survey.machines.get(name), Facts)]
+    """Where no hub can be asked, the node's own end tells."""
+    looks = {name: facts.links for name, facts in survey.machines.items() if isinstance(facts, Facts)}
+    hubs = [looks[name] for name in access.hubs if name in looks]
     for node, (site, address) in access.links.items():
-        seen = min((hub.links[address] for hub in hubs if address in hub.links), default=None)
-        is_known = len(hubs) == len(access.others)
+        seen: tuple[int, str | None] | None = min((hub[address] for hub in hubs if address in hub), default=None)
+        if not seen and looks.get(node):
+            seen = min(looks[node].values())[0], None
+        is_known = node in looks or 0 < len(hubs) == len(access.hubs)
         state = "up" if seen and seen[0] < _STALE else "down" if is_known else "unknown"
         yield Link(node, site, state, *(seen or (None, None)))
 
@@ -31,5 +35,5 @@ def of(access: Access, survey: Survey) -> Iterator[Link]:
 def findings(access: Access, survey: Survey) -> Iterator[Finding]:
     for link in (link for link in of(access, survey) if link.state == "down"):
         since = "" if link.seconds is None else f" It last shook hands {span(link.seconds)} ago."
-        remedy = f"Check that it runs, and that {link.site} reaches the internet and lets UDP out."
+        remedy = f"Check that it and the hub run, and that {link.site} reaches the internet and lets UDP out."
         yield Finding(link.node, f"Its link from {link.site} is down.{since}", remedy)

@@ -135,37 +135,7 @@ def timeout(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         )
 
 
-@reads(*SITE)
-def misplaced(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    elsewhere = {"apiEndpoint": config.api_endpoint.model_fields_set, "ingress.virtualIp": config.ingress.virtual_ip}
-    only_here = {
-        "addons.csi": config.addons.csi,
-        "addons.cloudController": config.addons.cloud_controller,
-    }
-    why = "does not apply on Hetzner, where a balancer does this" if config.hetzner else "works only on Hetzner"
-    for path, given in (elsewhere if config.hetzner else only_here).items():
-        if given:
-            yield Problem(path, f"{why}. Remove it")
-
-
-@reads("addons.cloudController", "allowJoin")
-def strangers(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    if config.addons.cloud_controller and config.allow_join:
-        found = "would delete a joined host's Node whenever it is down, as Hetzner knows no such server"
-        yield Problem("addons.cloudController", f"{found}. Remove it, or allowJoin")
-    if config.addons.cloud_controller and config.remote_sites:
-        found = f"would delete a Node at {config.remote_sites[0]} whenever it is down, as Hetzner knows no such server"
-        yield Problem("addons.cloudController", f"{found}. Remove it, or that site")
-
-
 @reads(*RANGES, "hetzner.networkCidr")
 def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if site := config.hetzner:
         yield from overlaps(config, {"hetzner.networkCidr": site.network_cidr})
-
-
-@reads("join")
-def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    if config.join and config.hetzner:
-        why = "would make a network of its own, and both stacks must share a network"
-        yield Problem("hetzner", f"{why}. Add the pools to {config.join.stack} instead")

@@ -10,6 +10,7 @@ import pulumi
 from ..config import StackConfig
 from ..machine import Hardware
 from .account import Account
+from .front import fronts_api, fronts_ingress
 from .inventory import Inventory
 from .offer import Order
 
@@ -64,7 +65,8 @@ def report(
     before[_VOLUME, home] = sum(int(one["size"]) for one in inventory.labelled("Volume").values())
 
     after: _Items = Counter((kept.get(name, order.server_type), order.location) for name, order in orders.items())
-    after.update((kind, home) for kind in ("lb11", *[settings.balancer_type] * (config.ingress.controller != "none")))
+    after["lb11", home] += fronts_api(config)
+    after[settings.balancer_type, home] += fronts_ingress(config)
     after.update((_ADDRESS, location) for location in settings.gateway_locations(config.name).values())
     after[_FLOATING, home] = settings.gateways - 1
     after[_VOLUME, home] = sum(

@@ -1,12 +1,20 @@
-"""Whether the ingress balancer can get from what it has to what the stack file wants."""
+"""Which balancers there are, and whether that of ingress can get from what it has to what the stack file wants."""
 
 from collections.abc import Collection, Iterator, Sequence
 
-from ..config import Problem
+from ..config import Problem, StackConfig
 from .account import Account
 from .inventory import Inventory
 from .settings import BALANCER_TYPES, Hetzner
 from .values import is_within
+
+
+def fronts_api(config: StackConfig) -> bool:
+    return config.founding_site == "hetzner"
+
+
+def fronts_ingress(config: StackConfig) -> bool:
+    return config.ingress.controller != "none" and config.ingress_site == "hetzner"
 
 
 def live_ports(account: Account, inventory: Inventory) -> set[int]:

@@ -10,7 +10,7 @@ from ..machine import LINK_PORT, Hub
 from ..ssh import script
 from ..ssh.keys import KeyRing
 from ..ssh.login import Login
-from ..ssh.step import Hold, Step, at_once
+from ..ssh.step import Step, at_once
 from ..state.behind import Behind
 from ..state.last import LastState
 from ..state.private import without_dependencies
@@ -33,6 +33,7 @@ class Gateway(ComponentResource):
     :param inventory: What exists already.
     :param behind: Puts off the set-up of one of two that is down.
     :param has_links: Opens WireGuard's port to all, as a home's address may change. It answers only known keys.
+    :param is_needed: Whether the control planes are behind it. If not, a run goes on while it is down.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Gateway(ComponentResource):
         inventory: Inventory | None = None,
         behind: Behind | None = None,
         has_links: bool = False,
+        is_needed: bool = True,
         opts: ResourceOptions | None = None,
     ) -> None:
         super().__init__("keelyard:hetzner:Gateway", name, None, opts)
@@ -69,7 +71,7 @@ class Gateway(ComponentResource):
         # Both have the same, as the floating address leads to either.
         host_key, care = keys.host_key(first), {"ADMIN_KEYS": admin_keys, "SECURITY_UPDATES": security_updates}
         # A new address restarts a server, so one that doesn't answer then is not down.
-        may_skip = behind and floating and placement.addresses.keys() <= inventory.labelled("PrimaryIp").keys()
+        may_skip = (floating or not is_needed) and placement.addresses.keys() <= inventory.labelled("PrimaryIp").keys()
         self.logins: list[Login] = []  # of each server
         self.hubs: list[Hub] = []
         before: list[Resource] = []
@@ -81,7 +83,7 @@ class Gateway(ComponentResource):
             # A new address restarts the server. This step then runs again, so that all else waits until it is back.
             files = first_boot.setup_scripts("failover", "gateway")
             step = Step("setup", files, data, [public.ip_address], seconds=900, secret=bool(floating))
-            hold: Hold = behind.hold_one_of_two(host, server.id) if behind and may_skip else at_once
+            hold = behind.hold_other(host, server.id, one_is_needed=is_needed) if behind and may_skip else at_once
             self.ready: Resource = first_boot.set_up(
                 login, step, keys, server, placement.pinned, self, firewall, *before, hold=hold, host_key=host_key
             )
@@ -152,8 +154,11 @@ class Gateway(ComponentResource):
     def _card(self, index: int) -> dict[str, script.Value]:
         network, cidr = self._network, str(self._placement.settings.network_cidr)
         card = {"ADDRESS": network.gateway_addresses[index], "ROUTER": network.router, "NETWORK": cidr}
-        program = script.Program("hetzner/scripts/keep-address.sh", card)
-        return {**card, "ADDRESS_PROGRAM": program, "API_ADDRESS": network.api_address}
+        program, edge = (
+            script.Program("hetzner/scripts/keep-address.sh", card),
+            str(self._placement.settings.edge_subnet),
+        )
+        return {**card, "ADDRESS_PROGRAM": program, "API_ADDRESS": network.api_address, "EDGE": edge}
 
     def reboot(self, token: str, after: Sequence[Resource]) -> Resource:
         for login in self.logins:

@@ -3,15 +3,27 @@
 from collections.abc import Collection, Container, Iterator, Mapping
 from ipaddress import IPv4Network
 
-from ..addons.files import Manifest, on_control_planes, only
+from ..addons.files import Manifest, keep_at, on_control_planes, only
 from ..config import Problem, StackConfig
 from ..config.nodes import slot
 from ..machine import Site
 from ..site_kind import CloudKind, Request
-from . import checks, credentials, machine_checks
+from . import checks, credentials, machine_checks, site_checks
 from .settings import PUBLIC_ROUTER, PoolFields
 
-__all__ = ["KIND", "checks", "machine_checks"]
+__all__ = ["KIND", "checks", "machine_checks", "site_checks"]
+
+
+def _keep_volumes_at_hetzner(config: StackConfig, manifests: list[Manifest]) -> None:
+    assert config.hetzner
+    keep_at(config, "hetzner", only("DaemonSet", manifests))
+    # Or the scheduler would send a pod with a new claim to a node that can attach none.
+    places = {"key": "csi.hetzner.cloud/location", "values": config.hetzner.zone_locations}
+    only("StorageClass", manifests)["allowedTopologies"] = [{"matchLabelExpressions": [places]}]
+    # Without this, a controller on a control plane elsewhere would ask Hetzner's metadata service, and stop.
+    location = {"name": "HCLOUD_VOLUME_DEFAULT_LOCATION", "value": config.hetzner.location}
+    containers = only("Deployment", manifests)["spec"]["template"]["spec"]["containers"]
+    next(one for one in containers if one["name"] == "driver")["env"].append(location)
 
 
 class _Hetzner(CloudKind):
@@ -63,6 +75,9 @@ class _Hetzner(CloudKind):
         for path in sorted(path for path in before if path.startswith("hetzner.ports.")):
             port = int(path.rpartition(".")[2])
             yield path, port not in ports, f"Port {port} of the ingress balancer closes, and its connections are cut."
+        moved = config.ingress_site != config.founding_site
+        for name in (name for name, pool in config.pools.items() if pool.ingress):
+            yield f"pools.{name}.ingress", moved, f"Ingress moves from {config.founding_site} to Hetzner's balancer."
         yield "addons.csi", not config.addons.csi, "Hetzner's volumes can no longer be attached, and are still billed."
 
     def openings(self, config: StackConfig) -> Iterator[tuple[str, str]]:
@@ -78,10 +93,7 @@ class _Hetzner(CloudKind):
             # The driver stops on a host that another stack brought, if that is no cloud server.
             only("DaemonSet", manifests)["spec"]["template"]["spec"]["nodeSelector"] = {"keelyard/stack": config.name}
             if config.remote_sites:
-                elsewhere = {"key": "keelyard/site", "operator": "NotIn", "values": config.remote_sites}
-                required = {"nodeSelectorTerms": [{"matchExpressions": [elsewhere]}]}
-                affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
-                only("DaemonSet", manifests)["spec"]["template"]["spec"]["affinity"] = affinity
+                _keep_volumes_at_hetzner(config, manifests)
             yield "csi", manifests
 
     def other_machines(self, config: StackConfig) -> list[str]:

@@ -17,6 +17,7 @@ from .account import Account
 from .balancers import ApiBalancer, IngressBalancer
 from .common import Placement, deletes_first
 from .dns import DnsRecords
+from .front import fronts_api, fronts_ingress
 from .gateway import Gateway
 from .inventory import Inventory
 from .network import PrivateNetwork
@@ -74,7 +75,7 @@ class HetznerSite(ComponentResource):
             survey.locations,
             survey.hardware,
         )
-        has_ingress = config.ingress.controller != "none"
+        has_ingress, has_api = fronts_ingress(config), fronts_api(config)
         ssh_key = hcloud.SshKey(
             name,
             name=config.name,
@@ -93,10 +94,11 @@ class HetznerSite(ComponentResource):
             security_updates=config.maintenance.security_updates,
             inventory=inventory,
             has_links=has_links,
+            is_needed=has_api,
             behind=behind,
             opts=inside,
         )
-        api = ApiBalancer(f"{name}-api", placement, network, inside)
+        api = [ApiBalancer(f"{name}-api", placement, network, inside).ready] if has_api else []
         servers = Servers(
             f"{name}-servers",
             placement,
@@ -148,7 +150,7 @@ class HetznerSite(ComponentResource):
                 DnsRecords(f"{name}-dns-{domain}", zone, domain, ingress.address, options, imports=imports)
 
         endpoint = Endpoint(
-            network.api_address, 6443, gateway.address, [api.ready, gateway.ready], other_hosts=own_addresses
+            network.api_address, 6443, gateway.address, [*api, gateway.ready], other_hosts=own_addresses
         )
         self.site = Site(
             servers.machines,

@@ -63,7 +63,7 @@ class Survey:
                     self.zones[domain] = zone.find_zone(account, settings, domain, inventory)
             with self._checking(f"the zone and records of {domain}"):
                 self._problems += zone.problems(account, settings, domain, inventory, imports)
-        has_ingress, live_ports = config.ingress.controller != "none", None
+        has_ingress, live_ports = front.fronts_ingress(config), None
         with self._checking("what earlier runs left outside the state"):
             self._problems += strays.address(account, placement, inventory, self.imports)
             strays.route(account, inventory, self.imports)
@@ -97,7 +97,7 @@ class Survey:
             pulumi.log.warn(f"{node.name} stays in {places[node.name]}, where it was made. {remedy}.")
         remedy = f"Give the control planes `locations: [{', '.join(config.hetzner.zone_locations)}]`, and new numbers"
         for sentence in majority(
-            nodes, places, remedy if config.hetzner.zone_locations[1:] else "Its zone has no other"
+            plan_nodes(config), places, remedy if config.hetzner.zone_locations[1:] else "Its zone has no other"
         ):
             pulumi.log.warn(sentence)
         return places

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from ..config import Node, Problem, StackConfig
-from ..config.checks.lan import is_on_lan
 from ..config.checks.registry import SITE, reads
 from ..machine import Machine
 from ..site_kind import LanKind, Request
@@ -12,7 +11,7 @@ from .hosts import ExistingHosts
 
 @reads("ssh.privateKey", "pools.*.hosts", *SITE)
 def private_key(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    if any(node.host for node in nodes) and not config.ssh.private_key and (is_on_lan(config) or config.remote_sites):
+    if any(node.host and node.site != config.cloud_site for node in nodes) and not config.ssh.private_key:
         command = "pulumi config set --secret --path ssh.privateKey < KEY_FILE"
         yield Problem("ssh.privateKey", f"is missing, and existing hosts need it. Run `{command}`")
 

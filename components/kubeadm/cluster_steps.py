@@ -136,7 +136,7 @@ def leave(context: Context) -> local.Command:
         Step("leave", scripts("lib/api", "lib/retire", "leave"), data, seconds=seconds),
         subject=name,
         parent=context.parent,
-        after=[machine.resource for machine in context.machines],
+        after=[*(machine.resource for machine in context.machines), *context.endpoint.lasts],
         patience=20,
         advice=f"If the parent's cluster still exists, remove the nodes of {name} from it by hand.",
         on_delete=True,

@@ -11,7 +11,7 @@ from ..machine import Hardware, Machine
 from ..membership import steps
 from ..ssh import hooks
 from ..ssh.client import Say
-from ..ssh.step import Step
+from ..ssh.step import Data, Step, run_on
 from ..state.private import value_of
 from . import node_steps
 from .api import scripts
@@ -20,7 +20,7 @@ from .context import Context
 
 def disks(context: Context, machine: Machine) -> list[Resource]:
     """It stays once the node has had a disk, as one that leaves the file must be unmounted."""
-    name, wanted = f"{machine.name}-disks", machine.node.pool.data_disks
+    wanted = machine.node.pool.data_disks
     edits = context.history.revisions.get(f"disks of {machine.node.pool_name}")
     if not edits:
         return []
@@ -32,14 +32,13 @@ def disks(context: Context, machine: Machine) -> list[Resource]:
     }
     files = scripts("ssh/scripts/apt", "ssh/scripts/units", "disks")
     step = Step("disks", files, data, [machine.id, edits], seconds=1800, secret=False)
-    mark = context.hold(machine)(name, step.fingerprint())
+    after = [machine.ready, *machine.disks.after]
 
-    async def work(say: Say) -> None:
-        if await value_of(mark):
-            await asyncio.to_thread(machine.disks.attach)
-            await step.run(machine.login, say)
+    async def attach(say: Say) -> Data:
+        await asyncio.to_thread(machine.disks.attach)
+        return {}
 
-    return [hooks.task(name, mark, work, context.parent, [machine.ready, *machine.disks.after])]
+    return [run_on(machine.login, step, parent=context.parent, after=after, hold=context.hold(machine), decide=attach)]
 
 
 def _is_known_to_be_off(hardware: Hardware) -> bool:

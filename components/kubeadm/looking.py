@@ -27,6 +27,11 @@ def enforces_policies(config: StackConfig) -> bool:
     return config.kubernetes.network_policy or config.kubernetes.cni == "none" or bool(config.join)
 
 
+def _links(site: Site) -> dict[str, object]:
+    links = {m.name: [m.site, m.address] for m in site.machines if m.name in site.linked}
+    return {"links": links, "hubs": [hub.login.alias for hub in site.hubs]}
+
+
 def keep_access(
     name: str, context: Context, site: Site, kubeconfig: Input[str], users: Mapping[str, Output[str]], parent: Resource
 ) -> Output[str]:
@@ -56,7 +61,7 @@ def keep_access(
         "cni": config.kubernetes.cni,
         "enforces_policies": enforces_policies(config),
         "users": dict(users),
-        "links": {m.name: [m.node.site, m.address] for m in site.machines if m.node.site != config.founding_site},
+        **(_links(site) if site.linked else {}),
         **({"reboot_window": context.reboot_window} if context.reboot_window else {}),
     }
     text: Output[str] = Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))

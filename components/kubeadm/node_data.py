@@ -17,8 +17,7 @@ _JOIN_CREDENTIAL_LIFE = dt.timedelta(hours=12)
 def _registration(context: Context, machine: Machine) -> Output[settings.Document]:
     def render(address: str, label: str) -> settings.Document:
         labels = {"keelyard/stack": context.config.name, "keelyard/machine": label}
-        if machine.node.site != context.config.founding_site:  # before any DaemonSet that keeps off it looks
-            labels["keelyard/site"] = machine.node.site
+        labels |= {"keelyard/site": machine.site} if machine.site else {}  # before a DaemonSet that keeps off it looks
         return settings.registration(machine.node, context.kubernetes, address, labels, dict(context.kubelet_flags))
 
     return Output.all(machine.address, machine.label).apply(lambda values: render(*values))

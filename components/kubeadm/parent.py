@@ -30,14 +30,6 @@ _SHARED_SETTINGS = {
 }
 
 
-def _written(login: Login) -> dict[str, Any]:
-    return {**vars(login), "jump": login.jump and _written(login.jump)}
-
-
-def _read(login: dict[str, Any]) -> Login:
-    return Login(**{**login, "port": int(login["port"]), "jump": login.get("jump") and _read(login["jump"])})
-
-
 def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[str, Any]:
     control_planes = [machine for machine in site.machines if machine.node.is_control_plane]
     # A joined stack that is still on format 1 would refuse a key that it doesn't know.
@@ -52,9 +44,10 @@ def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[s
         "virtualIp": site.endpoint.is_virtual,
         "network": site.network,
         "isPrivate": site.is_private,
-        "logins": [_written(machine.login) for machine in control_planes],
+        "logins": [machine.login.written() for machine in control_planes],
         "taken": [text for m in site.machines for text in (m.name, m.node.address) if text] + [site.endpoint.host],
         **({"otherHosts": list(site.endpoint.other_hosts)} if site.endpoint.other_hosts else {}),
+        **({"links": site.links} if site.links else {}),
         **({"rebootWindow": window} if (window := config.maintenance.reboot_window) else {}),
     }
 
@@ -77,17 +70,18 @@ class Parent:
             raise ConfigError([Problem("join.stack", f"{stack} was made by a newer Keelyard. Update this project")])
         self.name: str = self._shared["name"]
         self.identity = Output.secret(Identity(self._shared["identity"]))
-        self.logins = [_read(login) for login in self._shared["logins"]]
+        self.logins = [Login.read(login) for login in self._shared["logins"]]
         endpoint = self._shared["endpoint"]
         self.endpoint = Endpoint(
             endpoint["host"],
             int(endpoint["port"]),
             endpoint["publicHost"],
             (),
-            self._shared["virtualIp"],
+            self._shared["virtualIp"] and not config.join.site,
             self._shared.get("otherHosts", ()),
         )
         self.reboot_window: str | None = self._shared.get("rebootWindow")
+        self.links: dict[str, Any] | None = self._shared.get("links")
         refuse(self._problems(config, nodes, known))
         members = len(self.logins) + sum(node.is_control_plane for node in nodes)
         if members % 2 == 0:
@@ -113,7 +107,7 @@ class Parent:
             )
         if config.name == self.name:
             yield Problem("name", f"{self.name} is the name of {self.stack} too. Give this stack another")
-        network = self._shared.get("network")
+        network = None if config.join and config.join.site else self._shared.get("network")
         for node in nodes:
             if taken := {node.name, node.address} & set(self._shared["taken"]):
                 yield Problem(node.path, f"{taken.pop()} is in use in {self.stack}. Choose another")
@@ -125,4 +119,4 @@ class Parent:
                 and IPv4Address(node.address) not in IPv4Network(network)
             ):
                 found = f"{node.address} is outside {network}, the network of {self.stack}"
-                yield Problem(node.path, f"{found}. Both stacks must share a network")
+                yield Problem(node.path, f"{found}. Both stacks must share a network, unless this one has a join.site")

@@ -16,6 +16,14 @@ def _password(address: object) -> str:
     return hashlib.sha256(str(address).encode()).hexdigest()[:8]
 
 
+def make_machines(request: Request, parent: Resource) -> list[Machine]:
+    made: list[Machine] = []
+    for kind in sites.kinds():
+        if isinstance(kind, LanKind) and (own := [n for n in request.nodes if kind.has(request.config, n.pool)]):
+            made += kind.machines(replace(request, nodes=own, opts=ResourceOptions(parent=parent)))
+    return sorted(made, key=lambda machine: request.nodes.index(machine.node))
+
+
 class LanSite(ComponentResource):
     """The machines of all the sites on one network. `site` is what it hands to kubeadm.
 
@@ -24,12 +32,7 @@ class LanSite(ComponentResource):
 
     def __init__(self, request: Request, endpoint: Endpoint | None = None) -> None:
         super().__init__("keelyard:lan:Site", request.name, None, request.opts)
-        config, nodes = request.config, request.nodes
-        made: list[Machine] = []
-        for kind in sites.kinds():
-            if isinstance(kind, LanKind) and (own := [node for node in nodes if kind.has(config, node.pool)]):
-                made += kind.machines(replace(request, nodes=own, opts=ResourceOptions(parent=self)))
-        machines = sorted(made, key=lambda machine: nodes.index(machine.node))
+        config, nodes, machines = request.config, request.nodes, make_machines(request, self)
 
         api = config.api_endpoint
         host = str(api.virtual_ip or api.host)

@@ -1,1 +1,1 @@
-"""WireGuard between sites. Each node of another site has a tunnel of its own to the founding site's hub."""
+"""WireGuard between sites. Each node outside the cloud has a tunnel of its own to the hub."""

@@ -1,87 +1,87 @@
-"""Gives the hubs and the remote nodes their tunnels, and shuts out nodes that have left."""
+"""Makes the machines of the other networks, and links all sites through the hub."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pulumi import ComponentResource, Output, Resource, ResourceOptions
+from pulumi import ComponentResource, Input, Output, Resource
 
-from .. import sites
-from ..machine import LINK_PORT, Hub, Machine, Site
-from ..site_kind import LanKind, Request
-from ..ssh import hooks, script
-from ..ssh.client import Say
-from ..ssh.keys import TunnelKey
-from ..ssh.step import Step, run_on
-from ..state.private import without_dependencies
-
-_FILES = ("ssh/scripts/apt.sh", "ssh/scripts/units.sh", "links/scripts/link.sh")
-_VXLAN, _TCP = 50, 40  # bytes of headers
+from ..config.checks.cluster import is_address
+from ..lan.site import make_machines
+from ..machine import Hub, Machine, Site
+from ..site_kind import Request
+from .tunnels import Plan, Tunnels
 
 
 class Links(ComponentResource):
-    """The machines of all other sites, joined to the founding one. `site` is the whole, for kubeadm."""
+    """`site` is the founding one with the machines of all, each ready once it has its link.
 
-    def __init__(self, request: Request, founding: Site, edits: int) -> None:
-        """`request` has the nodes of the other sites. `edits` changes with the links' settings."""
+    :param cloud: Its gateways are the hub, and the default route of its nodes. It may be the founding site.
+    :param edits: Changes with the links' settings.
+    """
+
+    def __init__(self, request: Request, founding: Site, cloud: Site | None, edits: int) -> None:
         super().__init__("keelyard:links:Links", request.name, None, request.opts)
-        self._request, self._founding, self._edits = request, founding, edits
-        self._hub_key, self._machines = self._key("hub"), list[Machine]()
-        for kind in sites.kinds():
-            if isinstance(kind, LanKind) and (own := [n for n in request.nodes if kind.has(request.config, n.pool)]):
-                self._machines += kind.machines(replace(request, nodes=own, opts=ResourceOptions(parent=self)))
-        admitted = [self._on_hub(hub, "link", [hub.ready], prune=False) for hub in founding.hubs]
-        linked = [replace(machine, ready=self._on_node(machine, admitted)) for machine in self._machines]
-        self.site = replace(founding, machines=[*founding.machines, *linked])
-        self.register_outputs({"sites": request.config.remote_sites})
+        config = self._config = request.config
+        far = [node for node in request.nodes if node.site not in (config.founding_site, config.cloud_site)]
+        made = [*founding.machines, *(cloud.machines if cloud and cloud is not founding else ())]
+        made += make_machines(replace(request, nodes=far), self)
+        machines = [replace(machine, site=machine.node.site * bool(config.remote_sites)) for machine in made]
 
-    def _key(self, owner: str | Output[str]) -> TunnelKey:
-        return self._request.keys.tunnel_key(Output.concat(owner, f" {self._request.config.wireguard.rotation}"))
+        self._key = request.keys.tunnel_key(Output.from_input(f"hub {config.wireguard.rotation}"))
+        self._node = next((machine for machine in machines if machine.name == config.wireguard.hub), None)
+        self._hubs = [*cloud.hubs] if cloud else []
+        if node := self._node:
+            self._hubs = [Hub(node.login, node.id, node.ready, request.behind.hold(node.name, node.id))]
+        self._spokes = [m for m in machines if m.node.site != config.cloud_site and m is not self._node]
+        plan = self._plan(machines, cloud, edits)
+        self._tunnels = Tunnels(request, plan, founding.endpoint, self._spokes, self)
 
-    def _key_of(self, machine: Machine) -> TunnelKey:
-        """A machine that is made anew, or a host that comes back, gets another."""
-        return self._key(Output.concat(machine.name, " ", machine.id))
+        admitted = self._on_hubs(prune=False)
+        ready = {machine.name: self._tunnels.on_node(machine, prune=False) for machine in self._spokes}
+        ready |= {m.name: self._tunnels.behind_hub(m) for m in machines if m.node.site == config.cloud_site}
+        ready |= {node.name: admitted[0]} if node else {}
+        self.site = replace(
+            founding,
+            machines=[replace(machine, ready=ready[machine.name]) for machine in machines],
+            hubs=self._hubs,
+            linked={machine.name for machine in self._spokes if config.remote_sites},
+            links=self._offer(plan),
+        )
+        self.register_outputs({"sites": config.remote_sites})
 
-    def _step(
-        self, name: str, key: TunnelKey, peers: Sequence[Any], *, prune: bool, address: Output[str] | str = ""
-    ) -> Step:
-        mtu = self._request.config.wireguard.mtu
-        keeper = {"MTU": mtu, "SEGMENT": mtu - _VXLAN - _TCP}
-        data = {
-            "PRIVATE_KEY": key.private,
-            "PORT": 0 if isinstance(address, Output) else LINK_PORT,
-            "PEERS": peers,
-            "PRUNE": prune,
-            "ADDRESS": address,
-            "MTU": mtu,
-            "KEEPER": script.Program("links/scripts/keep-link.sh", keeper),
-        }
-        return Step(name, _FILES, data, [self._edits], seconds=900)
+    def _plan(self, machines: Sequence[Machine], cloud: Site | None, edits: int) -> Plan:
+        config, settings, node = self._config, self._config.wireguard, self._node
+        ranges: list[list[Any]] = [[config.cloud_site, cloud.network]] if cloud else []
+        ranges += [[m.site, Output.concat(m.address, "/32")] for m in machines if m.node.site != config.cloud_site]
+        ranges += [[site, str(cidr)] for site, cidrs in settings.joined_networks.items() for cidr in cidrs]
+        nearby: Input[str] = node.address if node else cloud.endpoint.public_host if cloud else ""
+        hub_site = node.site if node else config.cloud_site or ""
+        control_planes = [machine for machine in machines if machine.node.is_control_plane]
+        host = config.api_endpoint.host
+        is_a_node = is_address(host) and host in (machine.node.address for machine in control_planes)
+        is_reached = config.founding_site == config.cloud_site or is_a_node
+        return Plan(
+            edits=edits,
+            founding_site=config.founding_site,
+            hub_site=hub_site * bool(config.remote_sites),
+            hub_address=settings.hub_address or (node and node.node.address) or nearby,
+            hub_address_nearby=nearby,
+            hub_key=Output.unsecret(self._key.public),
+            mtu=settings.mtu,
+            rotation=settings.rotation,
+            ranges=ranges,
+            api_servers=[] if is_reached else [machine.address for machine in control_planes],
+        )
 
-    def _on_hub(self, hub: Hub, name: str, after: Sequence[Resource], *, prune: bool) -> Resource:
-        peers: list[Any] = []
-        for machine in self._machines:
-            section = "[Peer]\nPublicKey = {0}\nAllowedIPs = {1}/32"
-            peers += [machine.name, Output.format(section, self._key_of(machine).public, machine.address)]
-        step = self._step(name, self._hub_key, peers, prune=prune)
+    def _offer(self, plan: Plan) -> dict[str, Any]:
+        joined = {site: [*map(str, cidrs)] for site, cidrs in self._config.wireguard.joined_networks.items()}
+        hubs = [{"login": hub.login.written(), "id": hub.id} for hub in self._hubs if plan.hub_site]
+        return {"plan": vars(plan), "hubs": hubs, "networks": joined, "cloud": self._config.cloud_site or ""}
 
-        async def work(say: Say) -> None:
-            await step.run(hub.login, say)
+    def _on_hubs(self, *after: Resource, prune: bool) -> list[Resource]:
+        return [self._tunnels.on_hub(hub, *after, prune=prune, key=self._key, node=self._node) for hub in self._hubs]
 
-        name, mark = f"{hub.login.alias}-{name}", without_dependencies(Output.concat(hub.id, " ", step.fingerprint()))
-        return hooks.task(name, hub.hold(name, mark), work, self, after)
-
-    def _on_node(self, machine: Machine, after: Sequence[Resource]) -> Resource:
-        """It calls the hub, and keeps its NAT's door open. Nodes of its own site are not reached through the tunnel."""
-        elsewhere = (other.address for other in self._machines if other.node.site != machine.node.site)
-        ranges = Output.all(*(Output.concat(a, "/32") for a in elsewhere), self._founding.network).apply(", ".join)
-        section = "[Peer]\nPublicKey = {0}\nAllowedIPs = {1}\nEndpoint = {2}:{3}\nPersistentKeepalive = 10"
-        hub = Output.format(section, self._hub_key.public, ranges, self._founding.endpoint.public_host, LINK_PORT)
-        step = self._step("link", self._key_of(machine), ["hub", hub], prune=True, address=machine.address)
-        step = step.given(NODE=machine.name, PREPARED=machine.node.pool.prepared)
-        hold = self._request.behind.hold(machine.name, machine.id)
-        return run_on(machine.login, step, parent=self, after=[machine.ready, *after], hold=hold)
-
-    def shut_out(self, after: Resource) -> list[Resource]:
-        """Only once the nodes that leave have been drained, which takes their links."""
-        return [self._on_hub(hub, "shut-out", [hub.ready, after], prune=True) for hub in self._founding.hubs]
+    def shut_out(self, removed: Resource) -> list[Resource]:
+        on_nodes = [self._tunnels.on_node(machine, removed, prune=True) for machine in self._spokes]
+        return [*self._on_hubs(removed, prune=True), *on_nodes]

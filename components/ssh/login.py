@@ -25,6 +25,16 @@ class Login:
     port: int = 22
     jump: "Login | None" = None
 
+    def written(self) -> dict[str, Any]:
+        """For another stack to `read`."""
+        return {**vars(self), "jump": self.jump and self.jump.written()}
+
+    @classmethod
+    def read(cls, written: dict[str, Any]) -> "Login":
+        return cls(
+            **{**written, "port": int(written["port"]), "jump": written.get("jump") and cls.read(written["jump"])}
+        )
+
     def connection(self) -> remote.ConnectionArgs:
         proxy = remote.ProxyConnectionArgs(**self.jump._arguments()) if self.jump else None
         return remote.ConnectionArgs(**self._arguments(), proxy=proxy)

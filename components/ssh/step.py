@@ -67,16 +67,31 @@ def at_once(name: str, mark: Output[str]) -> Output[str]:
     return mark
 
 
-def run_on(login: Login, *steps: Step, parent: Resource, after: Sequence[Resource] = (), hold: Hold = at_once) -> Stash:
-    """Runs the steps side by side: at first, and after each change to their code, data or triggers."""
+def run_on(
+    login: Login,
+    *steps: Step,
+    parent: Resource,
+    after: Sequence[Resource] = (),
+    hold: Hold = at_once,
+    decide: Decide | None = None,
+) -> Stash:
+    """Runs the steps side by side: at first, and after each change to their code, data or triggers.
+
+    :param decide: Runs first, and returns more data for the scripts.
+    """
 
     async def work(say: Say) -> None:
-        for outcome in await asyncio.gather(*(step.run(login, say) for step in steps), return_exceptions=True):
+        if not await value_of(mark):  # put off before it has ever run
+            return
+        more = await decide(say) if decide else {}
+        runs = (step.given(**more).run(login, say) for step in steps)
+        for outcome in await asyncio.gather(*runs, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
 
-    name, mark = f"{login.alias}-{steps[0].name}", Output.concat(*(step.fingerprint() for step in steps))
-    return hooks.task(name, hold(name, mark), work, parent, after)
+    name = f"{login.alias}-{steps[0].name}"
+    mark = hold(name, Output.concat(*(step.fingerprint() for step in steps)))
+    return hooks.task(name, mark, work, parent, after)
 
 
 def command_on(

@@ -74,8 +74,11 @@ class Behind:
         self._marks.append(held)
         return held
 
-    def hold_one_of_two(self, name: str, machine_id: Output[str]) -> Hold:
-        """For a machine that is no node, and whose mark starts with its id. It is down only if its twin answers."""
+    def hold_other(self, name: str, machine_id: Output[str], *, one_is_needed: bool) -> Hold:
+        """For a machine that is no node, and whose mark starts with its id.
+
+        :param one_is_needed: If so, it counts as down only while another of its kind answers.
+        """
 
         async def choose(step: str, known: list[Any]) -> str:
             old, access = (self._state and self._state.mark(step)) or "", self._access
@@ -84,7 +87,7 @@ class Behind:
             deadline = asyncio.get_running_loop().time() + (survey.PREVIEW_SECONDS if runtime.is_dry_run() else 30)
             tries = (by(deadline, self._shell.on(access.host(one), seconds=10)) for one in access.others)
             silent = [isinstance(answer, Unknown) for answer in await asyncio.gather(*tries)]
-            if all(silent) or not silent[access.others.index(name)]:
+            if (one_is_needed and all(silent)) or not silent[access.others.index(name)]:
                 return str(known[1])
             log.warn(
                 f"{name} doesn't answer SSH, so this run skips it. It stays behind until a `pulumi up` reaches it."

@@ -117,6 +117,8 @@ class History:
         )
         if issued:
             plan |= {"users": self.users, "usersIssued": issued}
+        if others := edits.settings_of_other_sites(config):
+            plan["sites"] = others
         if revisions:
             plan["revisions"] = revisions
         if self.rebuilds.earlier:

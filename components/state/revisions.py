@@ -12,11 +12,11 @@ from ..digest import digest
 
 def revise(config: StackConfig, before: Mapping[str, Any]) -> dict[str, Any]:
     """A digest and a count for each setting that the file has, or has ever had."""
-    settings = {
+    settings: dict[str, object] = {
         "users": {name: person.model_dump() for name, person in config.users.items()},
         "kubeProxy": config.kubernetes.kube_proxy.given(),
         "networkPolicy": config.kubernetes.network_policy,
-        "links": config.remote_sites and config.wireguard.model_dump(),
+        "links": config.remote_sites and [config.remote_sites, config.wireguard.model_dump(mode="json")],
         "rebootWindow": config.maintenance.reboot_window,
         **{f"disks of {name}": [d.model_dump() for d in pool.data_disks] for name, pool in config.pools.items()},
     }

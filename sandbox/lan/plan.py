@@ -31,7 +31,9 @@ def of(stack: config.StackConfig) -> Record:
     names = {host["known_as"]: address for address, host in hosts.items() if host["known_as"] != address}
     balancer = None
     if endpoint.host:
-        targets = [_address(str(node.address)) for node in nodes if node.is_control_plane]
+        targets = [
+            _address(str(node.address)) for node in nodes if node.is_control_plane and node.site == stack.founding_site
+        ]
         balancer = {"address": _address(endpoint.host), "port": endpoint.port, "targets": targets}
         names |= {endpoint.host: _address(endpoint.host)} if endpoint.host != _address(endpoint.host) else {}
 

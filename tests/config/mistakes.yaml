@@ -336,4 +336,17 @@
   says: {kubernetes.podCidr: overlaps pools.far.hosts.a.address, ssh.privateKey: is missing}
 - base: proxmox
   edit: {pools.far: {site: office, hosts: {a: {address: 192.168.50.3}}}}
-  says: {pools.far.site: need a cloud's gateway, ssh.privateKey: is missing}
+  says: {wireguard.hub: Name a node that the other sites can reach, ssh.privateKey: is missing}
+- base: proxmox
+  edit: {pools.far: {site: office, hosts: {a: {address: 192.168.1.77}}}, wireguard.hub: dev-far-b}
+  says: {wireguard.hub: Try dev-far-a, pools.far.hosts.a.address: overlaps pools.control.firstAddress, ssh.privateKey: is missing}
+- base: proxmox
+  edit: {hetzner: {adminCidrs: 203.0.113.7, domain: example.com}, pools.front: {site: hetzner, count: 1}, wireguard.hub: dev-front-1}
+  says: {hetzner.domain: "Set `ingress: true` on a pool at Hetzner", wireguard.hub: gateway is the hub}
+- base: proxmox
+  edit: {hetzner: {adminCidrs: 203.0.113.7}, pools.far: {site: hetzner, role: control-plane, count: 2}, addons.cloudController: true}
+  says: {pools.far: "set `remoteControlPlane: true`", addons.cloudController: would delete a Node at proxmox}
+- edit: {pools.general.remoteControlPlane: true}
+  says: {pools.general.remoteControlPlane: is only for control planes at another site}
+- edit: {wireguard.joinedNetworks: {cabin: 10.0.7.0/24}}
+  says: {wireguard.joinedNetworks: allowJoin, wireguard.joinedNetworks.cabin: overlaps hetzner.networkCidr}

@@ -5,9 +5,15 @@ import pytest
 from sandbox.stackfile import StackFile
 
 from ..support.stack import GONE, ROOT, edited
+from ..support.stacks import PROXMOX, SMALL
 
 pytestmark = pytest.mark.long
 SITES = edited(StackFile(ROOT / "examples/Pulumi.sites.yaml").settings(), {"addons.csi": True, "hetzner.gateways": 2})
+SPARE = {
+    "kubernetes": {"version": "1.34.3"},
+    "join": {"stack": "acme/keelyard/dev", "site": "cabin"},
+    "pools": {"extra": {"hosts": {"a": {"address": "192.168.60.10"}}}},
+}
 
 
 def test_keys_stay_secret_and_a_site_that_cannot_be_reached_keeps_only_its_own_machines(recorded):
@@ -34,3 +40,36 @@ def test_keys_stay_secret_and_a_site_that_cannot_be_reached_keeps_only_its_own_m
     assert stack.at_hetzner() == []
     stack.destroy()
     assert [vm for vm in stack.home.read("proxmox")["vms"].values() if not vm["config"].get("template")] == []
+
+
+def test_hetzner_beside_a_cluster_at_home_keeps_its_place_and_its_volumes_to_itself(recorded):
+    stack = recorded(edited(PROXMOX, {"pools.control.count": 1}))
+    stack.up()
+    cloud = {"hetzner.adminCidrs": "203.0.113.7", "pools.front": {"site": "hetzner", "count": 1}, "addons.csi": True}
+    changes = stack.edit(cloud).up().changes
+    assert not [change for change in changes if change.startswith(("replaced", "deleted"))]
+    (driver,) = (r["inputs"] for r in stack.resources() if "csi" in r["urn"] and r["type"].endswith("DaemonSet"))
+    assert "'operator': 'In', 'values': ['hetzner']" in str(driver["spec"]["template"]["spec"]["affinity"])
+    assert "was fsn1 when that site was added" in stack.refuses({"hetzner.location": "hel1"})
+    moved = {"pools.control": {"role": "control-plane", "site": "hetzner", "nodes": [7]}, "apiEndpoint": GONE}
+    assert "the founding site, which can't change" in stack.refuses({**moved, "pools.general.site": "proxmox"})
+    stack.edit({"hetzner": GONE, "pools.front": GONE, "addons": GONE}).up()
+    assert stack.at_hetzner() == []
+    stack.edit({**cloud, "hetzner.location": "hel1"}).up()
+    stack.assert_settled()
+
+
+def test_a_joined_stack_needs_its_network_in_the_parents_file_and_is_drained_before_it_is_shut_out(recorded):
+    parent, spare = recorded({**SMALL, "allowJoin": True}), recorded(SPARE, "spare")
+    parent.up()
+    assert "has no link to a network named cabin" in spare.refuses({})
+    parent.edit({"wireguard.joinedNetworks": {"cabin": "192.168.60.0/28"}}).up()
+    outside = {"pools.extra.hosts.a.address": "192.168.60.99"}
+    assert "the other sites have no route to 192.168.60.99" in spare.refuses(outside)
+    spare.up()
+    assert "10.0.0.0/16" in spare.sent("spare-extra-a-link")
+    assert "PRIVATE_KEY" not in spare.sent("dev-gateway-link").partition("\n# shellcheck")[0]
+    assert "join.site: was cabin" in spare.refuses({"join.site": GONE})
+    spare.destroy()
+    names = [step["name"] for step in spare.steps]
+    assert names.index("spare-leave") < names.index("dev-gateway-unlink")

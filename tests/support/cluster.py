@@ -12,6 +12,7 @@ from sandbox.stackfile import StackFile
 from sandbox.tools.kubernetes import QUICKEST
 from sandbox.world import lifecycle
 
+from . import released
 from .stack import ROOT, Stack, eventually
 
 _ETCD_FLAGS = [
@@ -36,6 +37,23 @@ class Cluster(Stack):
         for key in ("packages", "networkPolicy"):
             settings["kubernetes"].pop(key, None)
         return cls(workspace, settings).edit({"kubernetes.version": QUICKEST})
+
+    @classmethod
+    def released(cls, workspace, settings, folder):
+        """Up, as the last release built it, and ready for today's code."""
+        cluster = cls(workspace, settings, project=released.checkout(max(released.RELEASES), folder))
+        cluster.set_faults(**released.WORLD)
+        cluster.up()
+        cluster.set_faults()
+        cluster.project, cluster.first, cluster.first_boots = ROOT, cluster.lasting_parts(), cluster.boots()
+        return cluster
+
+    def boots(self):
+        return {name: self.boot_id(name) for name in self.machines()}
+
+    def assert_first_machines_untouched(self):
+        assert self.lasting_parts() == self.first
+        assert {name: self.boot_id(name) for name in self.first_boots} == self.first_boots
 
     @classmethod
     def serving(cls, workspace, settings):

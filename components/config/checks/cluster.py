@@ -48,7 +48,7 @@ def pool_shapes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
             blocks = " or ".join(f"`{kind.name}`" for kind in makers)
             yield Problem(f"pools.{name}", f"has no site to make machines on. Add {blocks}, or list `hosts`")
         elif pool.hosts is None and config.site_of(pool) not in (kind.name for kind in used):
-            found = f"{pool.site} is no block of this file that makes machines"
+            found = f"{config.site_of(pool)} is no block of this file that makes machines"
             yield Problem(
                 f"pools.{name}.site", f"{found}. Use {' or '.join(kind.name for kind in used)}, or list `hosts`"
             )
@@ -123,7 +123,7 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 
 @reads(*SITE, "adopt")
 def adoption(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    if config.adopt and not all(kind.on_lan for kind in sites.kinds() if kind.is_used(config)):
+    if config.adopt and config.founding_site == config.cloud_site:
         yield Problem(
             "adopt", "takes a cluster of existing hosts, and a cloud's block makes a network of its own. Remove one"
         )
@@ -162,6 +162,7 @@ def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         "apps",
         "users",
         "load_balancer",
+        "wireguard",
     }
     shared = config.kubernetes.model_fields_set - {
         "version",

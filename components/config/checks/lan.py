@@ -14,8 +14,8 @@ _PRIVATE = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168
 
 
 def is_on_lan(config: StackConfig) -> bool:
-    used = [kind for kind in sites.kinds() if kind.is_used(config)]
-    return bool(used) and all(kind.on_lan for kind in used)
+    """Whether the founding site is."""
+    return config.founding_site != config.cloud_site and any(kind.is_used(config) for kind in sites.kinds())
 
 
 @reads(*SITE, "apiEndpoint", "ingress.virtualIp", "pools.*.firstAddress")
@@ -30,6 +30,7 @@ def endpoints(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if ingress.virtual_ip and ingress.controller == "none":
         yield Problem("ingress.virtualIp", "has nothing to point at while ingress.controller is none. Remove one")
     taken = {node.address: node.name for node in nodes}
+    nodes = [node for node in nodes if node.site == config.founding_site]
     for path, address, holders in (
         ("apiEndpoint.virtualIp", api.virtual_ip, [node for node in nodes if node.is_control_plane]),
         ("ingress.virtualIp", ingress.virtual_ip, [node for node in nodes if node.serves_ingress]),
@@ -49,7 +50,7 @@ def endpoints(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 @reads(*RANGES, *SITE)
 def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     networks = {}
-    for node in (node for node in nodes if is_on_lan(config) or node.site != config.founding_site):
+    for node in (node for node in nodes if node.site != config.cloud_site):
         if node.pool.first_address:
             networks[f"{node.path}.firstAddress"] = node.pool.first_address.network
         elif is_address(node.address):

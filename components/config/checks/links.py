@@ -5,56 +5,94 @@ from ipaddress import IPv4Network
 from itertools import combinations
 
 from ... import sites
-from ..errors import Problem
+from ..errors import Problem, nearest
 from ..nodes import Node
 from ..stack import StackConfig
-from .cluster import is_address
-from .lan import is_on_lan
-from .registry import ROSTER, SITE, reads
+from .cluster import is_address, overlaps
+from .registry import RANGES, ROSTER, SITE, reads
+
+_JOINED = "wireguard.joinedNetworks"
 
 
-@reads(*ROSTER, *SITE)
-def shape(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    founding = config.founding_site
+@reads(*ROSTER, *SITE, "pools.*.ingress")
+def pools(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    founding, cloud, join = config.founding_site, config.cloud_site, config.join
     for name, pool in config.pools.items():
         path, site = f"pools.{name}", config.site_of(pool)
-        if is_on_lan(config) and site != founding:
-            found = f"{site} would be a second site, and links between sites need a cloud's gateway to meet at"
-            yield Problem(f"{path}.site", f"{found}. Remove it: all the machines must then share a network")
-        elif pool.hosts and site == founding and not is_on_lan(config):
+        is_remote = site != founding or bool(join and join.site)
+        if join and site != founding:
+            yield Problem(f"{path}.site", "would be a second site of a joined stack. Name its one network in join.site")
+        elif pool.hosts and cloud and site == cloud:
             remedy = "Give the pool a `site`, which is any name for their own network, or use `count`"
-            yield Problem(f"{path}.hosts", f"can't reach {founding.title()}'s private network. {remedy}")
-        elif site != founding and pool.role == "control-plane":
-            found = f"would put control planes at {site}, and etcd would then depend on the link to {founding}"
-            yield Problem(f"{path}.site", f"{found}. Keep them at {founding}")
-        elif site != founding and pool.ingress:
-            yield Problem(
-                f"{path}.ingress", f"can't be on at {site}, as the balancer reaches only {founding}. Remove it"
-            )
-    for kind in sites.kinds():
-        if kind.makes_machines and kind.is_used(config) and kind.name not in map(config.site_of, config.pools.values()):
+            yield Problem(f"{path}.hosts", f"can't reach {cloud.title()}'s private network. {remedy}")
+        elif pool.role == "control-plane" and is_remote and not pool.remote_control_plane:
+            found = "would put control planes at another site than the first, so a slow link would slow every write"
+            yield Problem(path, f"{found}. Keep them together, or set `remoteControlPlane: true` on this pool")
+        elif pool.remote_control_plane and not (pool.role == "control-plane" and is_remote):
+            yield Problem(f"{path}.remoteControlPlane", "is only for control planes at another site. Remove it")
+        elif pool.ingress and config.ingress_site == cloud and site != cloud:
+            yield Problem(f"{path}.ingress", f"can't be on at {site}, as the balancer reaches only {cloud}. Remove it")
+    control_planes = {node.site for node in nodes if node.is_control_plane}
+    if control_planes and founding not in control_planes:
+        yield Problem("pools", f"{founding} has the API's endpoint, and no control plane. Keep one there")
+
+
+@reads(*ROSTER, *SITE, "wireguard", "kubernetes.cni", "allowJoin")
+def links(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    wireguard, cloud, names = config.wireguard, config.cloud_site, [node.name for node in nodes]
+    used = {*map(config.site_of, config.pools.values()), *[cloud] * bool(config.remote_sites)}  # it may be just the hub
+    for kind in (kind for kind in sites.kinds() if kind.makes_machines and kind.is_used(config)):
+        if kind.name not in used and (cloud or config.remote_sites):
             yield Problem(kind.name, f"has no pool. Give one `site: {kind.name}`, or remove the block")
+    if config.join:
+        return
+    if wireguard.joined_networks and not config.allow_join:
+        yield Problem(_JOINED, "has no use without `allowJoin: true`. Set that, or remove this")
+    if cloud in wireguard.joined_networks:
+        yield Problem(f"{_JOINED}.{cloud}", "needs no entry, as its whole private network is linked. Remove it")
+    if wireguard.hub_address and not wireguard.hub:
+        yield Problem("wireguard.hubAddress", "has no use without wireguard.hub. Add that, or remove this")
+    if wireguard.hub and cloud:
+        yield Problem("wireguard.hub", f"is not needed, as {cloud.title()}'s gateway is the hub. Remove it")
+    elif not config.remote_sites:
+        return
+    elif not wireguard.hub and not cloud:
+        found = f"is missing, and the links between {config.founding_site} and {config.remote_sites[0]} meet there"
+        yield Problem("wireguard.hub", f"{found}. Name a node that the other sites can reach, or add a `hetzner` block")
+    elif wireguard.hub and wireguard.hub not in names:
+        remedy = f"Try {guess}" if (guess := nearest(wireguard.hub, names)) else f"Name one such as {names[-1]}"
+        yield Problem("wireguard.hub", f"{wireguard.hub} is no node of this stack. {remedy}")
     if config.remote_sites and config.kubernetes.cni != "flannel":
         yield Problem(
             "kubernetes.cni", "must be flannel with several sites, as only its packets are fitted to the links"
         )
 
 
-def networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, str, IPv4Network]]:
+def _networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, str, IPv4Network]]:
     """Each known network's site, setting and range."""
     for kind in (kind for kind in sites.kinds() if kind.is_used(config)):
         yield from ((kind.name, path, cidr) for path, cidr in kind.networks(config).items())
-    for node in (node for node in nodes if node.site != config.founding_site):
+    for node in (node for node in nodes if node.site != config.cloud_site):
         if node.pool.first_address:
             yield node.site, f"{node.path}.firstAddress", node.pool.first_address.network
         elif is_address(node.address):
             yield node.site, f"{node.path}.address", IPv4Network(str(node.address))
+    api = config.api_endpoint
+    for path, address in {"apiEndpoint.virtualIp": api.virtual_ip, "apiEndpoint.host": api.host}.items():
+        if is_address(str(address)) and config.founding_site != config.cloud_site:
+            yield config.founding_site, path, IPv4Network(str(address))
+    for site, ranges in config.wireguard.joined_networks.items():
+        yield from ((site, f"{_JOINED}.{site}", cidr) for cidr in ranges)
 
 
-@reads(*ROSTER, *SITE, "pools.*.firstAddress", *sites.FOLDERS)
+@reads(*ROSTER, *SITE, *RANGES, "pools.*.firstAddress", "apiEndpoint", "wireguard", *sites.FOLDERS)
 def overlapping_sites(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    known = dict.fromkeys(networks(config, nodes)) if config.remote_sites else {}
+    known = dict.fromkeys(_networks(config, nodes)) if config.remote_sites else {}
+    reported = set()
     for (site, path, cidr), (other_site, other_path, other) in combinations(known, 2):
-        if site != other_site and cidr.overlaps(other):
+        if site != other_site and cidr.overlaps(other) and other_path not in reported:
+            reported.add(other_path)
             found = f"{other} at {other_site} overlaps {path} ({cidr}) at {site}"
             yield Problem(other_path, f"{found}. Sites need networks that are apart")
+    for _, path, cidr in known:
+        yield from overlaps(config, {path: cidr}) if path.startswith(_JOINED) else ()

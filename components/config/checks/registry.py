@@ -13,7 +13,8 @@ Check = Callable[[StackConfig, list[Node]], Iterator[Problem]]
 ROSTER = ("name", "pools.*.role", "pools.*.count", "pools.*.nodes", "pools.*.hosts")
 RANGES = ("kubernetes.podCidr", "kubernetes.serviceCidr")
 # No key is named (whole), so that meets only a whole block.
-SITE = (*(f"{folder}.(whole)" for folder in sites.FOLDERS), "join", "pools.*.site")
+_BLOCKS = (f"{block}.(whole)" for block in (*sites.FOLDERS, "apiEndpoint"))
+SITE = (*_BLOCKS, "join", "pools.*.site", "pools.*.remoteControlPlane")
 
 _CHECKS: list[tuple[Check, Sequence[str]]] = []
 

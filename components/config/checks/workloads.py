@@ -73,8 +73,9 @@ def service_addresses(config: StackConfig, nodes: list[Node]) -> Iterator[Proble
     if ranges and not is_on_lan(config):
         yield Problem(_ADDRESSES, "works only on a LAN. Remove it. A cloud's own page says how to open a port there")
         return
-    lans = {node.pool.first_address.network for node in nodes if node.pool.first_address}
-    knows_all = all(node.pool.first_address for node in nodes) and all(lan.prefixlen < 32 for lan in lans)
+    here = [node for node in nodes if node.site == config.founding_site]
+    lans = {node.pool.first_address.network for node in here if node.pool.first_address}
+    knows_all = all(node.pool.first_address for node in here) and all(lan.prefixlen < 32 for lan in lans)
     for text, (first, last) in ranges.items():
         for name, used in _in_use(config, nodes):
             if first <= used[-1] and used[0] <= last:

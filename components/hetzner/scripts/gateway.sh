@@ -23,12 +23,13 @@ chain outbound {
   type nat hook postrouting priority srcnat
   ct status dnat masquerade
   oifname keelyard accept
-  iifname keelyard ip daddr $API_ADDRESS masquerade
+  iifname keelyard ip daddr $EDGE masquerade
   ip saddr $NETWORK ip daddr != $NETWORK masquerade
 }
 chain forward {
   type filter hook forward priority filter; policy drop
   tcp flags syn / syn,rst tcp option maxseg size set rt mtu
+  oifname != keelyard ip daddr != $NETWORK udp dport 8472 drop comment \"pods' traffic never leaves in the clear\"
   ct state established,related accept
   ct status dnat accept
   ip saddr $NETWORK accept

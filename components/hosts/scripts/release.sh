@@ -41,7 +41,7 @@ if [ -e "$STATE/adopting" ]; then
 fi
 for unit in "$UNITS"/keelyard-*; do remove_unit "${unit##*/}"; done
 stop_kubernetes
-[ ! -e "$STATE/bin/keep-link" ] || "$STATE/bin/keep-link" down
+for keeper in "$STATE"/bin/keep-{link,endpoint}; do [ ! -e "$keeper" ] || "$keeper" down; done
 undo_settings
 authorize_admins
 rm -rf "$STATE"

@@ -1,52 +1,77 @@
 # shellcheck shell=bash
 # Installed on each machine with a link. `up` applies its settings, `watch` keeps them, and `down` takes all away.
-# ADDRESS is a node's own, and is empty on a hub.
+# ADDRESS is a node's own, and is empty on a gateway.
 
-settings=/etc/wireguard/keelyard.conf table=51820
-rule=(not fwmark 0x2c lookup "$table" priority 1000)
+state=/var/lib/keelyard
+own=(not fwmark 0x2c lookup 51820 priority 1000) relayed=(iif keelyard lookup 51821 priority 1001)
 
-ranges() { sed -n 's/^AllowedIPs = //p' $settings | tr -s ', ' '\n'; }
+entries() { find $state/links -mindepth 2 -type f ! -name '*~' -exec cat {} +; }
 
-# If the tunnel is gone, the blackholes keep its traffic from going out in the clear.
-route() {
-  local range
-  for range in $(ranges); do echo "route replace blackhole $range metric 9 table $table"; done | ip -batch -
-  [ -n "$(ip rule show priority 1000 table $table)" ] || ip rule add "${rule[@]}"
-  [ -e /sys/class/net/keelyard ] || wg-quick up keelyard 3>&- 4>&- 9>&-
-  for range in $(ranges); do echo "route replace $range dev keelyard${ADDRESS:+ src $ADDRESS} table $table"; done | ip -batch -
+ranges() { entries | sed -n "s/^# $1 //p"; } # Route OR Relay
+
+route() { # KIND TABLE RULE...
+  local wanted range
+  wanted=$(ranges "$1")
+  for range in $wanted; do echo "route replace $range dev keelyard${ADDRESS:+ src $ADDRESS} table $2"; done | ip -batch -
+  for range in $(ip route show table "$2" 2>/dev/null | cut -d' ' -f1); do
+    [[ $'\n'$wanted$'\n' =~ $'\n'"$range"(/32)?$'\n' ]] || ip route delete "$range" table "$2"
+  done
+  [ -z "$wanted" ] || [ -n "$(ip rule show table "$2")" ] || ip rule add "${@:3}"
 }
 
+routes() {
+  route Route 51820 "${own[@]}"
+  route Relay 51821 "${relayed[@]}"
+}
+
+# If the tunnel or a route is gone, `sealed` keeps its traffic from going out in the clear.
 # The hub knows a node by one address. Pods' TCP is cut to fit the tunnel; their other packets go in fragments.
 filter() {
+  local far clamp="tcp flags & syn == syn tcp option maxseg size set" exposed=
+  far=$(ranges Route | paste -sd,)
+  [ -z "$far" ] || far="elements = { $far };"
+  ! $IS_EXPOSED || exposed="iifname != keelyard udp dport 8472 drop;" # VXLAN would take packets from anyone
   nft -f - <<RULES
 table ip keelyard-link
 delete table ip keelyard-link
 table ip keelyard-link {
-  chain source { type nat hook postrouting priority srcnat - 1; oifname keelyard snat to $ADDRESS; }
-  chain arriving { type filter hook prerouting priority mangle; iifname "flannel.1" tcp flags & syn == syn tcp option maxseg size set $SEGMENT; }
-  chain leaving { type filter hook postrouting priority mangle; oifname "flannel.1" tcp flags & syn == syn tcp option maxseg size set $SEGMENT; }
+  set far { type ipv4_addr; flags interval; auto-merge; $far }
+  chain sealed { type filter hook postrouting priority filter; ip daddr @far oifname != keelyard meta mark != 0x2c drop; }
+  chain exposed { type filter hook input priority filter; $exposed }
+  chain source { type nat hook postrouting priority srcnat - 1; ${ADDRESS:+oifname keelyard iifname != keelyard snat to $ADDRESS;} }
+  chain arriving { type filter hook prerouting priority mangle; iifname "flannel.1" $clamp $SEGMENT; }
+  chain leaving { type filter hook postrouting priority mangle; oifname "flannel.1" $clamp $SEGMENT; oifname keelyard $clamp rt mtu; }
 }
 RULES
 }
 
-case $1 in
-up)
-  route
-  wg-quick strip keelyard | grep -vx 'ListenPort = 0' | wg syncconf keelyard /dev/stdin
+# Ubuntu's AppArmor lets wg-quick read only /etc/wireguard. A prepared template may have /etc read-only.
+bare=/etc/wireguard/keelyard.conf
+[ -w /etc ] || bare=/run/wireguard/keelyard.conf
+
+up() {
+  filter
+  if [ ! -e /sys/class/net/keelyard ]; then
+    printf '[Interface]\nTable = off\n' | install -D -m 600 /dev/stdin $bare
+    wg-quick up $bare 3>&- 4>&- 9>&-
+  fi
   ip link set keelyard mtu "$MTU"
-  ip route show table $table | awk '{ print $1 == "blackhole" ? $2 : $1 }' | while read -r range; do
-    grep -qFx -e "$range" -e "$range/32" <<<"$(ranges)" || ip route flush table $table exact "$range"
+  { cat $state/link.conf && entries; } | wg syncconf keelyard /dev/stdin
+  routes
+}
+
+case $1 in
+up) up ;;
+watch) # systemd-networkd drops rules and routes that it didn't add, and nftables.service all tables
+  while sleep 5; do
+    if [ -e /sys/class/net/keelyard ] && nft list table ip keelyard-link >/dev/null; then routes; else up; fi
   done
-  [ -z "$ADDRESS" ] || filter
-  ;;
-watch) # systemd-networkd drops rules and routes that it didn't add
-  while sleep 5; do route; done
   ;;
 down)
   ip link delete keelyard || true
-  ip rule delete "${rule[@]}" || true
-  ip route flush table $table || true
-  nft delete table ip keelyard-link 2>/dev/null || true
-  rm -f $settings "/var/lib/keelyard/applied/files$settings"
+  ip rule delete "${own[@]}" || true
+  ip rule delete "${relayed[@]}" 2>/dev/null || true
+  nft delete table ip keelyard-link || true
+  rm -f $bare
   ;;
 esac

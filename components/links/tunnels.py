@@ -1,0 +1,137 @@
+"""The steps that give a stack's nodes their tunnels, and a hub its peers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pulumi import Input, Output, Resource, Stash
+
+from ..config.checks.cluster import is_address
+from ..config.checks.lan import has_public_address
+from ..machine import LINK_PORT, Endpoint, Hub, Machine
+from ..site_kind import Request
+from ..ssh import script
+from ..ssh.client import Say
+from ..ssh.keys import TunnelKey
+from ..ssh.step import Data, Hold, Step, run_on
+from ..state.private import value_of, without_dependencies
+
+_SHARED = ("ssh/scripts/apt.sh", "ssh/scripts/units.sh")
+_VXLAN, _TCP = 50, 40  # bytes of headers
+_NOWHERE = "192.0.0.8"  # RFC 7600's dummy address
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every machine must know of the links. It is in the `join` output, so fields are only ever added."""
+
+    edits: int
+    founding_site: str
+    hub_site: str  # empty once there is only one site again
+    hub_address: Input[str]
+    hub_address_nearby: Input[str]  # for the nodes of its own site
+    hub_key: Input[str]
+    mtu: int
+    rotation: int
+    ranges: Sequence[Sequence[Any]]  # each is a site, and a range of its nodes
+    api_servers: Sequence[Input[str]]  # none if the endpoint is a balancer that every site reaches
+
+
+class Tunnels:
+    """A step named `link` only adds. `shut-out` runs once the nodes that leave are drained, which takes their links."""
+
+    def __init__(
+        self, request: Request, plan: Plan, endpoint: Endpoint, machines: Sequence[Machine], parent: Resource
+    ) -> None:
+        """`machines` are those that call the hub."""
+        self._endpoint = endpoint
+        self._request, self._plan, self._machines, self._parent = request, plan, machines, parent
+        self._admitted: list[Stash] = []
+        self._hub_marks: list[Output[bool]] = []
+
+    def _key_of(self, machine: Machine) -> TunnelKey:
+        """A machine that is made anew, or a host that comes back, gets another."""
+        return self._request.keys.tunnel_key(Output.concat(machine.name, " ", machine.id, f" {self._plan.rotation}"))
+
+    def _peers_step(self, entries: Sequence[Any], *, prune: bool, **own: Any) -> Step:
+        """With `own` it also sets the machine's end up, which a joined stack leaves to the hub's owner."""
+        plan, files = self._plan, [*_SHARED, "links/scripts/peers.sh", *["links/scripts/link.sh"] * bool(own)]
+        data = {"STACK": self._request.config.name, "HUB_SITE": plan.hub_site, "ENTRIES": entries, "PRUNE": prune}
+        return Step("shut-out" if prune else "link", files, {**data, **own}, [plan.edits], seconds=900)
+
+    def _end(self, key: TunnelKey, machine: Machine | None, port: int) -> dict[str, Any]:
+        mtu, ranges = self._plan.mtu, self._plan.ranges
+        is_alone = machine and sum(site == machine.site for site, _ in ranges) == 1
+        keeper = {"MTU": mtu, "SEGMENT": mtu - _VXLAN - _TCP}
+        keeper["IS_EXPOSED"] = bool(machine and is_alone and has_public_address(machine.node))
+        data = {"PRIVATE_KEY": key.private, "PORT": port, "ADDRESS": machine.address if machine else "", "WAITS": False}
+        data |= {"NODE": machine.name, "PREPARED": machine.node.pool.prepared} if machine else {}
+        return {**data, "KEEPER": script.Program("links/scripts/keep-link.sh", keeper)}
+
+    def on_hub(
+        self, hub: Hub, *after: Resource, prune: bool, key: TunnelKey | None = None, node: Machine | None = None
+    ) -> Resource:
+        """`node` is the hub itself, if it is one. It relays for its own site's nodes, and talks to them directly."""
+        entries: list[Any] = []
+        for machine in self._machines:
+            use = "Relay" if machine.site == self._plan.hub_site else "Route"
+            section = "[Peer]\nPublicKey = {0}\nAllowedIPs = {1}/32\n# {2} {1}/32"
+            entries += [machine.name, Output.format(section, self._key_of(machine).public, machine.address, use)]
+        step = self._peers_step(entries, prune=prune, **(self._end(key, node, LINK_PORT) if key else {}))
+
+        def hold(name: str, mark: Output[str]) -> Output[str]:
+            wanted = without_dependencies(Output.concat(hub.id, " ", mark))
+            held = hub.hold(name, wanted)
+            self._hub_marks.append(Output.all(wanted, held).apply(lambda both: bool(both[0] == both[1])))
+            return held
+
+        steps = [step, *self._endpoint_steps(node, prune=prune)] if node else [step]
+        made = run_on(hub.login, *steps, parent=self._parent, after=[hub.ready, *after], hold=hold)
+        self._admitted += [] if prune else [made]
+        return made
+
+    def on_node(self, machine: Machine, *after: Resource, prune: bool) -> Resource:
+        """It calls the hub, and keeps its NAT's door open. Nodes of its own site are not reached through the tunnel."""
+        plan, hubs_are_set = self._plan, [*self._hub_marks]
+        section = "[Peer]\nPublicKey = {0}\nAllowedIPs = 0.0.0.0/0\nEndpoint = {1}:{2}\nPersistentKeepalive = 10"
+        hub = plan.hub_address_nearby if machine.site == plan.hub_site else plan.hub_address
+        far = Output.all(*(cidr for site, cidr in plan.ranges if site != machine.site))
+        routes = far.apply(lambda known: [part for c in known for part in (c.replace("/", "-"), f"# Route {c}")])
+        entries = Output.all(Output.format(section, plan.hub_key, hub, LINK_PORT), routes)
+        listed: Any = entries.apply(lambda known: ["hub", known[0], *known[1]])
+        step = self._peers_step(listed, prune=prune, **self._end(self._key_of(machine), machine, 0))
+
+        async def decide(say: Say) -> Data:
+            """The founding site's nodes can do without a hub that this run had to skip."""
+            is_needed = machine.site != plan.founding_site or all([await value_of(one) for one in hubs_are_set])
+            return {"WAITS": is_needed and not prune}
+
+        steps, hold = [step, *self._endpoint_steps(machine, prune=prune)], self._hold(machine)
+        after = (machine.ready, *self._admitted, *after)
+        return run_on(machine.login, *steps, parent=self._parent, after=after, hold=hold, decide=decide)
+
+    def behind_hub(self, machine: Machine) -> Resource:
+        """A cloud's node, whose default route is the hub."""
+        steps = self._endpoint_steps(machine, prune=False)
+        after, hold = [machine.ready, *self._admitted], self._hold(machine)
+        return run_on(machine.login, *steps, parent=self._parent, after=after, hold=hold) if steps else machine.ready
+
+    def _hold(self, machine: Machine) -> Hold:
+        return self._request.behind.hold(machine.name, machine.id)
+
+    def _endpoint_steps(self, machine: Machine, *, prune: bool) -> list[Step]:
+        """An endpoint on a LAN is not for other sites to reach, so their nodes each pick an API server themselves."""
+        endpoint, servers = self._endpoint, self._plan.api_servers
+        if prune or not servers or machine.site in ("", self._plan.founding_site):
+            return []
+        name = "" if is_address(endpoint.host) else endpoint.host
+        keeper: dict[str, script.Value] = {
+            "ENDPOINT": _NOWHERE if name else endpoint.host,
+            "PORT": endpoint.port,
+            "NAME": name,
+        }
+        program = Output.all(*servers).apply(
+            lambda known: script.Program("links/scripts/keep-endpoint.sh", {**keeper, "SERVERS": known})
+        )
+        data = {"NODE": machine.name, "PREPARED": machine.node.pool.prepared, "KEEPER": program, **keeper}
+        return [Step("endpoint", [*_SHARED, "links/scripts/endpoint.sh"], data, [machine.id], 900, secret=False)]

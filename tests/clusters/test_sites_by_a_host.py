@@ -1,0 +1,48 @@
+"""With no cloud, a rented host is the hub. It runs under QEMU, so its WireGuard is the kernel's."""
+
+import pytest
+
+from ..support.cluster import Cluster
+from ..support.sites import assert_all_pass, links, reaches, serve_on
+from ..support.stack import eventually
+
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
+HOME, HUB, NEIGHBOUR = "dev-control-a", "dev-rented-hub", "dev-rented-b"
+SETTINGS = {
+    "kubernetes": {"version": "1.34.3"},
+    "ingress": {"controller": "none"},
+    "maintenance": {"securityUpdates": False},
+    "apiEndpoint": {"host": "k8s.lan"},
+    "wireguard": {"hub": HUB},
+    "pools": {
+        "control": {"role": "control-plane", "hosts": {"a": {"address": "192.168.1.50"}}},
+        "rented": {"site": "rented", "hosts": {"hub": {"address": "198.18.0.10"}, "b": {"address": "198.18.0.11"}}},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(workspace):
+    cluster = Cluster(workspace, SETTINGS)
+    cluster.set_faults(virtualMachines=[HUB])
+    cluster.configure()
+    return cluster
+
+
+def test_all_pass_through_the_kernels_wireguard(cluster):
+    cluster.up()
+    cluster.assert_matches_file()
+    assert "keelyard" in cluster.ssh(HUB, "ip -o link show type wireguard")
+    assert_all_pass(cluster, HOME, HUB, NEIGHBOUR)
+    assert {node: link["state"] for node, link in links(cluster).items()} == {HOME: "up", NEIGHBOUR: "up"}
+    for source, target in ((HUB, "198.18.0.11"), (NEIGHBOUR, "198.18.0.10")):
+        assert cluster.ssh(source, f"ip -o route get {target}").split()[1:3] == ["dev", "eth0"]
+
+
+def test_the_link_is_back_after_a_real_reboot_of_the_hub(cluster):
+    boot_id = cluster.nodes()[HUB]["status"]["nodeInfo"]["bootID"]
+    cluster.run("ssh", HUB, "systemctl reboot", succeeds=None)
+    eventually(lambda: cluster.nodes()[HUB]["status"]["nodeInfo"]["bootID"] != boot_id, 900)
+    serve_on(cluster, HOME, NEIGHBOUR)
+    eventually(lambda: reaches(cluster, HOME, NEIGHBOUR), 300)
+    cluster.assert_settled()
