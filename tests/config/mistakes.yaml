@@ -205,7 +205,7 @@
   edit: {join.stack: acme/keelyard/main}
   says: {apiEndpoint: Set it there}
 - edit: {join.stack: acme/keelyard/main}
-  says: {hetzner: must share a network}
+  says: {hetzner: a network and a gateway of its own}
 - edit: {addons.cloudController: true, allowJoin: true}
   says: {addons.cloudController: joined host}
 - edit: {maintenance.forceDrain: ture}
