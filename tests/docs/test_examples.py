@@ -10,6 +10,8 @@ import yaml
 
 from components.config import parse, reference
 from sandbox import commands, default_file
+from sandbox.home import Home
+from sandbox.lan import hosts
 from sandbox.stackfile import StackFile
 from sandbox.tools import conda
 
@@ -64,10 +66,13 @@ def test_the_schema_accepts_each_stack_file_and_flags_mistakes(file):
 
 @pytest.mark.parametrize(("page", "text"), blocks("yaml"))
 def test_each_snippet_is_a_good_edit(page, text, tmp_path):
-    snippet = re.sub(r"\{secure: \.\.\.\}", "a" * 64 if "failoverToken" in text else "someone@pve!token=secret", text)
+    secrets = {"failoverToken": "a" * 64, "privateKey": json.dumps(hosts.key(Home(tmp_path), "login").read_text())}
+    secret = next((value for key, value in secrets.items() if key in text), "someone@pve!token=secret")
+    snippet = text.replace("{secure: ...}", secret)
     (tmp_path / "file").write_text(yaml.safe_dump({"config": yaml.safe_load(snippet)}))
     changes = StackFile(tmp_path / "file").settings()
-    base = PROXMOX if page in ON_A_LAN or "loadBalancer" in changes or "pciDevices" in text else HETZNER
+    on_a_lan = page in ON_A_LAN or re.search(r"loadBalancer|pciDevices|site: hetzner|hub:", text)
+    base = PROXMOX if on_a_lan else HETZNER
     if "join" in changes:
         base = {key: PROXMOX[key] for key in ("kubernetes", "proxmox")} | {"pools": {}}
     merged = {
