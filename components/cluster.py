@@ -20,7 +20,7 @@ from .kubeadm.identity import Identity
 from .kubeadm.looking import warn_of_what_is_broken
 from .kubeadm.order import bridge_etcd_ahead
 from .kubeadm.parent import Parent
-from .links.describe import losses
+from .links.describe import losses, reminders
 from .links.layout import build_sites
 from .site_kind import Request
 from .ssh.keys import KeyRing
@@ -56,7 +56,7 @@ class Cluster(ComponentResource):
         refuse(checks.credentials(config, lambda package: self.get_provider(f"{package}:index:Provider")))
         inside, nodes = ResourceOptions(parent=self), plan_nodes(config)
         history = History(name, config, nodes, self, state)
-        for sentence in (*history.news, *losses(config, nodes)):
+        for sentence in (*history.news, *reminders(config, history.news), *losses(config, nodes)):
             pulumi.log.info(sentence)
         for sentence in (*history.warnings, *checks.lan.warnings(nodes)):
             pulumi.log.warn(sentence)

@@ -36,9 +36,12 @@ def on_control_planes(config: StackConfig, name: str) -> list[Manifest]:
 
 
 def keep_at(config: StackConfig, site: str, workload: Manifest) -> None:
-    """A remote node has its site's label from the start. One at the founding site may still lack it."""
-    rule = {"key": "keelyard/site", "operator": "In", "values": [site]}
-    if site == config.founding_site:
-        rule |= {"operator": "NotIn", "values": config.remote_sites}
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}}
-    workload["spec"]["template"]["spec"]["affinity"] = {"nodeAffinity": required}
+    """A node elsewhere has its site's label from its first moment to its last. One at the founding site may lack it.
+
+    It holds with one site too, as the last nodes of another are still there when the file has lost them.
+    """
+    rules = [{"key": "keelyard/site", "operator": "In", "values": [site]}]
+    rules += [{"key": "keelyard/site", "operator": "DoesNotExist"}] * (site == config.founding_site)
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [rule]} for rule in rules]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+    workload["spec"]["template"]["spec"]["affinity"] = affinity

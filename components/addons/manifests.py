@@ -36,8 +36,7 @@ def _load_balancer(config: StackConfig) -> list[Manifest]:
     here = (pool for pool in config.pools.values() if config.site_of(pool) == config.founding_site)
     if not any(pool.numbers for pool in here if pool.role == "worker"):
         _pod(manifests)["containers"][0]["args"].append("--ignore-exclude-lb")  # kubeadm's label on control planes
-    if config.remote_sites:  # whose nodes would be chosen to announce an address that is not on their network
-        keep_at(config, config.founding_site, only("DaemonSet", manifests))
+    keep_at(config, config.founding_site, only("DaemonSet", manifests))  # no other site could announce an address
     return manifests
 
 

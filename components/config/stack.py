@@ -79,6 +79,11 @@ class StackConfig(StackFields, _OnEverySite):
         asking = {self.site_of(pool) for pool in self.pools.values() if pool.ingress}
         return self.cloud_site if self.cloud_site and self.cloud_site in asking else self.founding_site
 
+    @property
+    def hub(self) -> str | None:
+        """Where the links meet: the cloud's gateways, or else a node."""
+        return self.cloud_site or self.wireguard.hub
+
     def site_of(self, pool: Pool) -> str:
         return pool.site or self.founding_site
 

@@ -73,11 +73,17 @@ def node_record(config: StackConfig, node: Node) -> Record:
     }
 
 
+def links_record(config: StackConfig) -> str:
+    """When it changes, a node that gets no step is cut off."""
+    return f"{config.hub} {config.wireguard.rotation}" if config.remote_sites else ""
+
+
 def record(config: StackConfig, nodes: Sequence[Node]) -> Record:
     return {
         "version": str(config.kubernetes.version),
         "nodes": {node.name: node_record(config, node) for node in nodes},
         **({"adopts": True} if config.adopt else {}),
+        **({"links": links} if (links := links_record(config)) else {}),
         "protect": config.protect,
         "reboot": config.maintenance.reboot or "",
         "rotation": config.admin.rotation,

@@ -82,9 +82,6 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     yield "maintenance.securityUpdates", not config.maintenance.security_updates, "Machines get no more updates."
     cut = "The links get new keys, and are cut for some seconds. A node that is down stays out until it is caught up."
     yield "wireguard.rotation", config.remote_sites, cut
-    apart = "The nodes of joined stacks at other sites are cut off until `pulumi up` has run in those stacks too."
-    for path in ("wireguard.rotation", "wireguard.hub", "wireguard.hubAddress", "hetzner.addressRotation"):
-        yield path, config.wireguard.joined_networks, apart
     window = config.maintenance.reboot_window
     yield "maintenance.rebootWindow", window, f"Nodes whose updates need it are drained and rebooted in turn, {window}."
     yield "maintenance.forceDrain", config.maintenance.force_drain, "Drains may pass budgets and lose local volumes."

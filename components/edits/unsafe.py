@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from .. import sites
 from ..config import Node, Problem, StackConfig
 from ..config.errors import nearest
 from ..config.kubernetes import DNS_DOMAIN
 from ..config.operations import means_no
 from ..config.version import Version
-from . import disks
-from .record import Record, fixed_settings, node_record, settings_of_other_sites
+from . import disks, several_sites
+from .record import Record, fixed_settings, node_record
 
 
 def renamed(config: StackConfig, first: Mapping[str, str]) -> Iterator[Problem]:
@@ -39,7 +38,7 @@ def unsafe(
     settled: Record,
     rebuilt: Sequence[str],
 ) -> Iterator[Problem]:
-    yield from _sites(config, planned, started)
+    yield from several_sites.problems(config, nodes, planned, started)
     if not started:
         if config.restore:
             why = "this stack has no cluster, and a snapshot opens only with the keys of the stack that took it"
@@ -85,20 +84,6 @@ def unsafe(
     if settled.get("protect") and (locked := [name for name, old in leaving.items() if not old["existing"]]):
         remedy = "Run `pulumi up` with `protect: false` and the nodes still in the file, then remove them"
         yield Problem("protect", f"{', '.join(locked)} can't be deleted while protected. {remedy}")
-
-
-def _sites(config: StackConfig, planned: Record, started: Record) -> Iterator[Problem]:
-    before = planned.get("sites", {})
-    for kind in sites.kinds():
-        if not planned or (kind.name != config.founding_site and not before):
-            yield from kind.first_run_problems(config)
-    for path, value in settings_of_other_sites(config).items():
-        if before.get(path, value) != value:
-            found = f"was {before[path]} when that site was added, and can't become {value}"
-            yield Problem(path, f"{found}. Put it back, or take the site away in one run and add it in the next")
-    if config.founding_site in (node.get("site") for node in started.get("nodes", {}).values()):
-        found = f"would make {config.founding_site} the founding site, which can't change"
-        yield Problem("pools", f"{found}. Keep a control plane at the first site")
 
 
 def _version(config: StackConfig, begun: Version, finished: Version) -> Iterator[Problem]:

@@ -17,9 +17,9 @@ __all__ = ["KIND", "checks", "machine_checks", "site_checks"]
 def _keep_volumes_at_hetzner(config: StackConfig, manifests: list[Manifest]) -> None:
     assert config.hetzner
     keep_at(config, "hetzner", only("DaemonSet", manifests))
-    # Or the scheduler would send a pod with a new claim to a node that can attach none.
-    places = {"key": "csi.hetzner.cloud/location", "values": config.hetzner.zone_locations}
-    only("StorageClass", manifests)["allowedTopologies"] = [{"matchLabelExpressions": [places]}]
+    if config.remote_sites:  # or the scheduler would send a pod with a new claim to a node that can attach none
+        places = {"key": "csi.hetzner.cloud/location", "values": config.hetzner.zone_locations}
+        only("StorageClass", manifests)["allowedTopologies"] = [{"matchLabelExpressions": [places]}]
     # Without this, a controller on a control plane elsewhere would ask Hetzner's metadata service, and stop.
     location = {"name": "HCLOUD_VOLUME_DEFAULT_LOCATION", "value": config.hetzner.location}
     containers = only("Deployment", manifests)["spec"]["template"]["spec"]["containers"]
@@ -92,8 +92,7 @@ class _Hetzner(CloudKind):
             manifests = on_control_planes(config, "hetzner-csi")
             # The driver stops on a host that another stack brought, if that is no cloud server.
             only("DaemonSet", manifests)["spec"]["template"]["spec"]["nodeSelector"] = {"keelyard/stack": config.name}
-            if config.remote_sites:
-                _keep_volumes_at_hetzner(config, manifests)
+            _keep_volumes_at_hetzner(config, manifests)
             yield "csi", manifests
 
     def other_machines(self, config: StackConfig) -> list[str]:

@@ -24,6 +24,13 @@ def _loss(config: StackConfig, nodes: Sequence[Node], site: str, hub_site: str |
         yield f"the pods of {workers} of {len(nodes) - len(members)} workers move, but no local volume does"
 
 
+def reminders(config: StackConfig, news: Sequence[str]) -> Iterator[str]:
+    """`news` is what the preview says of the edit."""
+    causes = ("Add", "Delete", "Reset", "Rebuild", "Change")
+    if config.allow_join and config.remote_sites and any(sentence.startswith(causes) for sentence in news):
+        yield "Beware: joined stacks keep their own routes and keys. Run `pulumi up` in each of them after this run."
+
+
 def losses(config: StackConfig, nodes: Sequence[Node]) -> Iterator[str]:
     hub_site = next((node.site for node in nodes if node.name == config.wireguard.hub), config.cloud_site)
     for site in dict.fromkeys([config.founding_site, hub_site, *config.remote_sites] * bool(config.remote_sites)):

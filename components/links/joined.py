@@ -18,7 +18,8 @@ from ..ssh.hooks import stop_run
 from ..ssh.login import Login
 from ..ssh.relay import relayed
 from ..ssh.step import Step, at_once
-from .tunnels import Plan, Tunnels
+from .plan import Plan
+from .tunnels import Tunnels
 
 
 def _site(config: StackConfig, offer: Mapping[str, Any]) -> str:

@@ -10,7 +10,8 @@ from ..config.checks.cluster import is_address
 from ..lan.site import make_machines
 from ..machine import Hub, Machine, Site
 from ..site_kind import Request
-from .tunnels import Plan, Tunnels
+from .plan import Plan
+from .tunnels import Tunnels
 
 
 class Links(ComponentResource):
@@ -28,11 +29,14 @@ class Links(ComponentResource):
         made += make_machines(replace(request, nodes=far), self)
         machines = [replace(machine, site=machine.node.site * bool(config.remote_sites)) for machine in made]
 
-        self._key = request.keys.tunnel_key(Output.from_input(f"hub {config.wireguard.rotation}"))
+        # With the same key for a new hub, a node would go on answering the old one.
+        self._key = request.keys.tunnel_key(Output.from_input(f"hub {config.hub} {config.wireguard.rotation}"))
         self._node = next((machine for machine in machines if machine.name == config.wireguard.hub), None)
         self._hubs = [*cloud.hubs] if cloud else []
         if node := self._node:
-            self._hubs = [Hub(node.login, node.id, node.ready, request.behind.hold(node.name, node.id))]
+            self._hubs = [
+                Hub(node.login, node.id, node.ready, request.behind.hold(node.name, node.id, in_any_role=True))
+            ]
         self._spokes = [m for m in machines if m.node.site != config.cloud_site and m is not self._node]
         plan = self._plan(machines, cloud, edits)
         self._tunnels = Tunnels(request, plan, founding.endpoint, self._spokes, self)

@@ -1,10 +1,9 @@
 """The steps that give a stack's nodes their tunnels, and a hub its peers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from pulumi import Input, Output, Resource, Stash
+from pulumi import Output, Resource, Stash
 
 from ..config.checks.cluster import is_address
 from ..config.checks.lan import has_public_address
@@ -15,26 +14,11 @@ from ..ssh.client import Say
 from ..ssh.keys import TunnelKey
 from ..ssh.step import Data, Hold, Step, run_on
 from ..state.private import value_of, without_dependencies
+from .plan import Plan, refuse_overlap, routes_from
 
 _SHARED = ("ssh/scripts/apt.sh", "ssh/scripts/units.sh")
 _VXLAN, _TCP = 50, 40  # bytes of headers
 _NOWHERE = "192.0.0.8"  # RFC 7600's dummy address
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What every machine must know of the links. It is in the `join` output, so fields are only ever added."""
-
-    edits: int
-    founding_site: str
-    hub_site: str  # empty once there is only one site again
-    hub_address: Input[str]
-    hub_address_nearby: Input[str]  # for the nodes of its own site
-    hub_key: Input[str]
-    mtu: int
-    rotation: int
-    ranges: Sequence[Sequence[Any]]  # each is a site, and a range of its nodes
-    api_servers: Sequence[Input[str]]  # none if the endpoint is a balancer that every site reaches
 
 
 class Tunnels:
@@ -61,10 +45,11 @@ class Tunnels:
 
     def _end(self, key: TunnelKey, machine: Machine | None, port: int) -> dict[str, Any]:
         mtu, ranges = self._plan.mtu, self._plan.ranges
-        is_alone = machine and sum(site == machine.site for site, _ in ranges) == 1
+        own = [cidr for site, cidr in ranges if machine and site == machine.site]
+        is_alone = len(own) == 1 and (isinstance(own[0], Output) or own[0].endswith("/32"))
         keeper = {"MTU": mtu, "SEGMENT": mtu - _VXLAN - _TCP}
         keeper["IS_EXPOSED"] = bool(machine and is_alone and has_public_address(machine.node))
-        data = {"PRIVATE_KEY": key.private, "PORT": port, "ADDRESS": machine.address if machine else "", "WAITS": False}
+        data = {"PRIVATE_KEY": key.private, "PORT": port, "ADDRESS": machine.address if machine else ""}
         data |= {"NODE": machine.name, "PREPARED": machine.node.pool.prepared} if machine else {}
         return {**data, "KEEPER": script.Program("links/scripts/keep-link.sh", keeper)}
 
@@ -77,7 +62,13 @@ class Tunnels:
             use = "Relay" if machine.site == self._plan.hub_site else "Route"
             section = "[Peer]\nPublicKey = {0}\nAllowedIPs = {1}/32\n# {2} {1}/32"
             entries += [machine.name, Output.format(section, self._key_of(machine).public, machine.address, use)]
-        step = self._peers_step(entries, prune=prune, **(self._end(key, node, LINK_PORT) if key else {}))
+        joined = [str(cidr) for cidrs in self._request.config.wireguard.joined_networks.values() for cidr in cidrs]
+        own = {**self._end(key, node, LINK_PORT), "JOINED_NETWORKS": joined} if key else {}
+        step = self._peers_step(entries, prune=prune, **own)
+
+        async def decide(say: Say) -> Data:
+            refuse_overlap(await value_of(Output.from_input(self._plan.ranges)))
+            return {}
 
         def hold(name: str, mark: Output[str]) -> Output[str]:
             wanted = without_dependencies(Output.concat(hub.id, " ", mark))
@@ -86,7 +77,7 @@ class Tunnels:
             return held
 
         steps = [step, *self._endpoint_steps(node, prune=prune)] if node else [step]
-        made = run_on(hub.login, *steps, parent=self._parent, after=[hub.ready, *after], hold=hold)
+        made = run_on(hub.login, *steps, parent=self._parent, after=[hub.ready, *after], hold=hold, decide=decide)
         self._admitted += [] if prune else [made]
         return made
 
@@ -95,16 +86,14 @@ class Tunnels:
         plan, hubs_are_set = self._plan, [*self._hub_marks]
         section = "[Peer]\nPublicKey = {0}\nAllowedIPs = 0.0.0.0/0\nEndpoint = {1}:{2}\nPersistentKeepalive = 10"
         hub = plan.hub_address_nearby if machine.site == plan.hub_site else plan.hub_address
-        far = Output.all(*(cidr for site, cidr in plan.ranges if site != machine.site))
-        routes = far.apply(lambda known: [part for c in known for part in (c.replace("/", "-"), f"# Route {c}")])
-        entries = Output.all(Output.format(section, plan.hub_key, hub, LINK_PORT), routes)
-        listed: Any = entries.apply(lambda known: ["hub", known[0], *known[1]])
+        entries = Output.all(Output.format(section, plan.hub_key, hub, LINK_PORT), plan.ranges)
+        listed: Any = entries.apply(lambda known: ["hub", known[0], *routes_from(machine.site, known[1])])
         step = self._peers_step(listed, prune=prune, **self._end(self._key_of(machine), machine, 0))
 
         async def decide(say: Say) -> Data:
             """The founding site's nodes can do without a hub that this run had to skip."""
-            is_needed = machine.site != plan.founding_site or all([await value_of(one) for one in hubs_are_set])
-            return {"WAITS": is_needed and not prune}
+            is_needed = machine.site != plan.founding_site
+            return {"HUB_IS_SET": is_needed or any([await value_of(one) for one in hubs_are_set])}
 
         steps, hold = [step, *self._endpoint_steps(machine, prune=prune)], self._hold(machine)
         after = (machine.ready, *self._admitted, *after)
@@ -117,7 +106,7 @@ class Tunnels:
         return run_on(machine.login, *steps, parent=self._parent, after=after, hold=hold) if steps else machine.ready
 
     def _hold(self, machine: Machine) -> Hold:
-        return self._request.behind.hold(machine.name, machine.id)
+        return self._request.behind.hold(machine.name, machine.id, in_any_role=True)
 
     def _endpoint_steps(self, machine: Machine, *, prune: bool) -> list[Step]:
         """An endpoint on a LAN is not for other sites to reach, so their nodes each pick an API server themselves."""

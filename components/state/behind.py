@@ -11,7 +11,7 @@ from ..health.access import Access
 from ..kubeadm.api import Shell
 from ..membership.observe import by, observe
 from ..membership.picture import Picture, Unknown
-from ..ssh.step import Hold
+from ..ssh.step import Hold, at_once
 from .last import LastState
 from .private import without_dependencies
 
@@ -48,9 +48,13 @@ class Behind:
         log.warn(f"{node} {found}, so this run skips it. It stays behind until a `pulumi up` reaches it.")
         return True
 
-    async def is_down(self, node: str, machine_id: str) -> bool:
+    async def is_down(self, node: str, machine_id: str, *, in_any_role: bool = False) -> bool:
         """A machine that was made anew is not down, but starting."""
-        if not self._state or not self._access or node not in self._access.workers:
+        if (
+            not self._state
+            or not self._access
+            or node not in (self._access.nodes if in_any_role else self._access.workers)
+        ):
             return False
         if self._state.triggers(f"{node}-join")[:1] != [machine_id]:
             return False
@@ -58,18 +62,18 @@ class Behind:
             self._answers[node] = asyncio.ensure_future(self._is_down(self._access, node))
         return await self._answers[node]
 
-    def hold(self, node: str, machine_id: Output[str]) -> Hold:
-        return partial(self._mark, node, machine_id)
+    def hold(self, node: str, machine_id: Output[str], *, in_any_role: bool = False) -> Hold:
+        """`in_any_role` is for a step that even a control plane can do without."""
+        known = (self._access.nodes if in_any_role else self._access.workers) if self._access else ()
+        return partial(self._mark, node, machine_id) if node in known else at_once
 
     def _mark(self, node: str, machine_id: Output[str], step: str, mark: Output[str]) -> Output[str]:
         """The step's mark, or its old one while the node is down. One that has never run gets an empty mark."""
 
         async def choose(known: list[Any]) -> str:
             old: str = (self._state and self._state.mark(step)) or ""
-            return old if known[1] != old and await self.is_down(node, known[0]) else str(known[1])
+            return old if known[1] != old and await self.is_down(node, known[0], in_any_role=True) else str(known[1])
 
-        if not self._access or node not in self._access.workers:
-            return mark
         held: Output[str] = Output.all(without_dependencies(machine_id), mark).apply(choose)
         self._marks.append(held)
         return held

@@ -115,9 +115,31 @@ def test_a_stack_on_a_fourth_network_joins_and_is_shut_out_when_it_goes(cluster)
     cluster.edit({"wireguard.mtu": 1380}).up()
     assert peers(cluster) == own | {"192.168.60.10/32"}
     cluster.kubectl("delete", "pod", "spare-extra-a")
+    cluster.edit({"wireguard.joinedNetworks": GONE}).up()
+    assert peers(cluster) == own
+    assert "Run `pulumi up` in each" in cluster.edit({"wireguard.joinedNetworks.cabin": "192.168.60.10"}).up().text
+    spare.up()
     spare.destroy()
     assert peers(cluster) == own
     cluster.assert_matches_file()
+
+
+def test_a_range_that_would_lock_a_node_out_is_not_routed(cluster):
+    said = cluster.edit({"wireguard.joinedNetworks.attic": "192.168.50.254"}).up(succeeds=False).text
+    assert "holds this machine's router, 192.168.50.254" in said
+    cluster.edit({"wireguard.joinedNetworks.attic": GONE}).up()
+    assert reaches(cluster, OFFICE, HOME)
+
+
+def test_the_links_follow_a_failover_between_two_gateways(cluster):
+    cluster.edit({"hetzner.gateways": 2}).up()
+    cluster.inside("kill", "dev-gateway")
+    eventually(lambda: reaches(cluster, HOME, OFFICE) and reaches(cluster, CLOUD, HOME))
+    cluster.inside("start", "dev-gateway")
+    eventually(lambda: cluster.works("keelyard", "status"), 240)
+    cluster.edit({"hetzner.gateways": 1}).up()
+    cluster.first_boots["dev-gateway"] = cluster.boot_id("dev-gateway")
+    eventually(lambda: reaches(cluster, HOME, OFFICE), 240)
 
 
 def test_an_app_moves_to_the_failover_host_and_edits_go_on_while_home_is_dark(cluster):

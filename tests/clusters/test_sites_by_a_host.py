@@ -39,6 +39,13 @@ def test_all_pass_through_the_kernels_wireguard(cluster):
         assert cluster.ssh(source, f"ip -o route get {target}").split()[1:3] == ["dev", "eth0"]
 
 
+def test_the_hub_moves_to_another_node_and_back(cluster):
+    cluster.edit({"wireguard.hub": NEIGHBOUR}).up()
+    assert "198.18.0.11:51820" in cluster.ssh(HOME, "wg show keelyard endpoints")
+    eventually(lambda: reaches(cluster, HOME, HUB) and reaches(cluster, NEIGHBOUR, HOME))
+    cluster.edit({"wireguard.hub": HUB}).up()
+
+
 def test_the_link_is_back_after_a_real_reboot_of_the_hub(cluster):
     boot_id = cluster.nodes()[HUB]["status"]["nodeInfo"]["bootID"]
     cluster.run("ssh", HUB, "systemctl reboot", succeeds=None)

@@ -350,3 +350,6 @@
   says: {pools.general.remoteControlPlane: is only for control planes at another site}
 - edit: {wireguard.joinedNetworks: {cabin: 10.0.7.0/24}}
   says: {wireguard.joinedNetworks: allowJoin, wireguard.joinedNetworks.cabin: overlaps hetzner.networkCidr}
+- base: proxmox
+  edit: {pools.control: {role: control-plane, hosts: {a: {address: 192.168.1.50}}}, pools.general.site: proxmox}
+  says: {pools.control.site: "Write `site: proxmox` if they are", ssh.privateKey: is missing}

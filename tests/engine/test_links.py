@@ -16,6 +16,12 @@ SPARE = {
 }
 
 
+def sites_that_may_run(daemon_set):
+    (required,) = daemon_set["spec"]["template"]["spec"]["affinity"]["nodeAffinity"].values()
+    rules = [rule for term in required["nodeSelectorTerms"] for rule in term["matchExpressions"]]
+    return {rule["values"][0] if rule["operator"] == "In" else "unlabelled" for rule in rules}
+
+
 def test_keys_stay_secret_and_a_site_that_cannot_be_reached_keeps_only_its_own_machines(recorded):
     stack = recorded(SITES)
     stack.up()
@@ -23,7 +29,10 @@ def test_keys_stay_secret_and_a_site_that_cannot_be_reached_keeps_only_its_own_m
     assert len(key) == 44
     assert key not in stack.workspace.state_file("dev").read_text() + stack.sent("dev-gateway-2-link")
     (driver,) = (r["inputs"] for r in stack.resources() if "csi" in r["urn"] and r["type"].endswith("DaemonSet"))
-    assert "['office', 'proxmox']" in str(driver["spec"]["template"]["spec"]["affinity"])
+    assert sites_that_may_run(driver) == {"hetzner", "unlabelled"}
+    assert "in one run, and remove dev-home-2 in another" in stack.refuses(
+        {"wireguard.rotation": 1, "pools.home.count": 1}
+    )
     assert "can't change for dev-failover-nuc" in stack.refuses({"pools.failover.site": "attic"})
     assert "hetzner.location: was fsn1" in stack.refuses(
         {
@@ -49,7 +58,7 @@ def test_hetzner_beside_a_cluster_at_home_keeps_its_place_and_its_volumes_to_its
     changes = stack.edit(cloud).up().changes
     assert not [change for change in changes if change.startswith(("replaced", "deleted"))]
     (driver,) = (r["inputs"] for r in stack.resources() if "csi" in r["urn"] and r["type"].endswith("DaemonSet"))
-    assert "'operator': 'In', 'values': ['hetzner']" in str(driver["spec"]["template"]["spec"]["affinity"])
+    assert sites_that_may_run(driver) == {"hetzner"}
     assert "was fsn1 when that site was added" in stack.refuses({"hetzner.location": "hel1"})
     moved = {"pools.control": {"role": "control-plane", "site": "hetzner", "nodes": [7]}, "apiEndpoint": GONE}
     assert "the founding site, which can't change" in stack.refuses({**moved, "pools.general.site": "proxmox"})
@@ -73,3 +82,13 @@ def test_a_joined_stack_needs_its_network_in_the_parents_file_and_is_drained_bef
     spare.destroy()
     names = [step["name"] for step in spare.steps]
     assert names.index("spare-leave") < names.index("dev-gateway-unlink")
+
+
+def test_a_lease_within_another_site_stops_the_run_before_any_route_is_set(recorded):
+    stack = recorded(edited(PROXMOX, {"pools.control.count": 1, "pools.general.count": 1}))
+    stack.up()
+    lease = stack.outputs()["nodes"]["dev-general-1"]["address"]
+    stack.edit({"allowJoin": True, "hetzner.adminCidrs": "203.0.113.7"})
+    stack.edit({"wireguard.joinedNetworks": {"cabin": lease}, "pools.control.firstAddress": "192.168.1.11/28"})
+    assert f"{lease}/32 at cabin overlaps {lease}/32 at proxmox" in stack.up(succeeds=False).text
+    assert not [step for step in stack.steps if step["name"].endswith("-link") and step["type"] == "ssh"]

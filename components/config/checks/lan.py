@@ -58,8 +58,12 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     return overlaps(config, networks)
 
 
+def is_private(cidr: IPv4Network) -> bool:
+    return any(cidr.subnet_of(private) for private in _PRIVATE)
+
+
 def has_public_address(node: Node) -> bool:
-    return is_address(node.address) and not any(IPv4Address(node.address) in net for net in _PRIVATE)
+    return is_address(node.address) and not is_private(IPv4Network(str(node.address)))
 
 
 def warnings(nodes: Sequence[Node]) -> Iterator[str]:

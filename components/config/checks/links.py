@@ -32,6 +32,16 @@ def pools(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
             yield Problem(f"{path}.remoteControlPlane", "is only for control planes at another site. Remove it")
         elif pool.ingress and config.ingress_site == cloud and site != cloud:
             yield Problem(f"{path}.ingress", f"can't be on at {site}, as the balancer reaches only {cloud}. Remove it")
+    unnamed = [node for node in nodes if node.is_control_plane and node.host and not node.pool.site]
+    if (
+        unnamed
+        and not join
+        and founding not in ("hosts", cloud)
+        and any(pool.site == founding for pool in config.pools.values())
+    ):
+        found = f"is missing, so it is not clear whether these hosts are on the network of {founding}"
+        remedy = f"Write `site: {founding}` if they are, and any other name if they are not"
+        yield Problem(f"pools.{unnamed[0].pool_name}.site", f"{found}. {remedy}")
     control_planes = {node.site for node in nodes if node.is_control_plane}
     if control_planes and founding not in control_planes:
         yield Problem("pools", f"{founding} has the API's endpoint, and no control plane. Keep one there")

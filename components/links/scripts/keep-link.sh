@@ -7,7 +7,7 @@ own=(not fwmark 0x2c lookup 51820 priority 1000) relayed=(iif keelyard lookup 51
 
 entries() { find $state/links -mindepth 2 -type f ! -name '*~' -exec cat {} +; }
 
-ranges() { entries | sed -n "s/^# $1 //p"; } # Route OR Relay
+ranges() { entries | sed -n "s/^# $1 //p"; } # Route, Relay OR Near
 
 route() { # KIND TABLE RULE...
   local wanted range
@@ -24,19 +24,25 @@ routes() {
   route Relay 51821 "${relayed[@]}"
 }
 
-# If the tunnel or a route is gone, `sealed` keeps its traffic from going out in the clear.
+# If the tunnel or a route is missing, `sealed` keeps its traffic from going out in the clear.
 # The hub knows a node by one address. Pods' TCP is cut to fit the tunnel; their other packets go in fragments.
 filter() {
-  local far clamp="tcp flags & syn == syn tcp option maxseg size set" exposed=
+  local far near clamp="tcp flags & syn == syn tcp option maxseg size set" exposed=
   far=$(ranges Route | paste -sd,)
   [ -z "$far" ] || far="elements = { $far };"
+  near=$({ printf '%s\n' 10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.168.0.0/16 && ranges Near && ranges Relay; } | paste -sd,)
   ! $IS_EXPOSED || exposed="iifname != keelyard udp dport 8472 drop;" # VXLAN would take packets from anyone
   nft -f - <<RULES
 table ip keelyard-link
 delete table ip keelyard-link
 table ip keelyard-link {
   set far { type ipv4_addr; flags interval; auto-merge; $far }
-  chain sealed { type filter hook postrouting priority filter; ip daddr @far oifname != keelyard meta mark != 0x2c drop; }
+  set near { type ipv4_addr; flags interval; auto-merge; elements = { $near }; }
+  chain sealed {
+    type filter hook postrouting priority filter
+    oifname != keelyard ip daddr @far meta mark != 0x2c drop
+    oifname != keelyard ip daddr != @near udp dport 8472 drop
+  }
   chain exposed { type filter hook input priority filter; $exposed }
   chain source { type nat hook postrouting priority srcnat - 1; ${ADDRESS:+oifname keelyard iifname != keelyard snat to $ADDRESS;} }
   chain arriving { type filter hook prerouting priority mangle; iifname "flannel.1" $clamp $SEGMENT; }
@@ -60,11 +66,14 @@ up() {
   routes
 }
 
+# A peer follows whatever address last answered. `up` sends it to the hub's again, and looks a name up anew.
+is_stale() { grep -qs '^Endpoint' $state/links/*/hub && (($(wg show keelyard latest-handshakes | cut -f 2) < EPOCHSECONDS - 135)); }
+
 case $1 in
 up) up ;;
 watch) # systemd-networkd drops rules and routes that it didn't add, and nftables.service all tables
   while sleep 5; do
-    if [ -e /sys/class/net/keelyard ] && nft list table ip keelyard-link >/dev/null; then routes; else up; fi
+    if [ -e /sys/class/net/keelyard ] && nft list table ip keelyard-link >/dev/null && ! is_stale; then routes; else up; fi
   done
   ;;
 down)

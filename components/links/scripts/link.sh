@@ -26,7 +26,7 @@ put_unit keelyard-link.service "[Unit]" Before=kubelet.service StartLimitInterva
   "ExecStartPre=$KEEP_LINK up" "ExecStart=$KEEP_LINK watch" KillMode=process Restart=always RestartSec=2 \
   "[Install]" WantedBy=multi-user.target
 keep_running keelyard-link.service "$KEEP_LINK"
-$WAITS || exit 0
+! $PRUNE && ((PORT == 0)) && ${HUB_IS_SET:-true} || exit 0
 log_phase "waiting for the hub to answer"
 retry 60 has_shaken_hands || fail "$(sed -n 's/^Endpoint = //p' "$LINKS/$STACK/hub") did not answer in 60 s." \
   "Check that this network lets UDP out to it, and that the hub's lets it in. Then run pulumi up again."
