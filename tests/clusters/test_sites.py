@@ -57,14 +57,14 @@ def test_ten_megabytes_pass_each_way_and_the_internet_sees_none_of_it(cluster):
 
 
 def test_the_capture_would_see_plain_traffic_and_a_lost_tunnel_sends_none(cluster):
-    send = "echo for-pods-only >/dev/udp/{}/8472 || true"
+    send, public = "echo for-pods-only >/dev/udp/{}/8472 || true", cluster.outputs()["natAddress"]
     with capture(cluster) as seen:
-        cluster.ssh(HOME, "bash", stdin=send.format(cluster.outputs()["natAddress"]))
+        cluster.run("bash", stdin=f"{send.format(public)}; sleep 1")
     assert {"plain", "udp 8472"} <= seen.keys()
     cluster.ssh("dev-gateway", "sudo systemctl stop keelyard-link; sudo ip link delete keelyard")
     with capture(cluster) as seen:
-        cluster.ssh(CLOUD, "bash", stdin=send.format("192.168.1.21"))
-        cluster.ssh("dev-gateway", "bash", stdin=send.format("192.168.1.21"))
+        for source, target in ((CLOUD, "192.0.2.1"), ("dev-gateway", "192.168.1.21"), (HOME, public)):
+            cluster.ssh(source, "bash", stdin=f"{send.format(target)}; sleep 1")
     assert seen.keys() <= {"udp 51820"}
     assert "keelyard-link.service is not running" in cluster.run("keelyard", "status", succeeds=False).text
     cluster.run("keelyard", "repair", succeeds=None)
