@@ -59,7 +59,7 @@ def test_ten_megabytes_pass_each_way_and_the_internet_sees_none_of_it(cluster):
 def test_the_capture_would_see_plain_traffic_and_a_lost_tunnel_sends_none(cluster):
     send, public = "echo for-pods-only >/dev/udp/{}/8472 || true", cluster.outputs()["natAddress"]
     with capture(cluster) as seen:
-        cluster.run("bash", stdin=f"{send.format(public)}; sleep 1")
+        cluster.ssh(HOME, "bash", stdin=f"{send.format('172.20.0.1')}; sleep 1")  # an address that is at no site
     assert {"plain", "udp 8472"} <= seen.keys()
     cluster.ssh("dev-gateway", "sudo systemctl stop keelyard-link; sudo ip link delete keelyard")
     with capture(cluster) as seen:

@@ -3,7 +3,7 @@
 import pytest
 
 from ..support.cluster import Cluster
-from ..support.sites import assert_all_pass, links, reaches, serve_on
+from ..support.sites import assert_all_pass, capture, links, reaches, serve_on
 from ..support.stack import eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
@@ -33,7 +33,9 @@ def test_all_pass_through_the_kernels_wireguard(cluster):
     cluster.up()
     cluster.assert_matches_file()
     assert "keelyard" in cluster.ssh(HUB, "ip -o link show type wireguard")
-    assert_all_pass(cluster, HOME, HUB, NEIGHBOUR)
+    with capture(cluster) as seen:
+        assert_all_pass(cluster, HOME, HUB, NEIGHBOUR)
+    assert seen.keys() == {"udp 51820"}
     assert {node: link["state"] for node, link in links(cluster).items()} == {HOME: "up", NEIGHBOUR: "up"}
     for source, target in ((HUB, "198.18.0.11"), (NEIGHBOUR, "198.18.0.10")):
         assert cluster.ssh(source, f"ip -o route get {target}").split()[1:3] == ["dev", "eth0"]

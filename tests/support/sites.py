@@ -49,7 +49,7 @@ def assert_all_pass(cluster, *nodes):
 
 @contextmanager
 def capture(cluster):
-    """What passes on the internet before Hetzner's public addresses, counted by kind."""
+    """What enters or leaves any site, counted by kind."""
     tap, seen = cluster.start(*lifecycle.python("capture"), _TEXT), {}
     assert tap.stdout.readline() == "started\n"
     try:
