@@ -47,6 +47,8 @@ async def _mend(access: Access, before: Sequence[Finding]) -> list[Finding]:
     print("Looking again.")
     # Waiting won't help with what had neither a mend nor a cause that had one.
     lasting = {(f.subject, f.remedy) for f in before if not f.mend and f.remedy != ABOVE and f.subject != API}
+    if any(finding.mend and finding.subject in access.hubs for finding in before):  # it may be what cut those off
+        lasting = {(subject, remedy) for subject, remedy in lasting if subject not in access.links}
     return await _settled(access, lambda finding: (finding.subject, finding.remedy) not in lasting)
 
 

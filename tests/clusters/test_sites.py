@@ -67,7 +67,7 @@ def test_the_capture_would_see_plain_traffic_and_a_lost_tunnel_sends_none(cluste
             cluster.ssh(source, "bash", stdin=f"{send.format(target)}; sleep 1")
     assert seen.keys() <= {"udp 51820"}
     assert "keelyard-link.service is not running" in cluster.run("keelyard", "status", succeeds=False).text
-    cluster.run("keelyard", "repair", succeeds=None)
+    cluster.run("keelyard", "repair", "--yes")
     eventually(lambda: reaches(cluster, CLOUD, HOME) and reaches(cluster, OFFICE, HOME))
 
 
