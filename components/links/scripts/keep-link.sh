@@ -27,10 +27,12 @@ routes() {
 # If the tunnel or a route is missing, `sealed` keeps its traffic from going out in the clear.
 # The hub knows a node by one address. Pods' TCP is cut to fit the tunnel; their other packets go in fragments.
 filter() {
-  local far near clamp="tcp flags & syn == syn tcp option maxseg size set" exposed=
+  local far near floating='' clamp="tcp flags & syn == syn tcp option maxseg size set" exposed=
   far=$(ranges Route | paste -sd,)
   [ -z "$far" ] || far="elements = { $far };"
   near=$({ printf '%s\n' 10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.168.0.0/16 && ranges Near && ranges Relay; } | paste -sd,)
+  # A gateway must answer from the floating address that it was called on, or the node's NAT drops the answer.
+  [ -n "$ADDRESS" ] || floating="udp dport 51820 fib daddr type local redirect;"
   ! $IS_EXPOSED || exposed="iifname != keelyard udp dport 8472 drop;" # VXLAN would take packets from anyone
   nft -f - <<RULES
 table ip keelyard-link
@@ -43,6 +45,7 @@ table ip keelyard-link {
     oifname != keelyard ip daddr @far meta mark != 0x2c drop
     oifname != keelyard ip daddr != @near udp dport 8472 drop
   }
+  chain floating { type nat hook prerouting priority dstnat; $floating }
   chain exposed { type filter hook input priority filter; $exposed }
   chain source { type nat hook postrouting priority srcnat - 1; ${ADDRESS:+oifname keelyard iifname != keelyard snat to $ADDRESS;} }
   chain arriving { type filter hook prerouting priority mangle; iifname "flannel.1" $clamp $SEGMENT; }
@@ -67,7 +70,13 @@ up() {
 }
 
 # A peer follows whatever address last answered. `up` sends it to the hub's again, and looks a name up anew.
-is_stale() { grep -qs '^Endpoint' $state/links/*/hub && (($(wg show keelyard latest-handshakes | cut -f 2) < EPOCHSECONDS - 135)); }
+is_stale() {
+  local hub
+  hub=$(entries | sed -n 's/^Endpoint = //p')
+  [ -n "$hub" ] || return 1
+  [[ $hub != *[a-z]* && $(wg show keelyard endpoints | cut -f 2) != "$hub" ]] ||
+    (($(wg show keelyard latest-handshakes | cut -f 2) < EPOCHSECONDS - 135))
+}
 
 case $1 in
 up) up ;;
