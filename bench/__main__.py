@@ -10,9 +10,9 @@ from typing import Any
 
 from sandbox.errors import SandboxError
 
-from . import clusters, cold_start, disruption, figures, scale, status
+from . import clusters, cold_start, disruption, drains, figures, scale, status
 
-USUAL = (*clusters.ROWS, *scale.ROWS, "cold-start")
+USUAL = (*clusters.ROWS, *scale.ROWS, "drains", "largest", "limit", "cold-start")
 ROWS = (*USUAL, "status", *disruption.SCENARIOS)
 
 
@@ -42,12 +42,18 @@ def _measure(rows: Sequence[str], rounds: int, pictures: Path | None) -> Iterato
     for row in pairs:
         comparison = figures.compare(row, pairs[row])
         yield row, comparison, [figures.line(comparison)]
+    if "drains" in rows:
+        lost = drains.measure()
+        yield "drains", lost, [*drains.lines(lost)]
+    for row in (row for row in status.ROWS if row in rows):
+        large = status.measure(row)
+        yield row, large, [status.LINE.format(**large)]
+    if "limit" in rows:
+        most = scale.at_the_limit()
+        yield "limit", most, ["500 nodes in {seconds} s, with {memory} MB and {state} MB of state".format(**most)]
     if "cold-start" in rows:
         cold = cold_start.measure()
         yield "cold-start", cold, ["{seconds} s, with {cpuSeconds} s of CPU, in one run".format(**cold)]
-    if "status" in rows:
-        ten = status.measure()
-        yield "status", ten, ["{median} s ({least} to {most}) on ten nodes. A preview takes {preview} s".format(**ten)]
     for row in (row for row in rows if row in disruption.SCENARIOS):
         jobs = disruption.measure(row)
         yield row, jobs, disruption.lines(jobs)

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from sandbox import commands, demo
+from sandbox import access, commands, demo
 from sandbox.errors import SandboxError
 from sandbox.home import Home
 from sandbox.lan import hosts
@@ -101,9 +101,31 @@ class Lab:
 
 
 @contextmanager
-def booted() -> Iterator[Lab]:
+def sandbox() -> Iterator[Workspace]:
     commands.down(HOME)
     try:
-        yield Lab(commands.start(HOME))
+        yield commands.start(HOME)
     finally:
         commands.down(HOME)
+
+
+@contextmanager
+def booted() -> Iterator[Lab]:
+    with sandbox() as workspace:
+        yield Lab(workspace)
+
+
+def on_hetzner(control_planes: int, workers: int, **hetzner: object) -> dict[str, Any]:
+    return {
+        "kubernetes": {"version": NEW},
+        "hetzner": {"location": "fsn1", "adminCidrs": ["203.0.113.7/32"], **hetzner},
+        "pools": {"control": {"role": "control-plane", "count": control_planes}, "general": {"count": workers}},
+    }
+
+
+def up(workspace: Workspace, settings: dict[str, Any]) -> float:
+    """Returns the seconds that `pulumi up` took."""
+    write_stack(workspace, settings)
+    seconds = timed(lambda: workspace.run("pulumi", "up", "--yes", "--skip-preview"))
+    access.refresh(workspace)
+    return seconds

@@ -1,17 +1,19 @@
-"""90 nodes against 9, on the real engine, with the steps only recorded."""
+"""Many nodes on the real engine, with the steps only recorded."""
 
 import subprocess
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
 from sandbox import cache, commands
 from sandbox.errors import SandboxError
+from sandbox.product import config
 
 from .clusters import Pair
-from .lab import NEW, write_stack
+from .lab import NEW, on_hetzner, write_stack
 
 # A self-managed backend writes the whole state twice for each step. The second row shows what is left without that.
 ROWS: dict[str, dict[str, str]] = {"scale": {}, "scale-unsaved": {"PULUMI_SKIP_CHECKPOINTS": "true"}}
@@ -30,15 +32,10 @@ def _watch(environment: dict[str, str], *words: str) -> tuple[float, float]:
     return time.monotonic() - started, peak / 1e6
 
 
-def _measure(nodes: int, row: str) -> dict[str, float]:
-    settings = {
-        "kubernetes": {"version": NEW},
-        "hetzner": {"location": "fsn1", "adminCidrs": ["203.0.113.7/32"], "balancerType": "lb31"},
-        "pools": {"control": {"role": "control-plane", "count": 3}, "general": {"count": nodes - 3}},
-    }
+def _measure(settings: dict[str, Any], row: str, variables: dict[str, str]) -> dict[str, float]:
     with commands.without_nodes() as workspace:
-        write_stack(workspace, settings)
-        environment = {**workspace.environment(), **ROWS[row]}
+        nodes = len(config.plan_nodes(write_stack(workspace, settings)))
+        environment = {**workspace.environment(), **variables}
         runs = [_watch(environment, "pulumi", *words) for words in (["preview"], ["up", "--yes", "--skip-preview"])]
         state = workspace.state_file("dev")
         assert state
@@ -53,5 +50,19 @@ def _measure(nodes: int, row: str) -> dict[str, float]:
 
 def one_round(rows: Collection[str]) -> Iterator[tuple[str, Pair]]:
     for row in (row for row in ROWS if row in rows):
-        small, large = _measure(9, row), _measure(90, row)
+        small, large = (_measure(on_hetzner(3, nodes - 3, balancerType="lb31"), row, ROWS[row]) for nodes in (9, 90))
         yield from ((name, (large[name], small[name])) for name in large)
+
+
+def at_the_limit() -> dict[str, int]:
+    """The most nodes that a stack takes, on Proxmox."""
+    pools = {"control": {"role": "control-plane", "count": 3, "firstAddress": "10.1.0.11/16"}}
+    pools |= {f"general-{n}": {"count": count, "firstAddress": f"10.1.{n}.1/16"} for n, count in ((1, 250), (2, 247))}
+    settings = {
+        "kubernetes": {"version": NEW, "podCidr": "10.244.0.0/15"},
+        "proxmox": {"endpoint": "pve.lan", "node": "pve1", "template": 9000, "network": {"gateway": "10.1.0.1"}},
+        "apiEndpoint": {"virtualIp": "10.1.0.10"},
+        "pools": pools,
+    }
+    figures = map(round, _measure(settings, "limit", ROWS["scale-unsaved"]).values())
+    return dict(zip(("seconds", "memory", "state"), figures, strict=True))

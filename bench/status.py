@@ -1,29 +1,19 @@
-"""`keelyard status` and a no-change preview, on ten real nodes."""
+"""A large cluster of real nodes: how long it takes to make, and to look at."""
 
 from statistics import median
 
-from sandbox import commands
+from .lab import on_hetzner, sandbox, timed, up
 
-from .lab import HOME, NEW, timed, write_stack
-
+ROWS = {"status": 10, "largest": 16}  # nodes
+LINE = "{nodes} nodes in {create} s. `status` takes {median} s ({least} to {most}), and a preview {preview} s"
 _TURNS = 7
-_SETTINGS = {
-    "kubernetes": {"version": NEW},
-    "hetzner": {"location": "fsn1", "adminCidrs": ["203.0.113.7/32"]},
-    "pools": {"control": {"role": "control-plane", "count": 3}, "general": {"count": 7}},
-}
 
 
-def measure() -> dict[str, float]:
+def measure(row: str) -> dict[str, float]:
     """A `status` that finds something wrong gives no figure."""
-    commands.down(HOME)
-    try:
-        workspace = commands.start(HOME)
-        write_stack(workspace, _SETTINGS)
-        workspace.run("pulumi", "up", "--yes", "--skip-preview")
+    with sandbox() as workspace:
+        figures = {"nodes": ROWS[row], "create": up(workspace, on_hetzner(3, ROWS[row] - 3))}
         seconds = [timed(lambda: workspace.run("keelyard", "status")) for _ in range(_TURNS)]
         previews = [timed(lambda: workspace.run("pulumi", "preview", "--expect-no-changes")) for _ in range(3)]
-    finally:
-        commands.down(HOME)
-    figures = {"median": median(seconds), "least": min(seconds), "most": max(seconds), "preview": median(previews)}
+    figures |= {"median": median(seconds), "least": min(seconds), "most": max(seconds), "preview": median(previews)}
     return {name: round(figure, 1) for name, figure in figures.items()}

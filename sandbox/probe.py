@@ -1,6 +1,6 @@
-"""Two clients that run inside the sandbox until their standard input closes, and then report as JSON.
+"""Clients that run inside the sandbox until their standard input closes, and then report as JSON.
 
-One writes numbered ConfigMaps through the API; the other fetches a page through ingress.
+One writes numbered ConfigMaps through the API; each of the others fetches a page through ingress.
 """
 
 import base64
@@ -63,8 +63,10 @@ def _repeat(attempt: Callable[[int], object], stop: threading.Event, report: Rec
     report["longestGap"] = max(report["longestGap"], round(time.monotonic() - last_success, 1))
 
 
-def main(prefix: str, url: str = "") -> None:
-    clients = {"api": _writer(prefix), **({"ingress": _fetcher(url)} if url else {})}
+def main(prefix: str, *urls: str) -> None:
+    """The first URL's client is `ingress`. Any more are numbered from 1."""
+    fetchers = {f"ingress{number or ''}": _fetcher(url) for number, url in enumerate(urls) if url}
+    clients = {"api": _writer(prefix), **fetchers}
     stop, reports = threading.Event(), {name: Record() for name in clients}
     threads = [threading.Thread(target=_repeat, args=(client, stop, reports[name])) for name, client in clients.items()]
     for thread in threads:

@@ -40,6 +40,8 @@ init() { # CONFIG
 upgrade_kubeadm() { # VERSION WORDS_FOR_KUBEADM_UPGRADE...
   use_repository "$1"
   install_held "$1" kubeadm
+  # As kubeadm's page advises for an upgrade that restarts etcd, so that no request stalls. A worker has none to stop.
+  if pkill -TERM -f '^kube-apiserver '; then sleep 20; fi
   kubeadm upgrade "${@:2}"
 }
 
