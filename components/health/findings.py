@@ -60,7 +60,7 @@ def _how_to_make_room(access: Access, members: Sequence[Member]) -> tuple[str, M
 def _etcd(access: Access, survey: Survey, members: Sequence[Member], nodes: Mapping[str, Node]) -> Iterator[Finding]:
     making_room = _how_to_make_room(access, members)
     for name in sorted({*access.control_planes} & {*nodes} - {member.name for member in members}):
-        yield Finding(name, "It is no member of etcd.", "Rebuild it (docs/day-two.md#replace-a-machine).")
+        yield Finding(name, "It is no member of etcd.", "Rebuild it (docs/scaling.md#replace-a-machine).")
     for member in members:
         name, facts = member.name or member.address, survey.machines.get(member.name)
         if member.is_learner or member.name not in nodes:
@@ -114,7 +114,7 @@ def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
         yield Finding(API, "It could not be asked.", remedy, quoted=nodes.reason)
         return
     for name in (name for name in access.nodes if name not in nodes):
-        remedy = "If a run has failed, run `pulumi up`. If not, rebuild it (docs/day-two.md#replace-a-machine)."
+        remedy = "If a run has failed, run `pulumi up`. If not, rebuild it (docs/scaling.md#replace-a-machine)."
         yield Finding(name, "The cluster has no Node of that name.", remedy)
     for node in nodes.values():
         yield from _node(access, node, paths.get(node.name))

@@ -72,7 +72,7 @@ def _backups(access: Access, name: str, facts: Facts) -> Iterator[Finding]:
 def of_machine(access: Access, name: str, facts: Facts | Unknown, now: dt.datetime) -> Iterator[Finding]:
     finding = partial(Finding, name)
     if isinstance(facts, Unknown):
-        remedy = "If it is off, start it. If it is gone for good, replace it (docs/day-two.md#replace-a-machine)."
+        remedy = "If it is off, start it. If it is gone for good, replace it (docs/scaling.md#replace-a-machine)."
         yield finding("SSH can't look at it.", remedy, quoted=facts.reason.removeprefix(f"{name}: "))
     elif facts.is_busy:
         found = "A step is at work on it, so its files and services were not checked."

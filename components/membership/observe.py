@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 
 _NO_QUORUM = (
     "etcd does not answer, so it may have lost quorum. Start the control planes that are off. If most are gone for "
-    "good, set restore.snapshot (docs/day-two.md). The last try said:"
+    "good, set restore.snapshot (docs/backups.md). The last try said:"
 )
 
 

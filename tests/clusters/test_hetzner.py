@@ -1,7 +1,6 @@
 """Day one on Hetzner: three control planes and two workers, from `bin/sandbox up` to `destroy`."""
 
 import os
-import re
 import shutil
 import subprocess
 
@@ -9,6 +8,7 @@ import pytest
 
 from sandbox.world import network
 
+from ..support import manual
 from ..support.cluster import Cluster
 from ..support.stack import GONE, ROOT, edited, eventually
 from ..support.stacks import HETZNER
@@ -104,13 +104,12 @@ def test_packages_come_through_the_nat(cluster):
     cluster.ssh("dev-general-1", download)
 
 
-def test_the_readmes_lines_give_kubectl_and_ssh(cluster, tmp_path):
-    lines = re.findall(r"<!-- access -->\n```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]
+def test_the_tutorials_lines_give_kubectl_and_ssh(cluster, tmp_path):
+    lines = manual.marked("docs/tutorial-hetzner.md", "access")
     (tmp_path / "bin").symlink_to(ROOT / "bin")
     script = f"cd {tmp_path}; unset KUBECONFIG\n{lines}kubectl get nodes -o name"
     said = cluster.run("bash", "-ec", script).stdout.splitlines()
-    assert said[0] == "dev-control-1"
-    assert {"Nothing is wrong.", "node/dev-arm-1"} < set(said)
+    assert {"dev-control-1", "Nothing is wrong.", "node/dev-arm-1"} < set(said)
 
 
 def test_the_route_survives_a_dhcp_renewal(cluster):

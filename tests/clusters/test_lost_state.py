@@ -1,13 +1,12 @@
 """From an empty backend: the running cluster is taken back, and then it is rebuilt from the bucket alone."""
 
-import re
-
 import pytest
 
 from sandbox import access
 
+from ..support import manual
 from ..support.cluster import Cluster
-from ..support.stack import ROOT, edited
+from ..support.stack import edited
 from ..support.stacks import S3, SMALL, WITH_COPY
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
@@ -24,7 +23,7 @@ def cluster(workspace):
 
 
 def as_documented(cluster, block):
-    (lines,) = re.findall(rf"(?s)<!-- {block} -->\n```sh\n(.*?)```", (ROOT / "docs/lost-state.md").read_text())
+    lines = manual.marked("docs/lost-state.md", block)
     result = cluster.run("bash", "-ec", lines.replace("pulumi up", "pulumi up --yes"))
     access.refresh(cluster.workspace)
     return result

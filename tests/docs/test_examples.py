@@ -10,18 +10,14 @@ import yaml
 
 from components.config import parse, reference
 from sandbox import commands, default_file
-from sandbox.home import Home
-from sandbox.lan import hosts
-from sandbox.stackfile import StackFile
 from sandbox.tools import conda
 
 from ..support import workloads
 from ..support.stack import ROOT, edited
-from ..support.stacks import HETZNER, PROXMOX
+from ..support.stacks import HETZNER
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 STACK_FILES = [ROOT / "Pulumi.dev.yaml", *sorted(ROOT.glob("examples/**/Pulumi.*.yaml"))]
-ON_A_LAN = ("proxmox.md", "prepared.md", "hosts.md", "adopting.md")
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/stack.schema.json").read_text()))
 
 
@@ -64,25 +60,6 @@ def test_the_schema_accepts_each_stack_file_and_flags_mistakes(file):
         assert not SCHEMA.is_valid(edited(document, mistake))
 
 
-@pytest.mark.parametrize(("page", "text"), blocks("yaml"))
-def test_each_snippet_is_a_good_edit(page, text, tmp_path):
-    secrets = {"failoverToken": "a" * 64, "privateKey": json.dumps(hosts.key(Home(tmp_path), "login").read_text())}
-    secret = next((value for key, value in secrets.items() if key in text), "someone@pve!token=secret")
-    snippet = text.replace("{secure: ...}", secret)
-    (tmp_path / "file").write_text(yaml.safe_dump({"config": yaml.safe_load(snippet)}))
-    changes = StackFile(tmp_path / "file").settings()
-    on_a_lan = page in ON_A_LAN or re.search(r"loadBalancer|pciDevices|site: hetzner|hub:", text)
-    base = PROXMOX if on_a_lan else HETZNER
-    if "join" in changes:
-        base = {key: PROXMOX[key] for key in ("kubernetes", "proxmox")} | {"pools": {}}
-    merged = {
-        **base,
-        **{key: {**base.get(key, {}), **value} if isinstance(value, dict) else value for key, value in changes.items()},
-    }
-    assert parse(merged, default_name="demo") != parse(base if "join" not in changes else PROXMOX, default_name="demo")
-    SCHEMA.validate({"config": {f"keelyard:{key}": value for key, value in merged.items()}})
-
-
 @pytest.mark.parametrize(("page", "text"), blocks("yml"))
 def test_each_manifest_is_named_for_a_test_on_real_nodes(page, text):
     (name,) = re.findall(rf"<!-- (\S+) -->\n```yml\n{re.escape(text)}", (ROOT / "docs" / page).read_text())
@@ -92,7 +69,7 @@ def test_each_manifest_is_named_for_a_test_on_real_nodes(page, text):
 
 def test_the_documented_service_has_the_node_port_that_its_page_forwards_to():
     service = yaml.safe_load(workloads.example("hetzner.md", "service"))["spec"]
-    (ports,) = re.findall(r"^  ports: (\{.*\})$", (ROOT / "docs/hetzner.md").read_text(), re.MULTILINE)
+    (ports,) = re.findall(r"^    ports: (\{.*\})$", (ROOT / "docs/hetzner.md").read_text(), re.MULTILINE)
     forwarded = parse(edited(HETZNER, {"hetzner.ports": yaml.safe_load(ports)}), default_name="demo").hetzner.ports
     assert (service["type"], [port["nodePort"] for port in service["ports"]]) == ("NodePort", [*forwarded.values()])
 

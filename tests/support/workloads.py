@@ -1,12 +1,11 @@
 """What a team brings to its cluster."""
 
 import io
-import re
 import tarfile
 
 import yaml
 
-from .stack import ROOT
+from . import manual
 
 SITE = "raw.githubusercontent.com/example"
 _CHART = {
@@ -49,8 +48,7 @@ spec:
 
 def example(page, name):
     """The manifest that the docs mark with that name."""
-    (text,) = re.findall(rf"<!-- {name} -->\n```yml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    return text
+    return manual.marked(f"docs/{page}", name)
 
 
 def publish(cluster, files):

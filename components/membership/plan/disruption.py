@@ -63,7 +63,7 @@ def _check_etcd_floor(picture: Picture, wanted: Wanted) -> None:
                 f"etcd on {name} is {member.version}, and every member must have {wanted.etcd_floor} or newer before "
                 f"Kubernetes {wanted.version}. {name} is not in this stack file, so it can't be raised, and nothing "
                 "was upgraded. Undo the edit, and run pulumi up with maintenance.bridgeEtcd: true in the stack that "
-                f"has {name}. Then make the edit again (docs/day-two.md#etcds-versions)."
+                f"has {name}. Then make the edit again (docs/upgrading.md#etcds-versions)."
             )
 
 
