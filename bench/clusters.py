@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+import psutil
+
 from sandbox import cache
 
 from . import picture, preview
@@ -13,26 +15,34 @@ ROWS = ("create", "add-worker", "upgrade", "preview")
 Pair = tuple[float, float]  # ours, and the baseline
 
 
+def _cpu_seconds() -> float:
+    spent = psutil.cpu_times()
+    return spent.user + spent.nice + spent.system + spent.irq + spent.softirq
+
+
 def _jobs(lab: Lab, side: Side, rows: Collection[str]) -> Iterator[tuple[str, float]]:
-    def race(job: Callable[[], object], version: str, nodes: list[str]) -> float:
-        return timed(job) + timed(lambda: lab.wait_until_serving(version, len(nodes), nodes[-1]))
+    def race(row: str, job: Callable[[], object], version: str, nodes: list[str]) -> list[tuple[str, float]]:
+        """The CPU time is the whole machine's. Half of it is the least that the job can take on two cores."""
+        before = _cpu_seconds()
+        seconds = timed(job) + timed(lambda: lab.wait_until_serving(version, len(nodes), nodes[-1]))
+        return [(row, seconds), (f"{row}-cpu", _cpu_seconds() - before)]
 
     def create() -> None:
         side.create(settings)
         lab.deploy_page()
 
     settings, version = lab.edit(OLD, workers=2), OLD
-    yield "create", race(create, OLD, NODES)
+    yield from race("create", create, OLD, NODES)
     if "upgrade" in rows:
         lab.edit(version := NEW, workers=2)
-        yield "upgrade", race(side.upgrade, NEW, NODES)
+        yield from race("upgrade", side.upgrade, NEW, NODES)
     if "preview" in rows and isinstance(side, Keelyard):
         yield from zip(("preview", "empty-preview"), preview.measure(lab), strict=True)
     if "add-worker" in rows:
         if isinstance(side, Keelyard):
             yield "idle-up", side.time_idle_up()
         lab.edit(version, workers=3)
-        yield "add-worker", race(lambda: side.add_worker(version), version, [*NODES, SPARE])
+        yield from race("add-worker", lambda: side.add_worker(version), version, [*NODES, SPARE])
 
 
 def _run(kind: type[ByHand | Keelyard], rows: Collection[str], pictures: Path | None) -> dict[str, float]:
@@ -58,4 +68,4 @@ def one_round(number: int, rows: Collection[str], pictures: Path | None) -> dict
         baseline["preview"] = ours["empty-preview"]
     if "add-worker" in rows:
         baseline["add-worker"] += ours["idle-up"]
-    return {row: (ours[row], baseline[row]) for row in ROWS if row in rows}
+    return {row: (ours[row], baseline[row]) for row in baseline if row.removesuffix("-cpu") in rows}
