@@ -52,3 +52,6 @@
 - path: maintenance.rebootWindow
   as: ["Sat,Sun 03:00-05:00 Europe/Berlin", "sunday, saturdays 3:00 - 5:00 europe/berlin\r", "SAT-SUN 03:00\u201305:00 Europe/Berlin"]
 - {path: maintenance.rebootWindow, as: ["daily 00:00-24:00 UTC", "0:00-24:00 utc", "Mon-Sun 00:00-24:00UTC"]}
+- {path: pools.general.site, as: [hetzner, " Hetzner\r"]}
+- {path: wireguard.mtu, as: [1380, "1380", " 1380 "]}
+- {path: wireguard, as: [{rotation: 2}, {Rotation: "2", joined_networks: {}}], base: proxmox}
