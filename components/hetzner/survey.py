@@ -17,13 +17,16 @@ from .inventory import Inventory
 from .settings import PRIVATE_RANGES, Hetzner
 
 _NEVER_PUBLIC = [*PRIVATE_RANGES, *map(IPv4Network, ("100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"))]
+_EXAMPLES = IPv4Network("203.0.113.0/24")  # RFC 5737
 
 
-def _warn_of_private_admins(ranges: Sequence[str]) -> None:
+def _warn_of_unreal_admins(ranges: Sequence[str]) -> None:
     for cidr in map(ip_network, ranges):
         if isinstance(cidr, IPv4Network) and any(cidr.subnet_of(private) for private in _NEVER_PUBLIC):
             remedy = "The gateway sees the public address that your network goes out by"
             pulumi.log.warn(f"hetzner.adminCidrs: {cidr} is private, so it lets nobody in. {remedy}.")
+        elif isinstance(cidr, IPv4Network) and cidr.subnet_of(_EXAMPLES):
+            pulumi.log.warn(f"hetzner.adminCidrs: {cidr} is the examples' address. On a real account, use your own.")
 
 
 class Survey:
@@ -51,7 +54,7 @@ class Survey:
         ]
         self._unchecked: dict[str, list[str]] = {}
 
-        _warn_of_private_admins(settings.admin_cidrs)
+        _warn_of_unreal_admins(settings.admin_cidrs)
         self.locations = self._place(account, config, nodes, inventory)
         orders = offer.orders(config, nodes, self.locations)
         self.hardware: dict[str, Hardware] = {}

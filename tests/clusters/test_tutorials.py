@@ -53,12 +53,12 @@ def test_it_leads_to_an_app_on_https_and_back_to_nothing(user, tmp_path, site):
     assert said.endswith("Hello\n")
     edit = step("change").splitlines()[0]
     preview = user(f"{edit}\npulumi preview")
-    if site == "hetzner":
-        for name, real in (("status", said), ("preview", preview)):
-            assert set(steady(manual.marked("README.md", name))) <= set(steady(real))
     assert re.search(r"demo-general-3 +Ready", user(step("change")))
     saving = f"HOME={tmp_path}\n{manual.marked('docs/access.md', 'ssh')}"
     files = "~/.ssh/keelyard/demo"
     assert "Host demo-general-3" in user(f"{saving}ssh-keygen -yf {files}/sshPrivateKey; cat {files}/sshConfig")
     user(step("destroy"))
     assert list(HOME.path.glob("machines/*")) == []
+    if site == "hetzner":
+        for name, real in (("status", said), ("preview", preview)):
+            assert set(steady(manual.marked("README.md", name))) <= set(steady(real))

@@ -55,6 +55,7 @@ def test_all_that_hetzner_would_refuse_is_named_in_one_preview(recorded):
         "warning: Hetzner offers cx23 only until",
         "warning: example.com has an AAAA record",
         "warning: hetzner.adminCidrs: 192.168.1.0/24 is private",
+        "is the examples' address",
     )
 
 
