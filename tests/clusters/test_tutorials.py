@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from sandbox import commands
+from sandbox.workspace import write_program
 
 from ..support import manual
 from ..support.stack import ROOT
@@ -18,8 +19,10 @@ pytestmark = [pytest.mark.cluster, pytest.mark.long]
 @pytest.fixture
 def user(tmp_path):
     """Runs lines in a checkout of the user's own, and returns what they print."""
-    for name in ("Pulumi.yaml", "__main__.py", "bin", "components", "manifests"):
+    for name in ("Pulumi.yaml", "__main__.py", "components", "manifests"):
         (tmp_path / name).symlink_to(ROOT / name)
+    for name in ("sandbox", "keelyard"):  # so that they find this checkout's packages
+        write_program(tmp_path / "bin" / name, [ROOT / "bin" / name])
     own = {"KEELYARD_SANDBOX": str(HOME.path), "PULUMI_SKIP_CONFIRMATIONS": "true"}
 
     def run(lines, *, inside=True):
