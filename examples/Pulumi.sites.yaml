@@ -7,7 +7,7 @@ config:
     networkPolicy: true # or NetworkPolicies are ignored
   keelyard:hetzner:
     adminCidrs: [203.0.113.7/32]
-    domain: example.com
+    domain: example.org
   keelyard:proxmox:
     endpoint: https://pve.lan:8006
     node: pve1
