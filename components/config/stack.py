@@ -68,10 +68,10 @@ class StackConfig(StackFields, _OnEverySite):
         named = [p.site for p in self.pools.values() if p.role == "control-plane" and not p.remote_control_plane]
         if named and all(named):
             return str(named[0])
-        lans = [kind.name for kind in sites.kinds() if kind.on_lan and kind.is_used(self)]
+        lans = [kind for kind in sites.kinds() if kind.on_lan and kind.is_used(self)]
         if self.cloud_site and not (lans and self.api_endpoint.model_fields_set):
             return self.cloud_site
-        return lans[0] if lans else "hosts"
+        return next((kind.name for kind in lans if kind.makes_machines), "hosts")
 
     @property
     def ingress_site(self) -> str:
