@@ -1,7 +1,7 @@
 """Checks of a stack whose machines are on the user's own network."""
 
 from collections.abc import Iterator, Sequence
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Network
 
 from ... import sites
 from ..errors import Problem
@@ -47,15 +47,18 @@ def endpoints(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
                 yield Problem(path, f"{address} is outside {first.network}, the network of {node.path}. Use one inside")
 
 
-@reads(*RANGES, *SITE)
-def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    networks = {}
+def node_networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, str, IPv4Network]]:
+    """The site, setting and range of each node outside the cloud, where the file gives an address."""
     for node in (node for node in nodes if node.site != config.cloud_site):
         if node.pool.first_address:
-            networks[f"{node.path}.firstAddress"] = node.pool.first_address.network
+            yield node.site, f"{node.path}.firstAddress", node.pool.first_address.network
         elif is_address(node.address):
-            networks[f"{node.path}.address"] = IPv4Network(IPv4Address(node.address))
-    return overlaps(config, networks)
+            yield node.site, f"{node.path}.address", IPv4Network(str(node.address))
+
+
+@reads(*RANGES, *SITE)
+def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    return overlaps(config, {path: cidr for _, path, cidr in node_networks(config, nodes)})
 
 
 def is_private(cidr: IPv4Network) -> bool:

@@ -9,6 +9,7 @@ from ..errors import Problem, nearest
 from ..nodes import Node
 from ..stack import StackConfig
 from .cluster import is_address, overlaps
+from .lan import node_networks
 from .registry import RANGES, ROSTER, SITE, reads
 
 _JOINED = "wireguard.joinedNetworks"
@@ -82,11 +83,7 @@ def _networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, str
     """Each known network's site, setting and range."""
     for kind in (kind for kind in sites.kinds() if kind.is_used(config)):
         yield from ((kind.name, path, cidr) for path, cidr in kind.networks(config).items())
-    for node in (node for node in nodes if node.site != config.cloud_site):
-        if node.pool.first_address:
-            yield node.site, f"{node.path}.firstAddress", node.pool.first_address.network
-        elif is_address(node.address):
-            yield node.site, f"{node.path}.address", IPv4Network(str(node.address))
+    yield from node_networks(config, nodes)
     api = config.api_endpoint
     for path, address in {"apiEndpoint.virtualIp": api.virtual_ip, "apiEndpoint.host": api.host}.items():
         if is_address(str(address)) and config.founding_site != config.cloud_site:
