@@ -24,7 +24,7 @@ def faults(folder, files, **changes):
     for name, text in (CLEAN | files).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    (folder / "apt.conf").write_text(f'Dir::Etc "{folder}/etc/apt";\n')
+    (folder / "apt.conf").write_text(f'Dir::Etc "{folder}/etc/apt"; Dir::Cache "{folder}/cache";\n')
     config = parse(edited(SMALL, changes), default_name="dev")
     node = plan_nodes(config)[-1]
     checks = re.sub(r"(?<=[ {,])(?=/(etc|run|usr)\b)", str(folder), script.source("ssh/scripts/host-checks.sh"))
@@ -75,6 +75,11 @@ def test_what_does_no_harm_is_no_fault(tmp_path):
         "etc/default/kubelet": "KUBELET_EXTRA_ARGS=\n",
     }
     assert faults(tmp_path, harmless) == ""
+
+
+def test_sources_are_read_even_if_apts_cache_cannot_be_saved(tmp_path):
+    """As when another apt-get update runs. A folder in the cache's place fails the same rename, every time."""
+    assert faults(tmp_path, {"cache/pkgcache.bin/in-the-way": ""}) == ""
 
 
 def test_dockers_source_is_a_fault_where_containerd_comes_from_it(tmp_path):

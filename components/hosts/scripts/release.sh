@@ -16,7 +16,8 @@ stop_kubernetes() {
 
 undo_settings() {
   $PREPARED && return
-  apt-mark showhold | { grep -xE 'kube(adm|let|ctl)|cri-tools|kubernetes-cni|containerd(\.io)?|runc|cri-o' || true; } | xargs -r apt-mark unhold
+  apt-mark showhold "${UNCACHED[@]}" | { grep -xE 'kube(adm|let|ctl)|cri-tools|kubernetes-cni|containerd(\.io)?|runc|cri-o' || true; } |
+    xargs -r apt-mark unhold "${UNCACHED[@]}"
   systemctl disable --now kubelet || true
   rm -f /etc/apt/sources.list.d/keelyard-*.list /etc/apt/keyrings/keelyard-*.asc /etc/apt/apt.conf.d/52keelyard \
     /etc/sysctl.d/99-keelyard.conf /etc/modules-load.d/keelyard.conf /etc/ssh/sshd_config.d/00-keelyard-*.conf

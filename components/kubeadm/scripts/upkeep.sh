@@ -8,7 +8,7 @@ install_extras() {
   ((${#missing[@]})) || return 0
   refresh_packages
   for package in "${missing[@]}"; do
-    [ -n "$(apt-cache pkgnames "$package" | grep -Fx "$package" || true)" ] ||
+    [ -n "$(apt-cache pkgnames "$package" "${UNCACHED[@]}" | grep -Fx "$package" || true)" ] ||
       fail "Its repositories have no package $package. Correct the pool's packages."
   done
   install_packages --no-remove "${missing[@]}"

@@ -96,7 +96,7 @@ check_sources() {
   local listed entry uri
   has apt-get || { faults+=("It has no apt. Use Debian or Ubuntu, or install Kubernetes in the image and set prepared: true.") && return; }
   # shellcheck disable=SC2016 # apt's own placeholders
-  listed=$(apt-get indextargets --no-release-info --format '$(SOURCESENTRY) $(REPO_URI)' 2>"$WORK/apt") ||
+  listed=$(apt-get indextargets "${UNCACHED[@]}" --no-release-info --format '$(SOURCESENTRY) $(REPO_URI)' 2>"$WORK/apt") ||
     { faults+=("apt can't read its sources. Mend them, until apt-get update works. It said: $(grep -m 2 '^E' "$WORK/apt")") && return; }
   while read -r entry uri; do
     case $entry in */keelyard-*) continue ;; esac

@@ -11,6 +11,8 @@ LOG=/var/log/keelyard/$STEP.log
 WORK=$(mktemp -d /run/keelyard.XXXXXX)
 PHASE="starting" NEXT="" FINDING="" LOG_MARK=0
 ON_FAILURE=()
+# For each apt that is not retried. Another apt-get update deletes the cache that apt is saving, and apt then fails.
+UNCACHED=(-o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
 
 log_phase() { # WHAT [WHAT TO TRY IF IT FAILS]
   PHASE=$1 NEXT=${2:-}

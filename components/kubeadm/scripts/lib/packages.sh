@@ -32,7 +32,7 @@ read_list() {
 add_kubernetes_repository() {
   local address=$REPOSITORY/core:/stable:/v${VERSION%.*}/deb offered
   add_repository kubernetes "$address/Release.key" "$KEY_FINGERPRINT" kubernetes.packages.keyFingerprint "$address/ /"
-  offered=$(apt-cache madison kubeadm | cut -d'|' -f2 | cut -d- -f1 | xargs)
+  offered=$(apt-cache madison kubeadm "${UNCACHED[@]}" | cut -d'|' -f2 | cut -d- -f1 | xargs)
   [[ " $offered " == *" $VERSION "* ]] || fail "$address has no kubeadm $VERSION. Set kubernetes.version to one of: $offered."
   KUBERNETES_PACKAGES=("kubeadm=$VERSION-*" "kubelet=$VERSION-*" "kubectl=$VERSION-*" cri-tools kubernetes-cni)
 }
@@ -61,7 +61,7 @@ add_runtime_repository() {
       "kubernetes.packages.containerd to docker. Nothing was upgraded."
 }
 
-offered_containerd() { apt-cache policy "${RUNTIME_PACKAGES[0]}" | sed -n 's/^ *Candidate: //p'; }
+offered_containerd() { apt-cache policy "${RUNTIME_PACKAGES[0]}" "${UNCACHED[@]}" | sed -n 's/^ *Candidate: //p'; }
 
 wants_docker() { [[ $(installed_version containerd) != [2-9].* ]]; }
 
