@@ -13,6 +13,16 @@ from ..support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
+SCHEDULER = "/etc/kubernetes/manifests/kube-scheduler.yaml"
+# A disk so slow that the scheduler of the old manifest starts while the new one is being written.
+SLOW_SYNC = """#!/bin/sh
+if [ "${1##*/}" = .new ] && grep -q 'component: kube-scheduler' "$1"; then
+  timeout 60 sh -c 'until curl -fsk -o /dev/null https://127.0.0.1:10259/healthz; do sleep 0.02; done'
+  touch /run/slowed
+fi
+exec /usr/bin/sync "$@"
+"""
+
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
@@ -79,8 +89,7 @@ def test_repair_changes_nothing_unasked_and_keeps_what_it_overwrites(cluster):
 
 
 def test_the_preview_names_a_flag_added_by_hand_and_the_setting_keeps_it(cluster):
-    manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml"
-    cluster.ssh(CONTROL, f"sed -i 's/^    - kube-scheduler$/&\\n    - --v=2/' {manifest}")
+    cluster.ssh(CONTROL, f"sed -i 's/^    - kube-scheduler$/&\\n    - --v=2/' {SCHEDULER}")
     cluster.kubectl("delete", "clusterrole", "flannel")
     said = cluster.edit({"kubernetes.scheduler.extraArgs": {"v": 2}}).preview().text
     print(said)
@@ -90,6 +99,17 @@ def test_the_preview_names_a_flag_added_by_hand_and_the_setting_keeps_it(cluster
     cluster.up("--refresh")
     assert findings(cluster) == []
     assert "--v=2" in cluster.flags_of(CONTROL, "kube-scheduler")
+
+
+def test_up_waits_for_the_new_manifest_even_if_the_old_ones_pod_starts_meanwhile(cluster):
+    cluster.edit({"kubernetes.scheduler.extraArgs": {"v": 3}})
+    cluster.ssh(CONTROL, "install /dev/stdin /usr/local/bin/sync", stdin=SLOW_SYNC)
+    # The kubelet stops the scheduler at once, and starts the next one 10 to 15 s later.
+    cluster.ssh(CONTROL, f"sed -i 's/^    - kube-scheduler$/&\\n    - --v=1/' {SCHEDULER}")
+    cluster.up()
+    cluster.ssh(CONTROL, "rm /usr/local/bin/sync /run/slowed")
+    assert findings(cluster) == []
+    assert "--v=3" in cluster.flags_of(CONTROL, "kube-scheduler")
 
 
 def test_a_machine_that_is_off_is_named_by_status_and_by_the_preview(cluster):

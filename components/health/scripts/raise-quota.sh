@@ -5,6 +5,6 @@ lock node
 log_phase "raising etcd's quota to $QUOTA bytes" "See crictl ps -a."
 mkdir "$STAGED"
 sed -e '/--quota-backend-bytes=/d' -e "s/^\( *\)- etcd\$/&\n\1- --quota-backend-bytes=$QUOTA/" "$MANIFESTS/etcd.yaml" >"$STAGED/etcd.yaml"
-before=$(running_container etcd)
+changed=$(date +%s%N)
 install_manifest "$STAGED" etcd
-retry 240 component_healthy etcd "$before"
+retry 240 component_healthy etcd "$changed"

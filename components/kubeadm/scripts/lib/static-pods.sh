@@ -3,12 +3,17 @@
 
 MANIFESTS=/etc/kubernetes/manifests STAGED=$WORK/manifests SAVED=$STATE/rollback
 
-# Each start of a component has a container of its own.
-running_container() { crictl ps -q --state running --name "^$1\$"; }
+# A new container proves nothing, as the old manifest's pod may restart. A pod says when the kubelet read its manifest.
+has_new_pod() { # NAME [WHEN ITS MANIFEST CHANGED, IN NANOSECONDS]
+  [ -n "${2:-}" ] || return 0
+  local pod
+  pod=$(crictl pods --latest --namespace kube-system --label tier=control-plane --label "component=$1" -o json) &&
+    [[ $pod =~ \"kubernetes\.io/config\.seen\":\ *\"([^\"]+) ]] && (($(date -d "${BASH_REMATCH[1]}" +%s%N) >= $2))
+}
 
-component_healthy() { # NAME [THE CONTAINER THAT MUST BE GONE]
-  local container url
-  container=$(running_container "$1") && [[ -n $container && $container != *"${2:-none}"* ]] || return 1
+component_healthy() { # NAME [WHEN ITS MANIFEST CHANGED]
+  local url
+  has_new_pod "$@" && [ -n "$(crictl ps -q --state running --name "^$1\$")" ] || return 1
   case $1 in
   etcd) url=http://127.0.0.1:2381/readyz ;;
   kube-apiserver) url=https://$ADDRESS:6443/readyz ;;
@@ -19,11 +24,12 @@ component_healthy() { # NAME [THE CONTAINER THAT MUST BE GONE]
 }
 
 # A container that has died twice will not get better by waiting.
-came_up_or_crashed() { # NAME OLD_CONTAINER SINCE
-  component_healthy "$1" "$2" && OUTCOME=up && return
+came_up_or_crashed() { # NAME WHEN_ITS_MANIFEST_CHANGED SINCE
+  has_new_pod "$1" "$2" || return 1
+  component_healthy "$1" && OUTCOME=up && return
   local attempt
   attempt=$(crictl ps -a --latest --name "^$1\$" -o json | tr -d ' \n')
-  [[ $attempt == *CONTAINER_EXITED* && $attempt != *"${2:-none}"* && $attempt =~ \"attempt\":[1-9] && $attempt =~ \"createdAt\":\"([0-9]{10}) ]] &&
+  [[ $attempt == *CONTAINER_EXITED* && $attempt =~ \"attempt\":[1-9] && $attempt =~ \"createdAt\":\"([0-9]{10}) ]] &&
     ((BASH_REMATCH[1] > $3))
 }
 
@@ -93,12 +99,12 @@ recover_interrupted_swap() {
 
 swap_manifests() { # NAME... with etcd first
   local name OUTCOME
-  local -A old_container=()
+  local -A changed=()
   mkdir -p "$SAVED"
   for name; do
     # One that is saved already is from a run that was cut short.
     [ -s "$SAVED/$name.yaml" ] || { cp "$MANIFESTS/$name.yaml" "$SAVED" && sync "$SAVED/$name.yaml"; }
-    cmp -s "$STAGED/$name.yaml" "$MANIFESTS/$name.yaml" || old_container[$name]=$(running_container "$name")
+    cmp -s "$STAGED/$name.yaml" "$MANIFESTS/$name.yaml" || changed[$name]=$(date +%s%N)
   done
   [ "$1" != etcd ] || stop_control_plane
   for name; do install_manifest "$STAGED" "$name"; done
@@ -107,7 +113,7 @@ swap_manifests() { # NAME... with etcd first
   for name; do
     log_phase "waiting for $name"
     OUTCOME=down
-    retry 180 came_up_or_crashed "$name" "${old_container[$name]:-}" "$(date +%s)" || true
+    retry 180 came_up_or_crashed "$name" "${changed[$name]:-}" "$(date +%s)" || true
     [ "$OUTCOME" = up ] || roll_back "$name"
     # A newer etcd that has run may have changed its data for good.
     [ "$name" != etcd ] || rm "$SAVED/etcd.yaml"
