@@ -84,7 +84,8 @@ def test_a_full_disk_is_named_within_a_screen(cluster):
     cluster.set_faults(vendorData=f"#cloud-config\n{json.dumps(small)}")
     said = cluster.edit({"pools.general.count": 2}).up(succeeds=False).text
     cluster.set_faults()
-    error = said[said.rindex("failed: dev-general-2: ") :].partition("\nOutputs:")[0].partition("\nResources:")[0]
+    # Pulumi prints a block for each resource, in no fixed order, and an empty line ends it.
+    error = said[said.rindex("failed: dev-general-2: ") :].partition("\n\n")[0]
     assert "A disk is full" in error
     assert len(error.splitlines()) < 25
     on_machine(cluster, "dev-general-2", "umount /var/cache/apt")
