@@ -41,6 +41,14 @@ def test_all_pass_through_the_kernels_wireguard(cluster):
         assert cluster.ssh(source, f"ip -o route get {target}").split()[1:3] == ["dev", "eth0"]
 
 
+def test_two_that_mend_the_link_at_once_both_succeed(cluster):
+    """As a step and the watcher do when the hub moves."""
+    routes = cluster.ssh(HOME, "ip route show table 51820")
+    stale = "seq -f 'route add 203.0.113.%g dev keelyard table 51820' 100 | ip -batch -"
+    cluster.ssh(HOME, f"{stale} && printf 'up\\nup\\n' | xargs -n 1 -P 2 /var/lib/keelyard/bin/keep-link")
+    assert cluster.ssh(HOME, "ip route show table 51820") == routes
+
+
 def test_the_hub_moves_to_another_node_and_back(cluster):
     cluster.edit({"wireguard.hub": NEIGHBOUR}).up()
     assert "198.18.0.11:51820" in cluster.ssh(HOME, "wg show keelyard endpoints")

@@ -62,7 +62,8 @@ up() {
   filter
   if [ ! -e /sys/class/net/keelyard ]; then
     printf '[Interface]\nTable = off\n' | install -D -m 600 /dev/stdin $bare
-    wg-quick up $bare 3>&- 4>&- 9>&-
+    wg-quick up $bare 3>&- 4>&- 8>&- 9>&- ||
+      { echo "wg-quick failed. It needs the kernel module wireguard, which every Linux from 5.6 has." >&2 && exit 1; }
   fi
   ip link set keelyard mtu "$MTU"
   { cat $state/link.conf && entries; } | wg syncconf keelyard /dev/stdin
@@ -78,11 +79,19 @@ is_stale() {
     (($(wg show keelyard latest-handshakes | cut -f 2) < EPOCHSECONDS - 135))
 }
 
+# A step runs `up` beside the watcher. Both look first and then add or delete, so they take turns.
+exec 8>/run/keelyard-keep-link.lock
+
 case $1 in
-up) up ;;
+up)
+  flock 8
+  up
+  ;;
 watch) # systemd-networkd drops rules and routes that it didn't add, and nftables.service all tables
   while sleep 5; do
+    flock 8
     if [ -e /sys/class/net/keelyard ] && nft list table ip keelyard-link >/dev/null && ! is_stale; then routes; else up; fi
+    flock -u 8
   done
   ;;
 down)

@@ -15,7 +15,7 @@ fi
 
 need_program wg-quick wireguard-tools
 need_program nft nftables
-log_phase "setting up WireGuard" "Its kernel needs the module wireguard, as every Linux from 5.6 has."
+log_phase "setting up WireGuard"
 # The mark keeps the tunnel's own packets out of it. It has none of the bits that kube-proxy uses.
 interface=$'[Interface]\nFwMark = 0x2c\nPrivateKey = '$PRIVATE_KEY
 ((PORT == 0)) || interface+=$'\nListenPort = '$PORT
