@@ -79,7 +79,8 @@ is_stale() {
     (($(wg show keelyard latest-handshakes | cut -f 2) < EPOCHSECONDS - 135))
 }
 
-# A step runs `up` beside the watcher. Both look first and then add or delete, so they take turns.
+# A step runs `up` beside the watcher. Both look first and then add or delete, so they take turns. The step holds
+# its own lock meanwhile, so this must be another.
 exec 8>/run/keelyard-keep-link.lock
 
 case $1 in
