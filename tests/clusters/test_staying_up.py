@@ -120,6 +120,17 @@ def test_either_gateway_is_cut(cluster, gateway):
     assert serving_gateway(cluster) == other
 
 
+def test_a_gateway_that_answers_again_before_it_is_replaced_goes_on_serving(cluster):
+    """The other sees this at its boot, when its private card comes up just after the third miss."""
+    serving = serving_gateway(cluster)
+    (other,) = {*GATEWAYS} - {serving}
+    rule = "tcp dport 6444 tcp flags syn numgen inc mod 1000 < 3 counter reject with tcp reset"
+    misses = f"table inet misses {{ chain out {{ type filter hook output priority 0; {rule}; }}; }}"
+    cluster.ssh(other, "nft -f -", stdin=misses)
+    assert "packets 3 " in cluster.ssh(other, "sleep 10; nft list table inet misses; nft delete table inet misses")
+    assert serving_gateway(cluster) == serving
+
+
 def test_a_gateway_that_loses_only_its_private_card_hands_over_and_takes_nothing_back(cluster):
     assert serving_gateway(cluster) == "dev-gateway"
     cut = "table inet cut { chain out { type filter hook postrouting priority 0; ip daddr 10.0.0.0/16 drop; }; }"

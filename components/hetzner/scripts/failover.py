@@ -46,7 +46,7 @@ def _within(seconds: float, condition: Callable[[], object]) -> bool:
 class Gateway:
     def __init__(self, settings: Json) -> None:
         self.settings, self.server = settings, int(settings["server"])
-        self.has_been_held = False
+        self.has_been_held, self.misses = False, 0
         self.floating, self.network = f"/floating_ips/{settings['floatingId']}", f"/networks/{settings['network']}"
 
     def call(self, method: str, path: str, body: Json | None = None) -> Json:
@@ -71,7 +71,8 @@ class Gateway:
         return self.call("GET", self.floating)["floating_ip"]["server"], routes.get("0.0.0.0/0")
 
     def peer_is_fit(self) -> bool:
-        return answers(self.settings["peer"], _HEALTH_PORT)
+        self.misses = 0 if answers(self.settings["peer"], _HEALTH_PORT) else self.misses + 1
+        return not self.misses
 
     def may_take_over(self, *, is_alone: bool) -> bool:
         """Not once the stack has gone back to one gateway, nor if it is this one that has lost the private network."""
@@ -83,14 +84,18 @@ class Gateway:
         with ThreadPoolExecutor(50) as pool:
             return not addresses or any(pool.map(lambda address: answers(address, 22), addresses))
 
-    def reconcile(self, *, peer_is_down: bool) -> bool:
+    def reconcile(self) -> bool:
         """Returns whether it changed anything. The one that serves goes on serving when the other comes back."""
         (holder, route), own = self.look(), self.settings["address"]
         self.has_been_held |= holder is not None  # until then, the nodes may not have booted
-        is_due = holder == self.server or peer_is_down or (holder is None and self.settings["isFirst"])
-        if (holder, route) == (self.server, own) or not is_due:
+        is_due = holder == self.server or (holder is None and self.settings["isFirst"])
+        peer_is_down = self.misses >= _MISSES
+        if (holder, route) == (self.server, own) or not (is_due or peer_is_down):
             return False
         if not self.may_take_over(is_alone=peer_is_down and self.has_been_held):
+            return False
+        # Asked again, and last: after a boot, the misses may date from before this one's private card was up.
+        if not is_due and self.peer_is_fit():
             return False
         print("Taking the floating IP and the default route.")
         if holder != self.server:
@@ -121,21 +126,20 @@ class Gateway:
 
     def watch(self) -> None:
         threading.Thread(target=self.show_fitness, daemon=True).start()
-        misses, failures, next_look, has_acted = 0, 0, 0.0, False
+        failures, next_look, has_acted = 0, 0.0, False
         while True:
             subprocess.run(
                 ["ip", "address", "replace", f"{self.settings['floatingAddress']}/32", "dev", "lo"], check=True
             )
-            misses = 0 if self.peer_is_fit() else misses + 1
-            if misses == _MISSES or time.monotonic() >= next_look:
+            if (not self.peer_is_fit() and self.misses == _MISSES) or time.monotonic() >= next_look:
                 try:
-                    has_acted, failures = self.reconcile(peer_is_down=misses >= _MISSES), 0
+                    has_acted, failures = self.reconcile(), 0
                     _ERROR.unlink(missing_ok=True)
                 except Refused as refusal:
                     print(said := ": ".join(refusal.args))
                     _ERROR.write_text(said)
                     failures += 1
-                pause = min(2**failures, 60) if failures else 10 if has_acted else 60 if misses else 300
+                pause = min(2**failures, 60) if failures else 10 if has_acted else 60 if self.misses else 300
                 next_look = time.monotonic() + pause
             time.sleep(1)
 
