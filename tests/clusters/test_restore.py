@@ -9,11 +9,12 @@ from ..support.stacks import HETZNER
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 BACKUP = "/var/lib/keelyard/bin/backup"
+RENUMBERED = {"pools.control": {"role": "control-plane", "nodes": [2, 4, 5]}}
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, edited(HETZNER, {"pools.general.count": 1}))
+    cluster = Cluster(workspace, edited(HETZNER, {"pools.general.count": 1, "protect": True}))
     cluster.up()
     cluster.deploy_page()
     return cluster
@@ -38,7 +39,9 @@ def test_a_restore_brings_back_a_cluster_that_lost_quorum(cluster):
     running = pods(cluster)
     for name in ("dev-control-1", "dev-control-3"):
         cluster.inside("kill", name)
-    cluster.edit({"pools.control": {"role": "control-plane", "nodes": [2, 4, 5]}})
+    assert "can't be deleted while protected" in cluster.refuses(RENUMBERED)
+    cluster.edit({"protect": False}).up()
+    cluster.edit(RENUMBERED)
 
     said = cluster.edit({"restore.snapshot": "dev-control-2-19990101-000000"}).up(succeeds=False).text
     assert snapshot in said
