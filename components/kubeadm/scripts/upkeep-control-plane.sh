@@ -27,12 +27,15 @@ set_up_backups() {
 
 # A control plane that is leaving is no longer in the stack file, so nothing logs in to it. This lets the API tell it.
 listen_for_retirement() {
-  put_program retire "mkdir -p $STATE/retired; rm $STATE/retire; mv /etc/kubernetes/manifests/kube-*.yaml $STATE/retired"
+  # A folder is no signal: containerd makes one if the pod starts after its file has been removed.
+  put_program retire "[ ! -d $STATE/retire ] || exec rmdir $STATE/retire
+rm $STATE/retire; mkdir -p $STATE/retired; mv /etc/kubernetes/manifests/kube-*.yaml $STATE/retired"
   put_unit keelyard-retire.service "[Service]" Type=oneshot "ExecStart=$STATE/bin/retire"
   put_unit keelyard-retire.path "[Path]" "PathExists=$STATE/retire" "[Install]" WantedBy=multi-user.target
   keep_running keelyard-retire.path
 }
 
+log_phase "setting up its systemd units"
 put_program renew-certificates "$RENEW_PROGRAM"
 schedule renew-certificates renew-certificates OnCalendar=daily RandomizedDelaySec=20h Persistent=true
 listen_for_retirement

@@ -22,7 +22,8 @@ put_unit() { # NAME LINE...
     put "$STATE/units/$name" "$text"
     put_program boot "cp $STATE/units/* $UNITS; systemctl daemon-reload; cd $STATE/wanted; systemctl start --no-block *"
   fi
-  $is_new || systemctl daemon-reload # it is slow, and systemd finds a new unit without
+  # A reload is slow, and systemd finds a new unit without. But it remembers one that had failed when it was removed.
+  if ! $is_new || systemctl -q is-failed "$name"; then systemctl daemon-reload; fi
 }
 
 # Restarts the unit only if it, or what it depends on, has changed since its last start.
