@@ -144,8 +144,10 @@ def leave(context: Context) -> local.Command:
         "FORCE_DRAIN": maintenance.force_drain is True,
     }
     seconds = 900 + 20 * (maintenance.drain_timeout + 300)
+    # Without its own to fall back on, they would be wiped while etcd counts them, and a live parent could lose quorum.
+    own = [machine.login for machine in context.control_planes]
     return relayed(
-        context.control_logins,
+        [*context.control_logins, *own],
         Step("leave", scripts("lib/api", "lib/retire", "leave"), data, seconds=seconds),
         subject=name,
         parent=context.parent,

@@ -2,9 +2,16 @@
 # When a joined stack is destroyed: takes all its nodes out of the parent's cluster, if that still runs.
 # `pulumi destroy` runs no program, so this can't use membership/. Any call that fails stops it.
 
-OWN=keelyard/stack=$STACK
+OWN=keelyard/stack=$STACK STAYING=keelyard/stack!=$STACK,node-role.kubernetes.io/control-plane
 
 names() { kube get nodes -l "$1" -o 'jsonpath={.items[*].metadata.name}'; } # SELECTOR
+
+# This stack's control planes can keep the API up after the parent's are gone.
+any_runs() { # ADDRESS...
+  local address
+  for address; do [ -z "$(ip -brief address show to "$address")" ] && api_stopped "$address" || return 0; done
+  return 1
+}
 
 refuse_local_volumes() {
   log_phase "looking for local volumes"
@@ -70,9 +77,15 @@ if ! retry 20 api_answers; then
   echo "The parent's cluster does not answer, so the nodes of $STACK were not taken out of it." >&4
   exit 0
 fi
+addresses=$(kube get nodes -l "$STAYING" -o 'jsonpath={.items[*].status.addresses[?(@.type=="InternalIP")].address}')
+# shellcheck disable=SC2086
+if ! any_runs $addresses; then
+  echo "None of the parent's control planes answers, so the nodes of $STACK were not taken out of its cluster." >&4
+  exit 0
+fi
 leaving=$(names "$OWN")
 others=$(names "keelyard/stack!=$STACK")
-staying=$(names "keelyard/stack!=$STACK,node-role.kubernetes.io/control-plane")
+staying=$(names "$STAYING")
 $FORCE_DRAIN || refuse_local_volumes
 [ -z "$leaving" ] || drain
 pause_ingress
