@@ -71,6 +71,9 @@ class _Hetzner(CloudKind):
         )
         added = "The balancer takes over TLS, for hetzner.domain only. Ingress is down while it changes."
         yield "hetzner.domain", "hetzner.domain" not in before, added
+        loses_records = "hetzner.domain" in before and config.hetzner and not config.hetzner.dns_records
+        deleted = "The A records that Keelyard made are deleted, so the domain stops answering until you make your own."
+        yield "hetzner.dnsRecords", loses_records, deleted
         ports = config.hetzner.ports if config.hetzner else {}
         for path in sorted(path for path in before if path.startswith("hetzner.ports.")):
             port = int(path.rpartition(".")[2])

@@ -30,6 +30,7 @@ def test_a_secret_is_named_and_not_shown():
         ("hetzner.adminCidrs", ["192.0.2.0/24"], "Check that this computer is in one"),
         ("hetzner.domain", "example.org", "records and certificate"),
         ("hetzner.domain", GONE, "records and certificate"),
+        ("hetzner.dnsRecords", False, "A records that Keelyard made are deleted"),
         ("backup.enabled", False, "No more snapshots"),
         ("backup.password", GONE, "no longer kept up to date"),
         ("backup.keep", 2, "keeps its newest 2"),
@@ -49,6 +50,13 @@ def test_only_a_domain_that_leaves_is_a_risk():
     assert said(both) == ["Change: hetzner.domain."]
     assert said({"hetzner.domain": ["example.com", "example.org"]}, edited(BEFORE, both)) == []
     assert "is no longer served" in said({"hetzner.domain": "example.org"}, edited(BEFORE, both))[1]
+
+
+def test_records_that_were_never_made_are_no_risk():
+    without = edited(BEFORE, {"hetzner.dnsRecords": False})
+    assert said({"hetzner.dnsRecords": True}, without) == ["Change: hetzner.dnsRecords."]
+    first = {"hetzner.domain": "example.com", "hetzner.dnsRecords": False}
+    assert "A records" not in str(said(first, edited(BEFORE, {"hetzner.domain": GONE})))
 
 
 def test_a_port_is_named_when_it_opens_or_closes():
