@@ -37,6 +37,12 @@ class Node:
     def path(self) -> str:
         return f"pools.{self.pool_name}" + (f".hosts.{self.number}" if self.host else "")
 
+    @property
+    def how_to_reset(self) -> str:
+        """For an existing host. Without a control plane, the file would have an even number or none."""
+        leave = "put another host in its place" if self.is_control_plane else "take it out of the file"
+        return f"{leave} in one run, and put it back under the same name in the next"
+
 
 def slot(text: str, slots: int) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4]) % slots

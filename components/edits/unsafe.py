@@ -125,8 +125,8 @@ def _changed(node: Node, old: Record, new: Record) -> Iterator[Problem]:
     for field, what in (("address", "address"), ("vmId", "VM id")):
         if old[field] != new[field]:
             found = f"{node.name} has the {what} {old[field] or 'that it was given'}, which can't change"
-            anew = "take it out of the file in one run, and put it back under the same name in the next"
-            yield Problem(node.path, f"{found}. Undo that, or {anew if node.host else 'give the node a new number'}")
+            anew = node.how_to_reset if node.host else "give the node a new number"
+            yield Problem(node.path, f"{found}. Undo that, or {anew}")
     if bool(old["prepared"]) != bool(new["prepared"]):
         yield Problem(f"pools.{node.pool_name}.prepared", f"can't change for nodes that exist. Put it back, or {renew}")
     elif old["prepared"] != new["prepared"]:

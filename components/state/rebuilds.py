@@ -75,7 +75,7 @@ class Rebuilds:
                     _PATH, f"{name} is no machine of this stack file. " + (f"Try {guess}" if guess else "Remove it")
                 )
             elif name in self._nodes and self._nodes[name].host:
-                remedy = "To reset it, take it out of the file in one run, and put it back in the next"
+                remedy = f"To reset it, {self._nodes[name].how_to_reset}"
                 yield Problem(_PATH, f"{name} is an existing host, which Keelyard can't make anew. {remedy}")
         control_planes = [name for name, node in self._nodes.items() if node.is_control_plane and name in self._exist]
         if not self.due:
