@@ -14,8 +14,8 @@ from .plan import disruption, readiness, removal, rules
 
 _NO_API = (
     "If the control planes are only off, start them and run pulumi up again. If most are gone for good, set "
-    "restore.snapshot to latest, or to a name from `keelyard backup list`. Keelyard never starts an empty cluster in "
-    "its place."
+    "restore.snapshot to latest, or to a name from `keelyard backup list`. A value left from an earlier restore does "
+    "nothing: see docs/backups.md. Keelyard never starts an empty cluster in its place."
 )
 _STOPPED = "Nothing more was done, and no machine was deleted."
 

@@ -76,3 +76,14 @@ def test_a_worker_that_is_down_fails_no_restore(cluster):
     assert "Catch up: dev-general-2" in cluster.up().text
     cluster.assert_matches_file()
     eventually(lambda: cluster.works("keelyard", "status"))
+
+
+def test_latest_can_be_used_again_though_the_cluster_died_with_it_in_the_file(cluster):
+    cluster.run("keelyard", "backup", "now")
+    note(cluster, "lost-again")
+    cluster.inside("kill", "dev-control-4")
+    cluster.edit({"restore": GONE}).up()
+    cluster.inside("start", "dev-control-4")
+    eventually(lambda: "lost-again" in cluster.run("kubectl", "get", "secrets", succeeds=None).stdout)
+    cluster.edit({"restore.snapshot": "latest"}).up()
+    assert notes(cluster) == {"before", "later"}
