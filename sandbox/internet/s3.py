@@ -2,6 +2,7 @@
 
 import json
 import socket
+import zlib
 
 from ..home import Home
 from ..tools import conda
@@ -21,6 +22,13 @@ def _answers(address: str) -> bool:
         return link.connect_ex((address, PORT)) == 0
 
 
+def _own_sockets(home: Home) -> list[str]:
+    """SeaweedFS's parts talk through sockets in /tmp, named by port alone. Two servers must not share any."""
+    first = 10000 + zlib.crc32(bytes(home.path)) % 2000 * 4  # each part's gRPC port is 10000 higher
+    parts = ("master.port", "volume.port", "filer.port", "s3.port.grpc")
+    return [*(f"-{part}={port}" for port, part in enumerate(parts, first)), "-s3.localSocket=s3/s3.sock"]
+
+
 def serve_s3(home: Home, address: str = str(network.SERVICES)) -> None:
     folder = home.path / "s3"
     folder.mkdir(exist_ok=True)
@@ -31,7 +39,7 @@ def serve_s3(home: Home, address: str = str(network.SERVICES)) -> None:
     }
     (folder / "users.json").write_text(json.dumps({"identities": [user]}))
     options = [f"-dir={folder}", f"-ip={address}", f"-ip.bind={address}", "-master.telemetry=false"]
-    options += ["-master.volumeSizeLimitMB=64", "-volume.max=100"]
+    options += ["-master.volumeSizeLimitMB=64", "-volume.max=100", *_own_sockets(home)]
     daemons.keep(
         home, "s3", [program(), "server", *options, "-s3", f"-s3.port={PORT}", f"-s3.config={folder}/users.json"]
     )
