@@ -2,8 +2,8 @@
 
 import json
 import socket
-import zlib
 
+from .. import cache
 from ..home import Home
 from ..tools import conda
 from ..world import daemons, network
@@ -24,8 +24,9 @@ def _answers(address: str) -> bool:
 
 def _own_sockets(home: Home) -> list[str]:
     """SeaweedFS's parts talk through sockets in /tmp, named by port alone. Two servers must not share any."""
-    first = 10000 + zlib.crc32(bytes(home.path)) % 2000 * 4  # each part's gRPC port is 10000 higher
+    first = 10000 + int(cache.digest(str(home.path)), 16) % 2000 * 4  # each part's gRPC port is 10000 higher
     parts = ("master.port", "volume.port", "filer.port", "s3.port.grpc")
+    # The S3 port is fixed, so its socket moves into the sandbox's home, where the server runs.
     return [*(f"-{part}={port}" for port, part in enumerate(parts, first)), "-s3.localSocket=s3/s3.sock"]
 
 

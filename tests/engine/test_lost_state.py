@@ -1,11 +1,9 @@
 """`backup.password` and `keelyard recover`, on the real engine and a real S3 server."""
 
 import json
-import os
 import re
 
 import pytest
-from minio import Minio
 
 from components.recovery import sealing
 from components.ssh.keys import compact
@@ -15,6 +13,7 @@ from sandbox.internet import s3
 from sandbox.lan import hosts
 from sandbox.world import daemons
 
+from ..support.bucket import served
 from ..support.stack import GONE, Stack, edited
 from ..support.stacks import PROXMOX, SMALL, WITH_COPY
 from .test_looking import tell
@@ -28,25 +27,17 @@ AT_HOME = edited(
 @pytest.fixture
 def with_bucket():
     """The recorded machines run no restic, so the bucket that it would make is made here."""
-    with commands.without_nodes() as workspace:
-        address = f"127.3.{os.getpid() // 250 % 250}.{os.getpid() % 250 + 1}"  # the server needs many ports
-        try:
-            s3.serve_s3(workspace.home, address)
-            client = Minio(f"{address}:{s3.PORT}", access_key=s3.ACCESS_KEY, secret_key=s3.SECRET_KEY, secure=False)
-            client.make_bucket("etcd")
+    with commands.without_nodes() as workspace, served(workspace.home, 3) as client:
 
-            def stack(settings, name="dev"):
-                made = Stack(workspace, {**settings, "backup": WITH_COPY}, name)
-                made.copies = lambda: {
-                    one.object_name: client.get_object("etcd", one.object_name).data
-                    for one in client.list_objects("etcd")
-                }
-                made.delete_copy = lambda name: client.remove_object("etcd", name)
-                return made
+        def stack(settings, name="dev"):
+            made = Stack(workspace, {**settings, "backup": WITH_COPY}, name)
+            made.copies = lambda: {
+                one.object_name: client.get_object("etcd", one.object_name).data for one in client.list_objects("etcd")
+            }
+            made.delete_copy = lambda name: client.remove_object("etcd", name)
+            return made
 
-            yield stack
-        finally:
-            daemons.stop(workspace.home, "s3")
+        yield stack
 
 
 def opened(stack):
