@@ -11,7 +11,8 @@ from sandbox import commands
 from sandbox.api import hetzner, proxmox
 from sandbox.internet import s3
 from sandbox.lan import hosts
-from sandbox.world import daemons
+from sandbox.recorder import machines
+from sandbox.world import actions, daemons
 
 from ..support.bucket import served
 from ..support.stack import GONE, Stack, edited
@@ -139,6 +140,24 @@ def test_recover_refuses_what_it_cannot_do_and_changes_nothing(with_bucket):
     assert stack.run("keelyard", "kubeconfig").stdout == kubeconfig
     daemons.stop(stack.home, "s3")
     assert "The copy of the state was not saved. This computer could not use" in stack.up(succeeds=False).text
+
+
+@pytest.mark.long
+def test_the_advice_of_recover_brings_back_the_servers_that_are_gone_and_only_those(with_bucket):
+    gone = {"dev-control-2", "dev-general-1"}
+    stack = with_bucket(edited(SMALL, {"pools.control.count": 3}))
+    stack.up()
+    before = {server["name"]: server["id"] for server in stack.at_hetzner("Server")}
+    for name in gone:
+        actions.delete_at_hetzner(stack.home, "Server", {"name": name})
+        machines.delete(stack.home, name)
+    stack.lose_state()
+    advice = re.search("If some are gone.*`pulumi up(.*?)`", stack.run("keelyard", "recover").stdout)
+    stack.up(*advice[1].split())
+    after = {server["name"]: server["id"] for server in stack.at_hetzner("Server")}
+    assert {name for name in before if after[name] != before[name]} == gone
+    assert (len(stack.model().members), stack.model().down) == (3, [])
+    stack.assert_settled()
 
 
 @pytest.mark.long
