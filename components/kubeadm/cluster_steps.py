@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from pulumi import Input, Output, Resource, Stash, log, runtime
-from pulumi_command import local
 
 from ..digest import digest
 from ..failure import Failure
@@ -20,10 +19,8 @@ from ..membership.apply import Applier
 from ..membership.picture import is_full
 from ..ssh import hooks
 from ..ssh.client import Say
-from ..ssh.relay import relayed
-from ..ssh.step import Step
 from ..state.private import value_of
-from .api import Shell, scripts
+from .api import Shell
 from .context import Context
 
 
@@ -86,9 +83,8 @@ def wait_for_nodes(context: Context, addons: str, *after: Resource) -> Stash:
         if old and context.kubernetes.version.minor >= 36:
             named = ", ".join(old[:5]) + (f" and {len(old) - 5} more" if old[5:] else "")
             log.warn(
-                f"containerd 1 is not supported with Kubernetes {context.kubernetes.version}, and runs on {named}. Set "
-                "`kubernetes.packages.containerd: docker`: new nodes then get containerd 2, and the others at their "
-                "next upgrade. A prepared pool needs it in its template."
+                f"containerd 1 is not supported with Kubernetes {context.kubernetes.version}, and runs on {named}. "
+                "New nodes get containerd 2 by default, and the others at their next upgrade."
             )
 
     taints = [[taint.as_object() for taint in machine.node.taints] for machine in context.machines]
@@ -131,28 +127,3 @@ def remove_nodes(context: Context, *after: Resource) -> Stash:
 def upgrade_core_addons(context: Context, after: Resource) -> Stash:
     """The last of the older control planes may just have left, so kube-proxy may be due."""
     return task(context, "upgrade-core-addons", steps.upgrade_core_addons, [], [after])
-
-
-def leave(context: Context) -> local.Command:
-    """It depends on the machines, so Pulumi deletes it while they still run."""
-    maintenance, name = context.config.maintenance, context.config.name
-    data = {
-        "STACK": name,
-        "ENDPOINT": context.endpoint.url,
-        "OPERATOR": context.operator,
-        "DRAIN_SECONDS": maintenance.drain_timeout,
-        "FORCE_DRAIN": maintenance.force_drain is True,
-    }
-    seconds = 900 + 20 * (maintenance.drain_timeout + 300)
-    # Without its own to fall back on, they would be wiped while etcd counts them, and a live parent could lose quorum.
-    own = [machine.login for machine in context.control_planes]
-    return relayed(
-        [*context.control_logins, *own],
-        Step("leave", scripts("lib/api", "lib/retire", "leave"), data, seconds=seconds),
-        subject=name,
-        parent=context.parent,
-        after=[*(machine.resource for machine in context.machines), *context.endpoint.lasts],
-        patience=20,
-        advice=f"If the parent's cluster still exists, remove the nodes of {name} from it by hand.",
-        on_delete=True,
-    )

@@ -11,6 +11,7 @@ from ..config import Node
 from ..machine import Machine
 from . import adopt_steps, cluster_steps, node_steps
 from .context import Context
+from .leave import leave
 from .prepare import prepare, upkeep
 from .restore import restore
 
@@ -82,7 +83,7 @@ def bring_up(
     declared = in_turn(context, node_steps.upgrade_node, [] if history.initialized else control_planes, [], may_upgrade)
     before_clearing: list[Resource] = [*islice(declared.by_node.values(), 1)]
     if config.join:
-        initialized: CustomResource = cluster_steps.leave(context)
+        initialized: CustomResource = leave(context)
     else:
         initialized = node_steps.init(
             context, control_planes[0], prepared[control_planes[0].name], *endpoint, *before_clearing
