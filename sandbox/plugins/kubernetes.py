@@ -3,6 +3,8 @@
 from ..home import Record
 from .plugin import UNKNOWN, Plugin, Resource
 
+_RELEASE = "kubernetes:helm.sh/v3:Release"
+
 
 class KubernetesPlugin(Plugin):
     def replaces_provider(self, old: Record, new: Record) -> list[str]:
@@ -11,6 +13,8 @@ class KubernetesPlugin(Plugin):
         return [field] if old.get(field) != new.get(field) else []
 
     def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
+        if resource.type == _RELEASE:
+            return [key for key in ("name", "namespace") if old.get(key) != new.get(key)]
         moved = new["metadata"] == UNKNOWN or any(
             old["metadata"].get(key) != new["metadata"].get(key) for key in ("name", "namespace")
         )
