@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from .lazy import exports
 
+__version__ = "0.3.0"  # the package's metadata is read from here too
+
 # Nearly all that a Pulumi program makes lasts until it ends. Sweeping less saves each run about 0.3 s.
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)
