@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import pulumi
 from pulumi import ComponentResource, ResourceOptions
 
-from . import edits, outputs, preflight, workloads
-from .addons import Addons, first_images
+from . import edits, guards, outputs, preflight, workloads
+from .addons import Addons, first_images, storage_classes
 from .adoption.report import survey
 from .args import ClusterArgs
 from .config import StackConfig, checks, plan_nodes
 from .config.errors import refuse
 from .config.load import sources_of
 from .config.version import end_of_life_warning
-from .kubeadm import Kubeadm, adopt_steps
+from .kubeadm import Kubeadm, adopt_steps, optional_steps
 from .kubeadm.identity import Identity
 from .kubeadm.looking import warn_of_what_is_broken
 from .kubeadm.order import bridge_etcd_ahead
@@ -50,6 +50,7 @@ class Cluster(ComponentResource):
         state = LastState()
         name = first_name(name, config, opts, state)
         apps = workloads.read_apps(config, name, state)
+        refuse(guards.conflicts(config, apps.objects.values() if apps else ()))
         copy, adopted = _state_copy(config), _adopt(config, state)
         own = ResourceOptions(depends_on=sources_of(config), transformations=[copy.note] if copy else None)
         super().__init__("keelyard:index:Cluster", name, None, ResourceOptions.merge(opts, own))
@@ -68,7 +69,9 @@ class Cluster(ComponentResource):
         parent = Parent(name, config, nodes, history.nodes, self) if config.join else None
 
         keys, rebuilds = KeyRing(name, self), history.rebuilds.declare(self)
-        request = Request(name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds)
+        request = Request(
+            name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds, given_up=history.given_up
+        )
         site, shut_out = build_sites(request, parent, history.revisions.get("links", 0))
         history.rebuilds.note_made(self, [machine.ready for machine in site.machines])
         if warning := end_of_life_warning(config.kubernetes.version, dt.datetime.now(dt.UTC).date()):
@@ -77,7 +80,10 @@ class Cluster(ComponentResource):
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
         crds = workloads.install_addons_crds(config, kubeadm)
         admitted = [kubeadm.admitted, *kubeadm.policy_switched, *kubeadm.window.rights]
-        addons = Addons(name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, admitted, inside, crds=crds)
+        retained = optional_steps.retain_volumes(kubeadm.context, storage_classes(config), kubeadm.admitted)
+        addons = Addons(
+            name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, admitted, inside, crds=crds, retained=retained
+        )
         install_apps = partial(workloads.install_apps, name, apps, kubeadm, addons.provider, opts=inside)
         placed = [*addons.resources, *addons.label(site.machines, kubeadm.joined)]
         if apps_bring_network := config.kubernetes.cni == "none":

@@ -17,6 +17,11 @@ HALF_MADE = "#initerror"
 LINK_PORT = 51820
 
 
+def label_of(machine_id: str) -> str:
+    """Returns the value of the label `keelyard/machine` on that machine's Node."""
+    return hashlib.sha256(machine_id.encode()).hexdigest()[:16]
+
+
 class Hardware(NamedTuple):
     """The way to resize a machine. Both functions wait for the cloud's API, and may raise `Failure`."""
 
@@ -67,7 +72,7 @@ class Machine:
     @property
     def label(self) -> Output[str]:
         """Tells its Node from that of an earlier machine with the same name."""
-        return self.id.apply(lambda id: hashlib.sha256(id.encode()).hexdigest()[:16])
+        return self.id.apply(label_of)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Request:
     behind: Behind  # puts off a step on a worker that is down
     rebuilds: Mapping[str, Rebuild]  # by machine
     has_links: bool = False  # to other sites, now or ever
+    given_up: Collection[str] = ()  # the nodes whose data disks may be deleted with their machines
 
 
 class SiteKind:

@@ -3,14 +3,11 @@
 config:
   keelyard:kubernetes:
     version: 1.37.3
-    packages: {containerd: docker} # Debian's own containerd is too old for this version
-    networkPolicy: true # or NetworkPolicies are ignored
   keelyard:hetzner:
     location: fsn1
     gateways: 2
     adminCidrs: [203.0.113.7/32]
     domain: apps.example.com # a subdomain of a zone works too
-  keelyard:ingress: {controller: traefik}
   keelyard:addons: {csi: true}
   keelyard:maintenance: {rebootWindow: "Sun 03:00-05:00 UTC"}
   keelyard:pools:

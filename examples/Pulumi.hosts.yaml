@@ -2,8 +2,6 @@
 config:
   keelyard:kubernetes:
     version: 1.37.3
-    packages: {containerd: docker} # Debian's own containerd is too old for this version
-    networkPolicy: true # or NetworkPolicies are ignored
   keelyard:apiEndpoint: {host: k8s.example.com} # your own balancer; or {virtualIp: 192.168.1.10}
   keelyard:pools:
     control:

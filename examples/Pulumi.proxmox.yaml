@@ -2,8 +2,6 @@
 config:
   keelyard:kubernetes:
     version: 1.37.3
-    packages: {containerd: docker} # Debian's own containerd is too old for this version
-    networkPolicy: true # or NetworkPolicies are ignored
   keelyard:proxmox:
     endpoint: https://pve.lan:8006
     node: pve1

@@ -3,8 +3,6 @@
 config:
   keelyard:kubernetes:
     version: 1.37.3
-    packages: {containerd: docker} # Debian's own containerd is too old for this version
-    networkPolicy: true # or NetworkPolicies are ignored
   keelyard:hetzner:
     adminCidrs: [203.0.113.7/32]
     domain: example.org

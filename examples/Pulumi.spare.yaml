@@ -2,7 +2,6 @@
 config:
   keelyard:kubernetes:
     version: 1.37.3
-    packages: {containerd: docker} # Debian's own containerd is too old for this version
   keelyard:join: {stack: organization/keelyard/proxmox}
   keelyard:pools:
     failover:

@@ -10,6 +10,7 @@ metadata:
   name: hcloud-volumes
   annotations: {storageclass.kubernetes.io/is-default-class: "true"}
 provisioner: csi.hetzner.cloud
+reclaimPolicy: Retain # a claim that is deleted by mistake takes no data with it
 volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
 ---

@@ -11,6 +11,7 @@ metadata:
   name: local-path
   annotations: {storageclass.kubernetes.io/is-default-class: "true"}
 provisioner: rancher.io/local-path
+reclaimPolicy: Retain # a claim that is deleted by mistake takes no data with it
 volumeBindingMode: WaitForFirstConsumer
 ---
 apiVersion: v1

@@ -10,7 +10,8 @@ from .world.lifecycle import IMPORT_ROOT
 DEMO = Path(__file__).with_name("Pulumi.dev.yaml")
 _VERSION = pins.PINS.releases["kubernetes"].version
 _AS_SHIPPED = {
-    "kubernetes": {"version": _VERSION, "packages": {"containerd": "docker"}, "networkPolicy": True},
+    "kubernetes": {"version": _VERSION},
+    "ingress": {"controller": "nginx"},
     "hetzner": {"location": "fsn1", "adminCidrs": ["203.0.113.7/32"], "domain": "example.com"},
     "pools": {"control": {"role": "control-plane", "count": 1}, "general": {"count": 2, "serverType": "cpx22"}},
 }

@@ -17,7 +17,7 @@ from .declare import apply, declare
 from .files import Manifest, only
 
 _WORKLOADS = ("DaemonSet", "Deployment")
-_RETIRED = "ingress-nginx is retired upstream and gets no security fixes. Consider `ingress.controller: traefik`."
+_RETIRED = "ingress-nginx is retired upstream and gets no security fixes. Remove `ingress.controller` for Traefik."
 
 
 class Addons(ComponentResource):
@@ -28,6 +28,7 @@ class Addons(ComponentResource):
     :param lifetime: Deleting this deletes the cluster, so the add-ons need no API to go with it.
     :param after: The API answers once these are done.
     :param crds: By add-on, the step that installs its CRDs.
+    :param retained: The step after which the cluster's storage classes keep their volumes.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Addons(ComponentResource):
         opts: ResourceOptions | None = None,
         *,
         crds: Mapping[str, Resource] | None = None,
+        retained: CustomResource | None = None,
     ) -> None:
         super().__init__("keelyard:addons:Addons", name, None, opts)
         self._stack = config.name
@@ -65,6 +67,9 @@ class Addons(ComponentResource):
         for addon, objects in wanted.items():
             made: list[tuple[Manifest, Resource]] = []
             for manifest in objects:
+                if manifest["kind"] == "StorageClass" and retained:
+                    # Unknown until that step has run. A preview would try it on the old class, which the API refuses.
+                    manifest["reclaimPolicy"] = Output.all(manifest["reclaimPolicy"], retained.id)[0]
                 needs = [r for m, r in made if m["kind"] == "Namespace" or manifest["kind"] in _WORKLOADS]
                 needs += [crds[addon]] if crds and addon in crds else []
                 needs += secret if any(manifest is reader for reader in readers) else []

@@ -79,6 +79,12 @@ def for_stack(config: StackConfig, front: IngressFront | None) -> Iterator[tuple
     yield from () if config.join else of_sites(config)
 
 
+def storage_classes(config: StackConfig) -> list[str]:
+    objects = [*(load("local-path") if config.addons.local_path else ())]
+    objects += [manifest for _, of_site in of_sites(config) for manifest in of_site]
+    return [manifest["metadata"]["name"] for manifest in objects if manifest["kind"] == "StorageClass"]
+
+
 def crds_of(config: StackConfig) -> dict[str, str]:
     """For each add-on that needs upstream's CRDs, their name in pins.yaml."""
     return {addon.name: addon.crds for addon in _wanted(config, None) if addon.crds}

@@ -8,7 +8,7 @@ from cryptography import x509
 
 from ..config import StackConfig
 from ..config.kubernetes import OWN_KUBELET_SETTINGS
-from ..config.scheduling import Taint
+from ..config.scheduling import CONTROL_PLANE_TAINT, Taint
 from .facts import Found, Host, Json
 from .refusals import COMPONENTS, TAKEN_OVER
 
@@ -44,6 +44,14 @@ def _own_image(found: Found, role: str) -> str:
     return next((one["spec"]["template"]["spec"]["containers"][0]["image"] for one in own), "")
 
 
+def _runs_pods_beside_workers(found: Found) -> bool:
+    """Tells whether a control plane lacks the taint that Keelyard would give it."""
+    control_planes = [host for host in found.hosts if host.is_control_plane and host.name in found.nodes]
+    taints = (found.nodes[host.name]["spec"].get("taints", ()) for host in control_planes)
+    is_open = any(all(taint["key"] != CONTROL_PLANE_TAINT.key for taint in listed) for listed in taints)
+    return is_open and any(not host.is_control_plane for host in found.hosts)
+
+
 def _of_cluster(config: StackConfig, found: Found) -> Iterator[tuple[str, Any, Any]]:
     kubernetes, settings, networking = config.kubernetes, found.settings, found.settings["networking"]
     runtime = (
@@ -54,6 +62,10 @@ def _of_cluster(config: StackConfig, found: Found) -> Iterator[tuple[str, Any, A
     yield "kubernetes.version", str(kubernetes.version), settings["kubernetesVersion"].removeprefix("v")
     yield "kubernetes.runtime", kubernetes.runtime, "cri-o" if runtime.startswith("cri-o") else "containerd"
     yield "kubernetes.cni", kubernetes.cni, "flannel" if _own_image(found, "network") else "none"
+    if _own_image(found, "network"):
+        yield "kubernetes.networkPolicy", kubernetes.network_policy, bool(_own_image(found, "network-policy"))
+    if kubernetes.schedule_on_control_planes is None and _runs_pods_beside_workers(found):
+        yield "kubernetes.scheduleOnControlPlanes", None, True
     yield "kubernetes.podCidr", str(kubernetes.pod_cidr), networking.get("podSubnet")
     yield "kubernetes.serviceCidr", str(kubernetes.service_cidr), networking["serviceSubnet"]
     yield "kubernetes.dnsDomain", kubernetes.dns_domain, networking["dnsDomain"]

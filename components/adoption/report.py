@@ -24,7 +24,7 @@ def _too_early(config: StackConfig, nodes: Sequence[Node]) -> Iterator[Problem]:
         "apps": config.apps.manifests or config.apps.charts,
         "loadBalancer": config.load_balancer.addresses,
         "ingress.virtualIp": config.ingress.virtual_ip,
-        "kubernetes.networkPolicy": kubernetes.network_policy,
+        "users": config.pod_security.keys() - kubernetes.pod_security.keys(),
         "kubernetes.exposeMetrics": kubernetes.expose_metrics,
         "kubernetes.kubeProxy": kubernetes.kube_proxy.given(),
         "maintenance.reboot": config.maintenance.reboot,
@@ -54,7 +54,7 @@ def differences(config: StackConfig, found: Found) -> tuple[list[Problem], dict[
             block = edit
             for key in (f"keelyard:{path[0]}", *path[1:-1]):
                 block = block.setdefault(key, {})
-            block[path[-1]] = in_cluster or None
+            block[path[-1]] = in_cluster if isinstance(in_cluster, bool) else in_cluster or None
     return problems, edit
 
 

@@ -43,6 +43,11 @@ def _behind(resources: Iterable[Json], cluster: str) -> list[str]:
     return [name for record in records if isinstance(record, dict) for name in record.get("behind", ())]
 
 
+def _hcloud(resources: Iterable[Json], cluster: str) -> dict[str, str]:
+    providers = (one for one in resources if one["urn"].endswith(f"pulumi:providers:hcloud::{cluster}"))
+    return next((revealed(provider.get("inputs", {})) for provider in providers), {})
+
+
 def read(stack: str | None, cluster: str | None) -> Access:
     resources, clusters = _export(stack), {}
     for stash in resources:
@@ -56,7 +61,8 @@ def read(stack: str | None, cluster: str | None) -> Access:
             own = (one for one in resources if one.get("parent", "").endswith(addons))
             objects = applied((one["urn"], one.get("inputs", {}), one.get("outputs", {})) for one in own)
             access = Access.read(stash["inputs"]["input"], objects)
-            access = replace(access, behind=_behind(resources, name.removesuffix(STASH)))
+            in_pulumi = name.removesuffix(STASH)
+            access = replace(access, behind=_behind(resources, in_pulumi), hcloud=_hcloud(resources, in_pulumi))
             clusters[access.name] = _with_leaving_nodes(
                 access, (r for r in resources if r.get("parent") == stash["parent"])
             )

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from json import dumps
 from typing import Any
 
-from ..health import findings, links, survey
+from ..health import findings, links, survey, volumes
 from ..health.access import Access, Json
 from ..health.finding import Finding, mebibytes, span
 from ..health.machines import Facts
 from ..health.survey import Survey
 from ..membership.picture import Node, Unknown
+from . import prices
 
 PATIENCE = 15  # seconds. A healthy cluster answers long before
 
@@ -105,9 +106,20 @@ def _screen(whole: Json, found: Sequence[Finding]) -> Iterator[str]:
     yield "\n".join([*map(str, found), *["Nothing is wrong."] * whole["healthy"]])
 
 
+def _unclaimed_volumes(access: Access, seen: Survey) -> list[Finding]:
+    listed = seen.picture.volumes
+    if isinstance(listed, Unknown) and not isinstance(seen.picture.nodes, Unknown):
+        return [
+            Finding("Volumes", "They could not be seen.", "Look again with `keelyard status`.", quoted=listed.reason)
+        ]
+    is_billed = any(map(volumes.is_billed, volumes.unclaimed(listed)))
+    return list(volumes.findings(seen.picture, prices.of_volumes(access.hcloud) if is_billed else Unknown()))
+
+
 def status(access: Access, json: bool) -> int:
     """Looks at the cluster and its machines, and says what is wrong and what to do."""
-    seen = asyncio.run(survey.of_everything(access, PATIENCE))
-    whole = report(access, seen, found := findings.of_everything(access, seen))
+    seen = asyncio.run(survey.of_everything(access, PATIENCE, "volumes"))
+    found = [*findings.of_everything(access, seen), *_unclaimed_volumes(access, seen)]
+    whole = report(access, seen, found)
     print(dumps(whole, indent=2) if json else "\n\n".join(_screen(whole, found)))
     return int(not whole["healthy"])

@@ -75,8 +75,8 @@ class Ingress(Block):
     controller: Annotated[
         Literal["nginx", "traefik", "none"],
         one_of("nginx", "traefik", "none", ingressnginx="nginx", false="none", off="none"),
-    ] = "nginx"
-    """`nginx`, `traefik` or `none`. Both serve Ingresses of the class `nginx`, and Traefik also `traefik`."""
+    ] = "traefik"
+    """`traefik`, `nginx` or `none`. Both serve Ingresses of the class `nginx`, and Traefik also `traefik`."""
     gateway_api: Switch = False
     """With Traefik: installs Gateway API, and the Gateway `ingress-nginx/keelyard` for routes to attach to."""
     virtual_ip: Address | None = None

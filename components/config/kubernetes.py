@@ -8,7 +8,7 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator
 
 from ..pins import PINS
-from .addresses import CertificateName, Host, Network, Url
+from .addresses import CertificateName, Host, Namespace, Network, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates, Fingerprint
@@ -84,6 +84,10 @@ Arguments = Map[Annotated[str, BeforeValidator(_argument)], Text]
 KubeletSettings = Annotated[dict[str, Any], BeforeValidator(tree), AfterValidator(_kubelet_settings)]
 _Plugin = Annotated[str, BeforeValidator(matching(r"[A-Z]\w+", "an admission plugin's name, such as AlwaysPullImages"))]
 
+_SecurityLevel = Annotated[
+    Literal["privileged", "baseline", "restricted"], one_of("privileged", "baseline", "restricted")
+]
+
 
 class Component(Block):
     extra_args: Arguments = {}
@@ -124,7 +128,7 @@ class Packages(Block):
     key_fingerprint: Fingerprint = PINS.keys["kubernetes"].fingerprint
     """The only key that may sign Kubernetes' packages."""
     containerd: Annotated[Literal["distribution", "docker"], one_of("distribution", "docker")] | None = None
-    """Where new nodes get containerd. By default the distribution, or Docker from Kubernetes 1.38, which needs 2.x."""
+    """Where new nodes get containerd. By default the distribution, or Docker from Kubernetes 1.36, which needs 2.x."""
     docker_key_fingerprint: Fingerprint = PINS.keys["docker"].fingerprint
     """The only key that may sign Docker's packages."""
     crio_key_fingerprint: Fingerprint = PINS.keys["cri-o"].fingerprint
@@ -138,8 +142,12 @@ class Kubernetes(Block):
     """The container runtime. It can't change."""
     cni: Annotated[Literal["flannel", "none"], one_of("flannel", "none", false="none", off="none")] = "flannel"
     """The pod network: `flannel`, or `none` to bring your own in `apps`. It can't change."""
-    network_policy: Switch = False
-    """Enforces NetworkPolicies beside Flannel, which by itself ignores them."""
+    network_policy: Switch = True
+    """Enforces NetworkPolicies beside Flannel, which by itself ignores them. With `cni: none` it is off."""
+    pod_security: Map[Namespace, _SecurityLevel] = {}
+    """By namespace: `baseline`, `restricted` or `privileged`. One that a user is limited to gets `baseline`."""
+    schedule_on_control_planes: Switch | None = None
+    """Whether pods run on control planes although there are workers. By default they don't."""
     expose_metrics: Switch = False
     """Lets Prometheus scrape etcd, the scheduler, the controller manager and kube-proxy, at the nodes' addresses."""
     pod_cidr: Network = IPv4Network("10.244.0.0/16")

@@ -75,9 +75,10 @@ def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
 def plan_nodes(config: StackConfig) -> list[Node]:
     """Control planes first; then by pool and number."""
     has_workers = bool(config.join) or any(pool.role == "worker" and pool.numbers for pool in config.pools.values())
+    reserves_control_planes = has_workers and not config.kubernetes.schedule_on_control_planes
     nodes = []
     for pool_name, pool in sorted(config.pools.items(), key=lambda entry: (entry[1].role, entry[0])):
-        reserved = (CONTROL_PLANE_TAINT,) if pool.role == "control-plane" and has_workers else ()
+        reserved = (CONTROL_PLANE_TAINT,) if pool.role == "control-plane" and reserves_control_planes else ()
         serves_ingress, site, taints = _serves_ingress(config, pool), config.site_of(pool), (*reserved, *pool.taints)
         for number in pool.numbers:
             address, vm_id = _place(config, pool_name, number)

@@ -2,19 +2,30 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, SecretStr, WrapValidator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WrapValidator
 
 from .addresses import Url
 from .block import Block
 from .keys import Certificates
 from .site_fields import AddonFields
-from .values import Many, Map, Seconds, Secret, Switch, Text, between, items, matching, switch
+from .values import Many, Map, Period, Seconds, Secret, Switch, Text, between, items, matching, switch
 from .window import TypedWindow
 
 SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9.]*-\d{8}-\d{6}"
 
 _NODE_NAME, _A_NODE = r"[a-z0-9]+([-.]+[a-z0-9]+)*", "a node's name, such as demo-general-2"
 NodeName = Annotated[str, BeforeValidator(matching(_NODE_NAME, _A_NODE, lower=True))]
+_SOME_DATA = "the name of a node, a disk, a claim or a volume, such as demo-general-2 or shop/postgres-data"
+
+
+def _data_name(value: Any) -> str:
+    name = matching(f"({_NODE_NAME}/)?{_NODE_NAME}", _SOME_DATA, lower=True)(value)
+    if name in ("true", "yes", "all") or means_no(name):
+        raise ValueError(f"is no switch. Remove it, or list {_SOME_DATA}")
+    return name
+
+
+_DataName = Annotated[str, BeforeValidator(_data_name)]
 
 
 def _all_or_some(value: Any, _: object) -> bool | tuple[str, ...]:
@@ -42,7 +53,9 @@ class Maintenance(Block):
     drain_timeout: Seconds = 300
     """How long a drain may take, such as `5m`; a bare number is seconds."""
     force_drain: Annotated[Switch | Many[NodeName], WrapValidator(_all_or_some)] = False
-    """Lets a node go although its pods can't be evicted, or it has local volumes. `true`, or the names of nodes."""
+    """Lets a drain delete pods that a budget protects, or that have no controller. `true`, or the names of nodes."""
+    allow_data_loss: Many[_DataName] = ()
+    """Nodes, disks (`NODE-DISK`), claims (`NAMESPACE/NAME`) or volumes whose data may be lost: those that exist now."""
     reboot: Text | None = None
     """Any new value, such as today's date, reboots the machines once, in turn, drained. It is no schedule."""
     reboot_window: TypedWindow | None = None
@@ -82,14 +95,14 @@ def _long_enough(password: SecretStr) -> SecretStr:
 class Backup(Block):
     enabled: Switch = True
     """Scheduled, encrypted etcd snapshots on each control plane."""
-    every: Seconds = 6 * 3600
-    """The time between snapshots, such as `6h`; a bare number is seconds."""
+    every: Period = Field(6 * 3600, json_schema_extra={"default": "6h"})
+    """The time between snapshots, with its unit, such as `30m`."""
     keep: Annotated[int, between(1, 10_000)] = 28
     """How many snapshots each control plane keeps."""
     s3: S3 | None = None
     """Also sends them to a bucket."""
     password: Annotated[Secret, AfterValidator(_long_enough)] | None = None
-    """As a secret. With it, each `up` leaves an encrypted copy of the state in the bucket, for `keelyard recover`."""
+    """As a secret; `s3` needs it. It encrypts the copy of the state that each `up` leaves in the bucket."""
 
 
 class Restore(Block):

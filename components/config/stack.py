@@ -93,8 +93,22 @@ class StackConfig(StackFields, _OnEverySite):
         own = {self.site_of(pool) for pool in self.pools.values() if pool.numbers}
         return sorted({*own, *self.wireguard.joined_networks} - {self.founding_site})
 
+    @property
+    def pod_security(self) -> dict[str, str]:
+        """Returns the level of Pod Security by namespace. Without one, whoever may run a pod is root on its node."""
+        people = (person for person in self.users.values() if person.role != "view")
+        limited = {namespace: "baseline" for person in people for namespace in person.namespaces or ()}
+        return dict(sorted({**limited, **self.kubernetes.pod_security}.items()))
+
     @model_validator(mode="after")
     def _protect_what_is_adopted(self) -> Self:
         if self.adopt and "protect" not in self.model_fields_set:
             object.__setattr__(self, "protect", True)  # the model is frozen
+        return self
+
+    @model_validator(mode="after")
+    def _enforce_policies_only_beside_own_flannel(self) -> Self:
+        kubernetes = self.kubernetes
+        if (kubernetes.cni == "none" or self.join) and "network_policy" not in kubernetes.model_fields_set:
+            object.__setattr__(kubernetes, "network_policy", False)
         return self

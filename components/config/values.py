@@ -104,11 +104,19 @@ def size(*, bare_unit: str) -> BeforeValidator:
 
 
 def _seconds(value: Any) -> int:
-    found = re.fullmatch(r"(\d{1,6}) *(s|m|min|h)?", str(value).strip().lower(), re.ASCII)
-    seconds = int(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1) if found else 0
+    found = re.fullmatch(r"(\d{1,6}) *(s|m|min|h|d)?", str(value).strip().lower(), re.ASCII)
+    seconds = int(found[1]) * {"m": 60, "min": 60, "h": 3600, "d": 86400}.get(found[2], 1) if found else 0
     if not 1 <= seconds <= 86400:
         raise ValueError(f"{show(value)} is not a time from 1s to 24h. Write it as 90s, 5m or 1h")
     return seconds
+
+
+def _seconds_with_unit(value: Any) -> int:
+    if re.fullmatch(r"\d{1,6}", number := str(value).strip(), re.ASCII):
+        raise ValueError(
+            f"{number} has no unit. Write {number}h for hours, {number}m for minutes or {number}s for seconds"
+        )
+    return _seconds(value)
 
 
 def items(value: Any) -> Any:
@@ -141,5 +149,6 @@ Text = Annotated[str, BeforeValidator(text)]
 Secret = Annotated[SecretStr, BeforeValidator(text)]
 Switch = Annotated[bool, BeforeValidator(switch)]
 Seconds = Annotated[int, BeforeValidator(_seconds)]
+Period = Annotated[int, BeforeValidator(_seconds_with_unit)]  # in seconds
 Many = Annotated[tuple[T, ...], BeforeValidator(items), AfterValidator(_without_repeats)]
 Map = Annotated[dict[K, T], WrapValidator(_entries)]

@@ -1,6 +1,6 @@
 """Compares a stack file with what earlier runs recorded: what must be refused, and what will happen."""
 
-from . import disks
+from . import disks, older
 from .describe import describe
 from .record import fixed_settings, keeps_disks, record, settings_of_other_sites
 from .settings import changes, digests, no_schedule, openings
@@ -15,6 +15,7 @@ __all__ = [
     "keeps_disks",
     "moved",
     "no_schedule",
+    "older",
     "openings",
     "record",
     "renamed",

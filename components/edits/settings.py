@@ -14,7 +14,7 @@ _DATE_OR_COUNTER = r"\d{4}-?\d\d|^\d+$"
 _NAMED = r"(users|apps\.charts)\.([^.]+)\."
 
 
-def _digest(value: Any) -> str:
+def digest_of(value: Any) -> str:
     return digest(value.get_secret_value() if isinstance(value, SecretStr) else str(value))[:12]
 
 
@@ -23,9 +23,9 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
         for key, inner in value.items():
             yield from _leaves(inner, f"{path}.{key}".lstrip("."))
     elif any(path in kind.itemised for kind in sites.kinds()):
-        yield path, " ".join(map(_digest, value))
+        yield path, " ".join(map(digest_of, value))
     else:
-        yield path, _digest(value)
+        yield path, digest_of(value)
 
 
 def digests(config: StackConfig) -> dict[str, str]:
@@ -37,7 +37,7 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     """A path, whether a change there is risky, and what it does."""
     backup, ingress = config.backup, config.ingress
     yield "backup.enabled", not backup.enabled, "No more snapshots of etcd are taken on a schedule."
-    yield "backup.s3.bucket", not backup.s3, "Snapshots stay on the control planes only, and are lost with them."
+    yield "backup.s3.bucket", not backup.s3, "Snapshots stay on the cluster's own machines, and are lost with them."
     for path in ("backup.s3.bucket", "backup.s3.endpoint"):
         yield (
             path,
@@ -66,15 +66,11 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     yield "kubernetes.exposeMetrics", config.kubernetes.expose_metrics, scraped
     silent = "A Service whose address has left loadBalancer.addresses no longer answers there."
     yield "loadBalancer.addresses", "loadBalancer.addresses" in before, silent
-    for host, registry in config.kubernetes.registries.items():
-        shared = registry.password and host in config.kubernetes.registry_mirrors
-        for path in (f"kubernetes.registries.{host}.password", f"kubernetes.registryMirrors.{host}"):
-            yield path, shared, f"The mirror of {host} gets your login there, if it asks for one."
     for block, name in sorted({found.groups() for path in before if (found := re.match(_NAMED, path))}):
         if block == "users":
             yield f"users.{name}.role", name not in config.users, f"The kubeconfig of {name} stops working for good."
         else:
-            gone = f"The chart {name} is uninstalled, with any volume claim that it does not tell Helm to keep."
+            gone = f"The chart {name} is uninstalled. Its volume claims stay."
             yield f"apps.charts.{name}.chart", name not in config.apps.charts, gone
             yield f"apps.charts.{name}.namespace", True, gone
     locked_out = "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."
@@ -84,7 +80,10 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
     yield "wireguard.rotation", config.remote_sites, cut
     window = config.maintenance.reboot_window
     yield "maintenance.rebootWindow", window, f"Nodes whose updates need it are drained and rebooted in turn, {window}."
-    yield "maintenance.forceDrain", config.maintenance.force_drain, "Drains may pass budgets and lose local volumes."
+    forced = "Drains may pass budgets, and delete pods that have no controller."
+    lost_data = ", ".join(config.maintenance.allow_data_loss)
+    yield "maintenance.allowDataLoss", lost_data, f"This run or a later one may delete the data of {lost_data}."
+    yield "maintenance.forceDrain", config.maintenance.force_drain, forced
     for name, pool in config.pools.items():
         evicts = any(taint.effect == "NoExecute" for taint in pool.taints)
         yield f"pools.{name}.taints", evicts, f"Pods that don't tolerate NoExecute are evicted from the pool {name}."
@@ -105,6 +104,10 @@ def changes(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
 def openings(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
     """Apart from `changes`, as a first run must say these too."""
     now = digests(config)
+    for name, person in config.users.items():
+        paths = (f"users.{name}.role", f"users.{name}.namespaces")
+        if person.role == "edit" and not person.namespaces and any(now.get(p) != before.get(p) for p in paths):
+            yield f"Beware: {name} may run pods in every namespace, which is enough to take over the cluster."
     for kind in sites.kinds():
         yield from (f"Beware: {text}" for path, text in kind.openings(config) if now[path] != before.get(path))
 

@@ -8,6 +8,7 @@ from ..config.kubernetes import DNS_DOMAIN
 from ..config.operations import means_no
 from ..config.version import Version
 from . import disks, several_sites
+from .consent import Consent
 from .record import Record, fixed_settings, node_record
 
 
@@ -37,6 +38,7 @@ def unsafe(
     started: Record,
     settled: Record,
     rebuilt: Sequence[str],
+    allowed: Consent,
 ) -> Iterator[Problem]:
     yield from several_sites.problems(config, nodes, planned, started)
     if not started:
@@ -67,7 +69,7 @@ def unsafe(
         if old["role"] == "control-plane" and config.api_endpoint.host in (name, old["address"]):
             found = f"{name} is apiEndpoint.host itself, so without it no node would find the API"
             yield Problem("pools", f"{found}. Keep it in the file")
-    yield from disks.problems(config, nodes, settled, rebuilt)
+    yield from disks.problems(config, nodes, settled, rebuilt, allowed)
     forced = config.maintenance.force_drain
     ever = {*known, *planned.get("departures", ()), *(node.name for node in nodes)}
     for name in sorted(set() if isinstance(forced, bool) else {*forced} - ever):

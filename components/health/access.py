@@ -79,6 +79,7 @@ class Access:
     backup_seconds: int  # 0 if none are scheduled
     cni: str = "flannel"
     enforces_policies: bool = False
+    ingress_controller: str = ""  # empty in a joined stack
     dns_domain: str = DNS_DOMAIN
     reboot_window: str = ""
     links: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each node with a tunnel: its site and address
@@ -87,6 +88,7 @@ class Access:
     # These are not kept, as they are in the state already.
     objects: Sequence[Applied] = field(default=(), repr=False)
     behind: Sequence[str] = ()  # the workers that the last run skipped
+    hcloud: Mapping[str, str] = field(default_factory=dict, repr=False)  # the settings of that provider
 
     @classmethod
     def read(cls, kept: Any, objects: Sequence[Applied] = ()) -> "Access":

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..membership.picture import Member, Node, Unknown, is_full
 from ..membership.plan.readiness import runs
-from . import links, policies
+from . import annotations, links, policies
 from .access import Access
 from .finding import ABOVE, ADDONS, API, ETCD, INGRESS, Finding, Mend, mebibytes
 from .machine_findings import of_machine
@@ -122,6 +122,7 @@ def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
         yield from _etcd(access, survey, picture.members, nodes)
     yield from _objects(survey, nodes)
     yield from policies.findings(survey.ignored_policies)
+    yield from annotations.findings(survey.ignored_annotations)
     yield from _workloads(access, survey, sum(not node.is_ready for node in nodes.values()))
     if (reason := paths.get(INGRESS, "")).startswith("HTTP 5"):
         remedy = "Check that the balancer reaches the controller, and that an Ingress for any host has a pod."
@@ -131,7 +132,7 @@ def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
         yield Finding(INGRESS, f"Nothing answers at https://{access.ingress_address}.", remedy, quoted=reason)
     unseen: list[tuple[str, object]] = [(ETCD, picture.members), (API, survey.paths)]
     unseen += [(ADDONS, part) for part in (picture.addons, picture.kube_proxy, picture.dns, survey.objects)]
-    unseen += [("NetworkPolicy", survey.ignored_policies)]
+    unseen += [("NetworkPolicy", survey.ignored_policies), ("Ingress", survey.ignored_annotations)]
     for subject, reason in {subject: part.reason for subject, part in unseen if isinstance(part, Unknown)}.items():
         yield Finding(subject, "Not all of it could be seen.", "Look again with `keelyard status`.", quoted=reason)
 

@@ -8,7 +8,7 @@ from ..kubeadm.api import ApiOverSsh, Shell
 from ..membership.observe import Part, by, observe
 from ..membership.picture import Member, Picture, Unknown
 from ..ssh.client import Host
-from . import policies
+from . import annotations, policies
 from .access import Access, Applied
 from .machines import Facts, look_at
 from .objects import drifted
@@ -24,6 +24,7 @@ class Survey:
     objects: Sequence[tuple[Applied, str | None]] | Unknown = ()
     machines: Mapping[str, Facts | Unknown] = field(default_factory=dict)
     ignored_policies: Sequence[str] | Unknown = ()
+    ignored_annotations: Mapping[str, Sequence[str]] | Unknown = field(default_factory=dict)  # by Ingress
 
 
 async def _paths(access: Access, api: ApiOverSsh) -> dict[str, str]:
@@ -34,19 +35,27 @@ async def _paths(access: Access, api: ApiOverSsh) -> dict[str, str]:
 
 
 async def of_cluster(
-    access: Access, api: ApiOverSsh, deadline: float | None = None, members: Sequence[Member] | Unknown | None = None
+    access: Access,
+    api: ApiOverSsh,
+    deadline: float | None = None,
+    members: Sequence[Member] | Unknown | None = None,
+    more: Sequence[Part] = (),
 ) -> Survey:
     """With `members`, etcd is not asked again. That is half of the control plane's work."""
     etcd: list[Part] = [] if members else ["members"]
     picture, paths, objects = await asyncio.gather(
-        observe(api, *etcd, "addons", "kube_proxy", "dns", deadline=deadline),
+        observe(api, *etcd, "addons", "kube_proxy", "dns", *more, deadline=deadline),
         by(deadline, _paths(access, api)),
         by(deadline, drifted(api, access.objects)),
     )
     return Survey(replace(picture, members=members) if members else picture, paths, objects)
 
 
-async def of_everything(access: Access, seconds: float) -> Survey:
+async def _ignored_annotations(access: Access, api: ApiOverSsh) -> Mapping[str, Sequence[str]] | Unknown:
+    return await annotations.ignored_by_traefik(api) if access.ingress_controller == "traefik" else {}
+
+
+async def of_everything(access: Access, seconds: float, *more: Part) -> Survey:
     """It ends within that time. What has not answered by then is `Unknown`."""
     deadline, api = asyncio.get_running_loop().time() + seconds, access.api(Shell("look", lambda _: None, patience=0))
     first, chosen = api.hosts[0].alias, asyncio.ensure_future(put_a_live_one_first(api, deadline))
@@ -58,8 +67,13 @@ async def of_everything(access: Access, seconds: float) -> Survey:
 
     looks = {name: asyncio.ensure_future(by(deadline, look(name))) for name in access.machines}
     await chosen
-    seen, ignored = await asyncio.gather(of_cluster(access, api, deadline), by(deadline, policies.ignored(access, api)))
-    return replace(seen, machines={name: await looks[name] for name in looks}, ignored_policies=ignored)
+    seen, unenforced, unguarded = await asyncio.gather(
+        of_cluster(access, api, deadline, more=more),
+        by(deadline, policies.ignored(access, api)),
+        by(deadline, _ignored_annotations(access, api)),
+    )
+    machines = {name: await looks[name] for name in looks}
+    return replace(seen, machines=machines, ignored_policies=unenforced, ignored_annotations=unguarded)
 
 
 async def put_a_live_one_first(api: ApiOverSsh, deadline: float) -> None:

@@ -142,8 +142,17 @@ class Context:
                 )
             version, maintenance = self.kubernetes.version, self.config.maintenance
             floor = etcd.version_of(etcd.floor(version.minor))
-            draining, history = (maintenance.force_drain, maintenance.drain_timeout), self.history
-            return Wanted(self.config.name, str(version), nodes, floor, *draining, history.settled, history.began)
+            return Wanted(
+                stack=self.config.name,
+                version=str(version),
+                nodes=nodes,
+                etcd_floor=floor,
+                force_drain=maintenance.force_drain,
+                drain_seconds=maintenance.drain_timeout,
+                settled=self.history.settled,
+                began=self.history.began,
+                may_lose=self.history.consent.ids,
+            )
 
         return Output.from_input([[m.label, m.address, m.topology] for m in machines]).apply(gather)
 

@@ -61,6 +61,7 @@ def keep_access(
         "dns_domain": context.kubernetes.dns_domain,
         "cni": config.kubernetes.cni,
         "enforces_policies": enforces_policies(config),
+        "ingress_controller": "" if config.join else config.ingress.controller,
         "users": dict(users),
         **(_links(site) if site.linked else {}),
         **({"reboot_window": context.reboot_window} if context.reboot_window else {}),

@@ -10,7 +10,7 @@ from ..config.kube_proxy import KubeProxy
 from ..digest import digest
 from ..failure import Failure
 from ..health.access import Access
-from ..membership import kube_proxy, namespaces, rights
+from ..membership import kube_proxy, namespaces, rights, storage
 from ..membership.actions import Action
 from ..membership.apply import Applier
 from ..ssh import hooks
@@ -50,15 +50,27 @@ def make_namespaces(context: Context, names: Sequence[str], after: Resource) -> 
     return _once(context, "make-namespaces", names, work, after)
 
 
+def retain_volumes(context: Context, classes: Sequence[str], after: Resource) -> Stash | None:
+    """A cluster of an earlier release, or a snapshot of one, has classes and volumes that delete their data."""
+
+    async def work(say: Say) -> None:
+        await storage.retain_volumes(await context.applier("retain-volumes", say), classes)
+
+    return _once(context, "retain-volumes", classes, work, after) if classes else None
+
+
 def grant_users(context: Context, credentials: dict[str, Output[dict[str, str]]], after: Resource) -> list[Stash]:
     users = {name: Output.unsecret(credential["user"]) for name, credential in credentials.items()}
-    people, revision = context.config.users, context.history.revisions.get("users")
+    config, revisions = context.config, context.history.revisions
 
     async def work(cluster: Applier) -> None:
-        grants = [rights.Grant(n, await value_of(users[n]), one.role, one.namespaces) for n, one in people.items()]
+        grants = [rights.Grant(n, await value_of(users[n]), p.role, p.namespaces) for n, p in config.users.items()]
+        await rights.revoke_others(cluster, grants)
+        await namespaces.secure(cluster, config.pod_security, config.kubernetes.pod_security)
         await rights.grant_people(cluster, grants)
 
-    return [task(context, "grant-users", work, [users, revision], [after])] if revision else []
+    reasons = [revisions[setting] for setting in ("users", "podSecurity") if setting in revisions]
+    return [task(context, "grant-users", work, [users, *reasons], [after])] if reasons else []
 
 
 def configure_kube_proxy(context: Context, after: Resource) -> list[Stash]:

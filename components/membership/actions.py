@@ -26,6 +26,8 @@ Verb = Literal[
     "move leader",
     "remove member",
     "upgrade core addons",
+    "retain volume",
+    "label namespace",
 ]
 
 

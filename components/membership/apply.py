@@ -124,5 +124,10 @@ class Applier:
                 _require(await etcdctl(api, through, "member", "remove", member), doing)
             case "upgrade core addons":
                 await api.upgrade_core_addons()
+            case "retain volume":
+                patch = json.dumps({"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+                await self._kubectl(f"marking the volume {details[0]} to be kept", "patch", "pv", *details, "-p", patch)
+            case "label namespace":
+                await self._kubectl(f"labelling {details[0]}", "label", "namespace", "--overwrite", *details)
             case _:
                 assert_never(action.verb)

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from ..failure import Failure
 from .actions import Wait, known
@@ -10,22 +11,55 @@ from .api import Answer, Api
 from .observe import listed, observe
 from .picture import Wanted
 
-_FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
+_FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data")
 _OUT_OF_TIME = re.compile(r"global timeout reached|rate limiter Wait|when waiting for pod")
 _SLICE = 30  # seconds, after which the node is looked at again
 
 
-def _movable(pod: dict[str, Any]) -> tuple[str, bool] | None:
-    """Its name, and whether it has been told to end."""
+class Pod(NamedTuple):
+    """One that a drain evicts."""
+
+    name: str  # as NAMESPACE/NAME
+    node: str
+    is_ending: bool
+    has_controller: bool
+    is_probe: bool  # left by a `verify` that was cut short
+
+
+def _movable(pod: dict[str, Any]) -> Pod | None:
     metadata = pod["metadata"]
-    if any(owner["kind"] in ("DaemonSet", "Node") for owner in metadata.get("ownerReferences", ())):
+    owners = metadata.get("ownerReferences", ())
+    if any(owner["kind"] in ("DaemonSet", "Node") for owner in owners):
         return None
-    return f"{metadata['namespace']}/{metadata['name']}", "deletionTimestamp" in metadata
+    return Pod(
+        name=f"{metadata['namespace']}/{metadata['name']}",
+        node=pod["spec"].get("nodeName", ""),
+        is_ending="deletionTimestamp" in metadata,
+        has_controller=any(owner.get("controller") for owner in owners),
+        is_probe="keelyard/verify" in metadata.get("labels", {}),
+    )
 
 
-async def _pods(api: Api, node: str) -> dict[str, bool]:
-    running = f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
-    return dict(known(await listed(api, _movable, "pods", "--all-namespaces", "--field-selector", running)))
+async def movable_pods(api: Api, node: str = "") -> list[Pod]:
+    """Lists the pods that a drain would evict, on one node or on all."""
+    running = "status.phase!=Succeeded,status.phase!=Failed"
+    selector = f"spec.nodeName={node},{running}" if node else running
+    return known(await listed(api, _movable, "pods", "--all-namespaces", "--field-selector", selector))
+
+
+def why_not_to_drain(node: str, pods: Iterable[Pod]) -> str:
+    """Returns the refusal to drain the node, or nothing if every pod on it would come back."""
+    lost = [pod.name for pod in pods if pod.node == node and not (pod.has_controller or pod.is_ending or pod.is_probe)]
+    if not lost:
+        return ""
+    return (
+        f"{node} runs pods that have no controller, so a drain would delete them for good: {', '.join(lost[:10])}. "
+        f"Delete them yourself, or add {node} to maintenance.forceDrain"
+    )
+
+
+async def _are_all_ending(api: Api, node: str) -> bool:
+    return all(pod.is_ending for pod in await movable_pods(api, node))
 
 
 async def _is_down(api: Api, node: str) -> bool:
@@ -46,12 +80,16 @@ async def drain(api: Api, wanted: Wanted, node: str) -> None:
     reasons: list[str] = []
 
     async def evict(seconds: int, *flags: str) -> bool:
-        is_down = await _is_down(api, node)
+        is_down, pods = await _is_down(api, node), await movable_pods(api, node)
+        if not wanted.is_forced(node) and (refusal := why_not_to_drain(node, pods)):
+            raise Failure(f"{refusal}. No machine was deleted.")
+        if not all(pod.has_controller for pod in pods):  # kubectl refuses even one that is ending
+            flags = (*flags, "--force")
         timeout = f"--timeout={min(seconds, 3) if is_down else seconds}s"
         answer = await api.kubectl("drain", node, *_FLAGS, *flags, timeout, seconds=seconds + 15)
         reasons.append(_refusal(answer))
         # A dead node never confirms that a pod has ended.
-        return answer.succeeded or (is_down and all((await _pods(api, node)).values()))
+        return answer.succeeded or (is_down and await _are_all_ending(api, node))
 
     clock = asyncio.get_running_loop().time
     deadline = clock() + wanted.drain_seconds
@@ -61,13 +99,14 @@ async def drain(api: Api, wanted: Wanted, node: str) -> None:
         await asyncio.sleep(1)
     else:
         return
-    if (pods := await _pods(api, node)) and not wanted.is_forced(node):
+    left = [pod.name for pod in await movable_pods(api, node)]
+    if left and not wanted.is_forced(node):
         raise Failure(
-            f"After {wanted.drain_seconds} s these pods are still on {node}: {', '.join([*pods][:10])}. kubectl said:\n"
+            f"After {wanted.drain_seconds} s these pods are still on {node}: {', '.join(left[:10])}. kubectl said:\n"
             f"  | {reasons[-1]}\nMend that, or set maintenance.forceDrain to {node}, which deletes the pods in place "
             "of evicting them. No machine was deleted."
         )
-    if pods and not await evict(45, "--disable-eviction") and not all((await _pods(api, node)).values()):
+    if left and not await evict(45, "--disable-eviction") and not await _are_all_ending(api, node):
         raise Wait(f"Some pods on {node} could not be deleted. kubectl said:\n  | {reasons[-1]}")
 
 

@@ -84,13 +84,22 @@ async def _workloads(api: Api, label: str) -> list[Workload] | Unknown:
     return items if isinstance(items, Unknown) else await asyncio.gather(*(_workload(api, item) for item in items))
 
 
-def _volume(item: _Json) -> Volume | None:
-    terms = item["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms")
-    if not terms or item["status"].get("phase") != "Bound":
-        return None
+def _volume(item: _Json) -> Volume:
+    metadata, spec = item["metadata"], item["spec"]
+    terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
     rules = (rule for term in terms for rule in (*term.get("matchExpressions", ()), *term.get("matchFields", ())))
-    nodes = frozenset(value for rule in rules for value in rule.get("values", ()))
-    return Volume("{namespace}/{name}".format(**item["spec"]["claimRef"]), nodes)
+    claim = spec.get("claimRef")
+    return Volume(
+        claim=f"{claim.get('namespace')}/{claim.get('name')}" if claim else "",
+        nodes=frozenset(value for rule in rules for value in rule.get("values", ())),
+        name=metadata["name"],
+        uid=metadata["uid"],
+        phase=item.get("status", {}).get("phase", "Pending"),
+        size=spec.get("capacity", {}).get("storage", ""),
+        storage_class=spec.get("storageClassName", ""),
+        provisioner=metadata.get("annotations", {}).get("pv.kubernetes.io/provisioned-by", ""),
+        is_retained=spec.get("persistentVolumeReclaimPolicy") == "Retain",
+    )
 
 
 async def listed(api: Api, read: Callable[[_Json], _T | None], *words: str) -> list[_T] | Unknown:

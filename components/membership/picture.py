@@ -66,10 +66,22 @@ class Workload:
 
 @dataclass(frozen=True)
 class Volume:
-    """One that is bound, and that only some nodes can mount."""
+    """A PersistentVolume."""
 
-    claim: str
-    nodes: frozenset[str]
+    claim: str  # as NAMESPACE/NAME. A volume that is Released still names the claim that it had
+    nodes: frozenset[str]  # what its node affinity names. Only a local volume names a node
+    name: str = ""
+    uid: str = ""
+    phase: str = "Bound"
+    size: str = ""  # as in 10Gi
+    storage_class: str = ""
+    provisioner: str = ""  # empty if it was made by hand
+    is_retained: bool = True  # when its claim is deleted
+
+    @property
+    def title(self) -> str:
+        """Returns the name that its owner knows it by."""
+        return self.claim if self.phase == "Bound" else self.name
 
 
 @dataclass(frozen=True)
@@ -101,9 +113,15 @@ class Wanted:
     drain_seconds: int = 600
     settled: frozenset[str] = frozenset()  # the nodes that the last finished run had
     began: str = ""  # when this run did, as in 2027-01-31T06:00:00Z
+    may_lose: frozenset[str] = frozenset()  # what `maintenance.allowDataLoss` is bound to, each as a `data_id`
 
     def is_forced(self, node: str) -> bool:
         return self.force_drain if isinstance(self.force_drain, bool) else node in self.force_drain
+
+
+def data_id(thing: str, machine: str) -> str:
+    """Identifies the data of a node, a disk or a volume's uid. On a new machine, the same name holds other data."""
+    return f"{thing}/{machine}"
 
 
 def is_full(members: Sequence[Member]) -> bool:

@@ -44,13 +44,14 @@ def _bindings(grant: Grant) -> Iterator[dict[str, Any]]:
         yield _binding(f"keelyard:user:{grant.person}", role, grant.user, labels=labels, **place)
 
 
-async def grant_people(cluster: Applier, grants: Sequence[Grant]) -> None:
-    """It deletes whatever other grants the cluster has, so a restore brings nobody back."""
-    bindings = [binding for grant in grants for binding in _bindings(grant)]
-    wanted = ",".join(binding["metadata"]["labels"][_GRANT] for binding in bindings)
+async def revoke_others(cluster: Applier, grants: Sequence[Grant]) -> None:
+    """Deletes whatever other grants the cluster has, so that a restore brings nobody back."""
+    wanted = ",".join(binding["metadata"]["labels"][_GRANT] for grant in grants for binding in _bindings(grant))
     others = f"{_GRANT},{_GRANT} notin ({wanted})" if wanted else _GRANT
-    revoke = Action("delete", details=("rolebindings,clusterrolebindings", "--all-namespaces", "-l", others))
-    await cluster.do(revoke)
+    await cluster.do(Action("delete", details=("rolebindings,clusterrolebindings", "--all-namespaces", "-l", others)))
+
+
+async def grant_people(cluster: Applier, grants: Sequence[Grant]) -> None:
     await namespaces.make_missing(cluster, [name for grant in grants for name in grant.namespaces or ()])
-    if bindings:
+    if bindings := [binding for grant in grants for binding in _bindings(grant)]:
         await cluster.do(applying(bindings))

@@ -11,7 +11,7 @@ from typing import Any
 
 import pulumi
 
-from .. import edits
+from .. import edits, guards
 from ..config import Node, StackConfig
 from ..config.errors import refuse
 from ..config.load import file_was_read, slips_in
@@ -56,11 +56,18 @@ class History:
         planned, started, settled = (stashed.get(f"{name}-{stage}", {}) for stage in ("planned", "started", "settled"))
         first = stashed.get(name + _FIXED, {})
         refuse(edits.renamed(config, first))
+        has_older_defaults, has_older_digests = edits.older.is_older(started), edits.older.is_older(settled)
+        started, settled = self._completed(started), self._completed(settled)
         self.access = self.state.access(name)
+        self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
+        recorded = planned.get("allowDataLoss", {})
+        self.consent = guards.bind_consent(config, nodes, self.nodes, recorded, self.state, self.access)
         snapshot = config.restore.snapshot if config.restore else ""
         self.behind = Behind(self.state, self.access, restores=snapshot not in ("", settled.get("snapshot")))
-        self.rebuilds = Rebuilds(config, nodes, self.state, self.access, planned.get("rebuilds", {}))
-        unsafe = edits.unsafe(config, nodes, planned, started, settled, self.rebuilds.due)
+        self.rebuilds = Rebuilds(config, nodes, self.state, self.access, planned.get("rebuilds", {}), self.consent.ids)
+        unsafe = [*edits.unsafe(config, nodes, planned, started, settled, self.rebuilds.due, self.consent)]
+        if has_older_defaults:
+            unsafe += edits.older.unnamed_controller(config, started)
         # A cluster that format 1 built may keep the slips that its file had then. Any other is refused.
         slips = slips_in(config)
         allowed = planned.get("slips", [slip.path for slip in slips if started])
@@ -68,11 +75,13 @@ class History:
         refuse(
             [*(s for s in slips if s not in excused), *edits.moved(config, first), *unsafe, *self.rebuilds.problems()]
         )
+        due, allowed_loss = self.rebuilds.due, self.consent
+        live = guards.of_run(config, nodes, started, settled, due, allowed_loss, has_older_defaults=has_older_defaults)
+        guards.enforce(live, self.access)
         self.warnings = [*(f"{path}: {message}." for path, message in excused), *edits.no_schedule(config)]
         self.warnings += self.rebuilds.warnings
 
         self.is_first_run, self.initialized = not planned, bool(started)
-        self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
         self.settled, self.began = frozenset(settled.get("nodes", ())), f"{dt.datetime.now(dt.UTC):%FT%TZ}"
         self.upgrades = bool(settled) and settled["version"] != str(config.kubernetes.version)
         # These counts are triggers of `join`: a node that was taken out, or halted for a restore, must join again.
@@ -96,18 +105,23 @@ class History:
             self.snapshot = planned.get("latest", snapshot) if is_fetched else self._latest(nodes)
         self._versions = dict.fromkeys(settled.get("nodes", ()), settled.get("version")) | settled.get("behind", {})
         self._record = {**edits.record(config, nodes), "restores": self.restores, "snapshot": snapshot}
+        self.given_up = edits.disks.given_up(config, nodes, self.consent)
+        rebuilt = [*self.rebuilds.begun, *self.rebuilds.due]
+        if staying := [node for node in self.given_up if node not in rebuilt]:  # a new machine has new disks
+            self._record["givenUp"] = staying
         settings = {name: node["settings"] for name, node in self._record["nodes"].items()}
         self.edits = {
             name: int(planned.get("edits", {}).get(name, 0)) + (planned.get("settings", {}).get(name, digest) != digest)
             for name, digest in settings.items()
         }
-        rebuilt = [*self.rebuilds.begun, *self.rebuilds.due]
         self.news = list(edits.describe(self._record, started, settled, self.snapshot, rebuilt))
-        self._digests, before = edits.digests(config), self.state.mark(f"{name}-settings")
+        self._digests, before = edits.digests(config), json.loads(self.state.mark(f"{name}-settings") or "{}")
+        if before and has_older_digests:
+            before = edits.older.digests(config, before)
         self.news += [
             *self._doubts,
             *dict.fromkeys(edits.disks.describe(config, nodes, settled)),
-            *(edits.changes(config, json.loads(before)) if before else edits.openings(config, {})),
+            *(edits.changes(config, before) if before else edits.openings(config, {})),
         ]
 
         keep(name + _FIXED, edits.fixed_settings(config), parent)
@@ -119,6 +133,8 @@ class History:
             plan |= {"users": self.users, "usersIssued": issued}
         if others := edits.settings_of_other_sites(config):
             plan["sites"] = others
+        if self.consent.bound:
+            plan["allowDataLoss"] = self.consent.bound
         if revisions:
             plan["revisions"] = revisions
         if self.rebuilds.earlier:
@@ -126,6 +142,12 @@ class History:
         if "slips" in planned or not started or file_was_read(config):
             plan["slips"] = allowed
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)
+
+    def _completed(self, record: dict[str, Any]) -> dict[str, Any]:
+        if not edits.older.is_older(record):
+            return record
+        addons = self.state.objects("keelyard:addons:Addons", self._name)
+        return edits.older.completed(record, (outputs for _, _, outputs in addons))
 
     def _latest(self, nodes: Sequence[Node]) -> str:
         """A snapshot on a node that has left the file can't be fetched, so only those that stay are asked."""

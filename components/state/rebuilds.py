@@ -41,9 +41,11 @@ class Rebuilds:
         state: LastState,
         access: Access | None,
         earlier: Mapping[str, Sequence[str]],
+        may_lose: frozenset[str],
     ) -> None:
         """`earlier` is as the last run left it: by machine, the values before its last."""
         self._config, self._nodes, self._access = config, {node.name: node for node in nodes}, access
+        self._may_lose = may_lose
         self._machines = [*self._nodes, *(name for kind in sites.kinds() for name in kind.other_machines(config))]
         done = {name: state.mark(f"{name}-rebuild") for name in self._machines}
         asked = config.maintenance.rebuild
@@ -107,7 +109,7 @@ class Rebuilds:
         async def work(say: Say) -> None:
             if self._access and name in self.due and name in self._nodes:
                 maintenance = self._config.maintenance
-                wanted = Wanted(self._config.name, self._access.version, {})
+                wanted = Wanted(self._config.name, self._access.version, {}, may_lose=self._may_lose)
                 wanted = replace(wanted, force_drain=maintenance.force_drain, drain_seconds=maintenance.drain_timeout)
                 await steps.remove_one(Applier(self._access.api(Shell("rebuild", say)), wanted, say), name)
                 await flush_disks(self._access, [name] if self._nodes[name].pool.data_disks else [], say)

@@ -14,6 +14,7 @@ def revise(config: StackConfig, before: Mapping[str, Any]) -> dict[str, Any]:
     """A digest and a count for each setting that the file has, or has ever had."""
     settings: dict[str, object] = {
         "users": {name: person.model_dump() for name, person in config.users.items()},
+        "podSecurity": [config.pod_security, sorted(config.kubernetes.pod_security)] if config.pod_security else None,
         "kubeProxy": config.kubernetes.kube_proxy.given(),
         "networkPolicy": config.kubernetes.network_policy,
         "links": config.remote_sites and [config.remote_sites, config.wireguard.model_dump(mode="json")],

@@ -72,6 +72,12 @@ class Model:
         match words:
             case ["get", "lease", *_]:
                 return 0, json.dumps(self.record["lease"]) if "lease" in self.record else "", ""
+            case ["replace", "--force", *_]:
+                self._named("storageclasses", (given := json.loads(stdin))["metadata"]["name"]).update(given)
+            case ["patch", "pv", name, "-p", patch]:
+                _merge(self._named("persistentvolumes", name), json.loads(patch))
+            case ["label", "namespace", *flags, name, label]:
+                return self._label_namespace(name, label, dry_run="--dry-run=server" in flags)
             case ["replace", *_]:
                 self.record["lease"] = json.loads(stdin)
             case ["get", kind, *rest]:
@@ -92,6 +98,9 @@ class Model:
                 self.nodes.pop(name, None)
             case ["drain", name, *flags] if name in self.nodes:
                 self.nodes[name]["spec"]["unschedulable"] = True
+                if "--force" not in flags and (bare := {*self.pods[name]} & {*self.record.get("bare", ())}):
+                    refusal = "cannot delete Pods that declare no controller (use --force to override)"
+                    return 1, "", f"{refusal}: {', '.join(f'default/{pod}' for pod in sorted(bare))}"
                 if name in self.record.get("budgets", ()) and "--disable-eviction" not in flags:
                     error = f'error when evicting pods/"app-on-{name}" -n "default"'
                     reason = "Cannot evict pod as it would violate the pod's disruption budget."
@@ -117,8 +126,8 @@ class Model:
                 {**node, "status": {**node["status"], "conditions": ready[name]}} for name, node in self.nodes.items()
             ]
         if kind == "pods" and "-l " not in options:
-            names = (pod for node, pods in self.pods.items() for pod in pods if f"spec.nodeName={node}," in options)
-            return [{"metadata": {"namespace": "default", "name": name}} for name in names]
+            nodes = [node for node in self.pods if f"spec.nodeName={node}," in options or "nodeName" not in options]
+            return [self._pod(name, node) for node in nodes for name in self.pods[node]]
         if "keelyard/run=" in options:
             status = {"phase": "Running", "podIP": "10.244.0.2"}
             return [{**pod, "metadata": {"name": "probe"}, "status": status} for pod in self.record["probes"]]
@@ -127,6 +136,27 @@ class Model:
         if "k8s-app=kube-dns" in options:
             return [_workload("Deployment", "coredns", "coredns", replicas=2, updatedReplicas=2, readyReplicas=2)]
         return list(self.record.get(kind, ()))
+
+    def _pod(self, name: str, node: str) -> Record:
+        owners = [] if name in self.record.get("bare", ()) else [{"kind": "ReplicaSet", "controller": True}]
+        return {
+            "metadata": {"namespace": "default", "name": name, "ownerReferences": owners},
+            "spec": {"nodeName": node},
+        }
+
+    def _named(self, kind: str, name: str) -> Record:
+        found: Record = next((item for item in self.record.get(kind, ()) if item["metadata"]["name"] == name), {})
+        return found
+
+    def _label_namespace(self, name: str, label: str, *, dry_run: bool) -> Reply:
+        """`privileged` in the record has, by namespace, the pods that Pod Security's baseline would refuse."""
+        key, _, level = label.partition("=")
+        if not dry_run:
+            _merge(self._named("namespaces", name), {"metadata": {"labels": {key: level}}})
+        pods = self.record.get("privileged", {}).get(name, ()) if level != "privileged" else ()
+        heading = f'existing pods in namespace "{name}" violate the new PodSecurity enforce level "{level}:latest"'
+        warnings = [heading, *(f"{pod}: privileged" for pod in pods)] if pods else []
+        return 0, "", "\n".join(f"Warning: {warning}" for warning in warnings)
 
     def _etcdctl(self, node: str, words: Sequence[str]) -> Reply:
         if node in self.down or node not in self.members:

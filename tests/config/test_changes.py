@@ -17,7 +17,7 @@ def said(changes, before=BEFORE):
 
 
 def test_another_spelling_or_a_default_written_out_is_no_change():
-    assert said({"hetzner.location": "FSN1", "ingress.controller": "nginx", "protect": "yes"}) == []
+    assert said({"hetzner.location": "FSN1", "ingress.controller": "traefik", "protect": "yes"}) == []
 
 
 def test_a_secret_is_named_and_not_shown():
@@ -32,7 +32,6 @@ def test_a_secret_is_named_and_not_shown():
         ("hetzner.domain", GONE, "records and certificate"),
         ("hetzner.dnsRecords", False, "A records that Keelyard made are deleted"),
         ("backup.enabled", False, "No more snapshots"),
-        ("backup.password", GONE, "no longer kept up to date"),
         ("backup.keep", 2, "keeps its newest 2"),
         ("protect", GONE, "deletes the cluster"),
         ("pools.general.taints", "a:NoExecute", "are evicted"),
@@ -74,3 +73,14 @@ def test_a_reboot_is_not_a_schedule(token):
 
 def test_a_date_needs_no_such_warning():
     assert said({"maintenance.reboot": "2027-01-31"}) == ["Change: maintenance.reboot."]
+
+
+def test_edit_in_every_namespace_is_named_for_what_it_allows():
+    assert "enough to take over the cluster" in said({"users.ann": {"role": "edit"}})[-1]
+    limited = {"users.ann": {"role": "edit", "namespaces": "shop"}}
+    assert "take over" not in str(said(limited))
+    assert "take over" in said({"users.ann.namespaces": GONE}, edited(BEFORE, limited))[-1]
+
+
+def test_leaving_the_bucket_gets_a_sentence():
+    assert "no longer kept up to date" in str(said({"backup": GONE}))

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from components.pins import PINS
 from sandbox import commands
 
 from ..support.stack import Stack, edited
@@ -27,7 +28,12 @@ def at(stack, event, name, kind="Command"):
 def test_the_first_preview_lists_every_resource(stack):
     made = {r["urn"] for r in stack.resources() if "::default" not in r["urn"]}
     assert made == {step["urn"] for step in stack.first_preview["steps"] if "::default" not in step["urn"]}
-    assert str(stack.first_preview["diagnostics"]).count("ingress-nginx is retired") == 1
+
+
+def test_a_file_that_names_neither_gets_traefik_and_enforced_policies(stack):
+    daemon_sets = (r["inputs"] for r in stack.resources() if r["type"].endswith(":DaemonSet"))
+    images = {one["spec"]["template"]["spec"]["containers"][0]["image"] for one in daemon_sets}
+    assert images == {PINS.images[name] for name in ("flannel", "kube-router", "traefik")}
 
 
 def test_init_waits_for_the_balancer(stack):

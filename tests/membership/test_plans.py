@@ -58,7 +58,9 @@ stale, removed = removal.stale_members, removal.removed_nodes
 upgrade, restore = checking(disruption.check_upgrade), checking(disruption.check_restore)
 reboot_c1, rejoin_c3 = partial(disruption.make_way, name=C1, drain=True), partial(removal.earlier_join, name=C3)
 OLD = {name: {"version": "1.36.8"} for name in ALL}
-CORDONED, VOLUME = {W1: {"is_cordoned": True}}, [Volume("shop/db", frozenset([W1]))]
+CORDONED, VOLUME = {W1: {"is_cordoned": True}}, [Volume("shop/db", frozenset([W1]), "pvc-1", "uid-1")]
+HOLDS = f"Failure: {W1} holds the local volumes"
+RELEASED = [replace(VOLUME[0], phase="Released")]
 BELOW = {C3: {"version": "3.6.9"}}
 
 CASES = {
@@ -83,8 +85,17 @@ CASES = {
     "another stack's dead member stays": (stale, picture({THEIRS: {}}, {THEIRS: DEAD}), without(), []),
     "all are cordoned first": (removed, picture(), without(C3, W1), [f"cordon {C3}", f"cordon {W1}"]),
     "an admin's cordon is left": (removed, picture(CORDONED), without(W1), [f"drain {W1}"]),
-    "a local volume stops it": (removed, picture(volumes=VOLUME), without(W1), "Failure: dev-general-1 holds the"),
-    "unless forced": (removed, picture(volumes=VOLUME), without(W1, force_drain=True), [f"cordon {W1}"]),
+    "a local volume stops it": (removed, picture(volumes=VOLUME), without(W1), HOLDS),
+    "so does one that nothing claims": (removed, picture(volumes=RELEASED), without(W1), f"{HOLDS} pvc-1."),
+    "forcing a drain loses no volume": (removed, picture(volumes=VOLUME), without(W1, force_drain=True), HOLDS),
+    "naming the node does": (removed, picture(volumes=VOLUME), without(W1, may_lose={f"{W1}/m"}), [f"cordon {W1}"]),
+    "and naming the claim": (removed, picture(volumes=VOLUME), without(W1, may_lose={"uid-1/m"}), [f"cordon {W1}"]),
+    "but not for an earlier machine": (
+        removed,
+        picture(volumes=VOLUME),
+        without(W1, may_lose={f"{W1}/earlier", "uid-1/earlier"}),
+        HOLDS,
+    ),
     "a member with no Node goes": (removed, picture({C3: None}), without(C3), [f"stop api server {C3}"]),
     "none goes while another is sick": (removed, picture({C3: None}, {C2: DEAD}), without(C3), f"Wait: etcd on {C2}"),
     "the last voter stays": (

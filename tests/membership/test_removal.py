@@ -1,5 +1,7 @@
 """Whole steps, against a cluster whose API fails."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -118,3 +120,14 @@ def test_a_node_that_is_rebuilt_leaves_alone():
     world = World([*CONTROL[:3], WORKERS[0]])
     assert world.run(steps.remove_one, wanted([]), CONTROL[0]) == ""
     assert (world.changes, list(world.model.nodes)) == (WHOLE[CONTROL[0]], [*CONTROL[1:3], WORKERS[0]])
+
+
+@pytest.mark.parametrize("step", [steps.remove_one, partial(steps.make_way, drain=True)])
+def test_a_pod_with_no_controller_stops_a_drain_until_it_is_forced(step):
+    world = World([CONTROL[0], WORKERS[0]])
+    world.model.record["bare"] = [pod := f"app-on-{WORKERS[0]}"]
+    error = world.run(step, wanted(world.model.nodes), WORKERS[0])
+    assert f"delete them for good: default/{pod}." in error
+    assert (world.model.pods[WORKERS[0]], world.model.nodes[WORKERS[0]]["spec"]) == ([pod], {})
+    assert world.run(step, wanted(world.model.nodes, force_drain=(WORKERS[0],)), WORKERS[0]) == ""
+    assert world.model.pods[WORKERS[0]] == []

@@ -45,7 +45,7 @@ class World:
         self.calls += 1
         if self.fails(self.calls):
             return Answer(False, "", "The connection to the server was refused")
-        status, stdout, stderr = self.model.kubectl(words)
+        status, stdout, stderr = self.model.kubectl(words, stdin)
         if not status and words[0] != "get" and "json" not in words:
             self.changes.append(words[0] if words[0] != "exec" else "remove" if "remove" in words else "move-leader")
         return Answer(not status, stdout, stderr)

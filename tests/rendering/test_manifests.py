@@ -64,7 +64,8 @@ def test_fitting_them_to_a_stack_keeps_them_valid(validate):
         for manifest in objects:
             validate(manifest)
     for settings, front in ((HETZNER, IngressFront("10.0.0.4", "http")), (edited(PROXMOX, tls), None)):
-        fitted = dict(manifests.for_stack(parse(settings, default_name="dev"), front))
+        config = parse(edited(settings, {"ingress.controller": "nginx"}), default_name="dev")
+        fitted = dict(manifests.for_stack(config, front))
         for manifest in (manifest for objects in fitted.values() for manifest in objects):
             validate(manifest)
         trusted = files.only("ConfigMap", fitted["ingress"])["data"].get("proxy-real-ip-cidr")

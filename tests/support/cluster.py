@@ -32,10 +32,8 @@ def record(figures):
 class Cluster(Stack):
     @classmethod
     def from_example(cls, workspace, path):
-        """Without what needs a build: its Kubernetes, its containerd and kube-router."""
+        """On a Kubernetes that needs no build."""
         settings = StackFile(ROOT / "examples" / path).settings()
-        for key in ("packages", "networkPolicy"):
-            settings["kubernetes"].pop(key, None)
         return cls(workspace, settings).edit({"kubernetes.version": QUICKEST})
 
     @classmethod

@@ -144,6 +144,10 @@ def forced_drains(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 def password(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if config.backup.password and not config.backup.s3:
         yield Problem("backup.password", "has no use without a bucket. Add backup.s3, or remove it")
+    if config.backup.s3 and not config.backup.password:
+        found = "is missing, and without it nothing in the bucket can be opened once the stack's state is lost"
+        command = "pulumi config set --secret --path backup.password"
+        yield Problem("backup.password", f"{found}. Run `{command}`, and keep the password somewhere else too")
 
 
 @reads("join")
@@ -171,6 +175,7 @@ def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         "registries",
         "packages",
         "allow_cgroup_v1",
+        "schedule_on_control_planes",
     }
     window = ["maintenance.rebootWindow"] if config.maintenance.reboot_window else []
     for path in sorted([*map(to_camel, parents), *window, *(f"kubernetes.{to_camel(field)}" for field in shared)]):

@@ -5,7 +5,7 @@ from collections.abc import Container
 from ...failure import Failure
 from ..actions import Action, known
 from ..picture import Member, Picture, Wanted, is_full
-from . import rules
+from . import rules, volumes
 
 
 def _is_stale(member: Member, picture: Picture, wanted: Wanted) -> bool:
@@ -31,15 +31,6 @@ def stale_members(picture: Picture, wanted: Wanted, done: Container[Action]) -> 
     return [action for action in actions if action not in done]
 
 
-def _refuse_local_volumes(picture: Picture, names: list[str]) -> None:
-    for name in names:
-        if claims := [volume.claim for volume in known(picture.volumes) if name in volume.nodes]:
-            raise Failure(
-                f"{name} holds the local volumes of {', '.join(claims[:10])}. Move their data and delete the claims, "
-                f"or set maintenance.forceDrain to {name} to lose it. No machine was deleted."
-            )
-
-
 def removed_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list[Action]:
     """Takes out the nodes that have left the stack file, one at a time, while their machines still run."""
     own = [node for node in rules.own_nodes(picture, wanted) if Action("delete node", node.name) not in done]
@@ -51,7 +42,9 @@ def removed_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> 
         return rules.remove_member(picture, wanted, dead[0])
     if not (names := sorted({*nodes, *members})):
         return []
-    _refuse_local_volumes(picture, [name for name in names if not wanted.is_forced(name)])
+    for name in names:
+        if refusal := volumes.why_it_must_stay(picture, name, wanted.may_lose):
+            raise Failure(f"{refusal}. No machine was deleted.")
     # All at first, so that no pod moves twice.
     if cordons := [action for node in nodes.values() for action in rules.cordon(node) if action not in done]:
         return cordons

@@ -1,0 +1,48 @@
+"""Volumes that nothing claims. They keep their data, and their space or their price, until somebody frees them."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from ..membership.picture import Picture, Unknown, Volume
+from .finding import Finding
+
+_HETZNER = "csi.hetzner.cloud"
+_DELETE = """'{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'"""
+
+
+class Price(NamedTuple):
+    """Of one GB of a Hetzner volume for a month, before VAT."""
+
+    amount: Decimal
+    currency: str
+
+
+def unclaimed(volumes: Sequence[Volume] | Unknown) -> list[Volume]:
+    return [] if isinstance(volumes, Unknown) else [one for one in volumes if one.phase in ("Released", "Failed")]
+
+
+def is_billed(volume: Volume) -> bool:
+    return volume.provisioner == _HETZNER
+
+
+def _cost(volume: Volume, holders: Sequence[str], price: Price | Unknown) -> str:
+    if not is_billed(volume):
+        return f"It was given {volume.size} on {holders[0]}" if holders else f"It takes {volume.size}"
+    gigabytes = volume.size.removesuffix("Gi")  # as Hetzner's driver writes it
+    if isinstance(price, Unknown) or not gigabytes.isdigit():
+        return f"Hetzner bills its {volume.size}"
+    return f"Its {volume.size} cost {int(gigabytes) * price.amount:.2f} {price.currency} a month"
+
+
+def findings(picture: Picture, price: Price | Unknown) -> Iterator[Finding]:
+    nodes = {} if isinstance(picture.nodes, Unknown) else picture.nodes
+    for volume in unclaimed(picture.volumes):
+        holders = sorted(volume.nodes & nodes.keys())
+        found = f"Its claim {volume.claim} is gone, and its data is kept. {_cost(volume, holders, price)}."
+        if volume.provisioner and volume.is_retained:
+            free = f"To delete the data, run `kubectl patch pv {volume.name} -p {_DELETE}`."
+        else:
+            free = f"To free it, delete its data yourself, and run `kubectl delete pv {volume.name}`."
+        remedy = f"{free} To use it again, see docs/addons.md#volumes."
+        yield Finding(f"Volume {volume.name}", found, remedy, is_wrong=False)
