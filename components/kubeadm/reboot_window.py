@@ -45,6 +45,7 @@ def _data(context: Context, machine: Machine) -> Mapping[str, script.Value]:
         "node": machine.name,
         "window": window._asdict(),
         "drainSeconds": context.config.maintenance.drain_timeout,
+        "forceDrain": context.config.maintenance.force_drain,
         "kubeconfig": "/var/lib/keelyard/reboots-kubeconfig.conf",
     }
     agent = "".join(map(script.source, scripts("lib/boot", "lib/stop-node", "programs/ask-to-reboot")))

@@ -1,11 +1,15 @@
 """When the window is open, and whose turn it is."""
 
 import datetime as dt
+import json
+import subprocess
 
 import pytest
 
 from components.config.window import Window
-from components.kubeadm.scripts.programs.coordinate_reboots import ROLE, choose, is_open
+from components.kubeadm.scripts.programs.coordinate_reboots import GRANTED, ROLE, SKIPPED, Coordinator, choose, is_open
+
+from .world import World
 
 NOW = 1_000_000
 THREE = {"a": True, "b": True, "c": True}
@@ -68,3 +72,29 @@ def test_a_node_that_has_not_come_back_stops_the_others(by):
     away = node("w", ready=False, cordoned=True)
     away["metadata"]["annotations"]["keelyard/cordoned"] = by
     assert choose([away, node("x")], lambda: THREE, "a", NOW) is None
+
+
+class OnModel(Coordinator):
+    """Coordinates the model's cluster, and never waits."""
+
+    def __init__(self, model, forced):
+        super().__init__({"node": "dev-control-1", "drainSeconds": 20, "forceDrain": forced})
+        self.model = model
+
+    def kubectl(self, *words, stdin="", check=True):
+        if words[:2] == ("get", "node"):
+            return subprocess.CompletedProcess(words, 0, json.dumps({"status": {}, **self.model.nodes[words[2]]}), "")
+        return subprocess.CompletedProcess(words, *self.model.kubectl(words, stdin))
+
+    def wait(self, seconds, condition):
+        return condition()
+
+
+@pytest.mark.parametrize(("forced", "goes"), [(False, False), (["dev-a-2"], False), (["dev-a-1"], True), (True, True)])
+def test_the_window_deletes_a_pod_with_no_controller_only_if_forced(forced, goes):
+    model = World(["dev-control-1", "dev-a-1"]).model
+    model.record["bare"] = ["app-on-dev-a-1"]
+    OnModel(model, forced).reboot("dev-a-1")
+    notes = model.nodes["dev-a-1"]["metadata"]["annotations"]
+    assert (GRANTED in notes, model.pods["dev-a-1"] == []) == (goes, goes)
+    assert goes or "default/app-on-dev-a-1" in notes[SKIPPED]

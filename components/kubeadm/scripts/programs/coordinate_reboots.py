@@ -20,6 +20,7 @@ from zoneinfo import ZoneInfo
 Json = dict[str, Any]
 WANTED, GRANTED, SKIPPED = (f"keelyard/reboot-{word}" for word in ("wanted", "granted", "skipped"))
 CORDONED, ROLE = "keelyard/cordoned", "node-role.kubernetes.io/control-plane"
+_NO_CONTROLLER = "declare no controller"  # in kubectl's refusal, which names the pods
 _LEASE = ("lease", "-n", "kube-system", "keelyard-maintenance")
 _LEASE_SECONDS, _GRANT_SECONDS, _BOOT_SECONDS, _SKIP_SECONDS = 120, 90, 900, 3600
 
@@ -140,18 +141,24 @@ class Coordinator:
             self.wait(180, lambda: any(map(_is_ready, self.ingress_pods(name))))
 
     def reboot(self, name: str) -> None:
-        said = [""]
+        said, forced = [""], self.settings["forceDrain"]
+        # The selector passes over a probe pod that a run has left, which has no controller.
+        flags = ["--ignore-daemonsets", "--delete-emptydir-data", "--pod-selector=!keelyard/verify", "--timeout=20s"]
+        if forced is True or name in (forced or ()):
+            flags.append("--force")
 
-        def drains() -> bool:
-            flags = ("--ignore-daemonsets", "--delete-emptydir-data", "--force", "--timeout=20s")
+        def has_ended() -> bool:
+            """Tells whether the node is empty, or has a pod that would not come back."""
             ran = self.kubectl("drain", name, *flags, check=False)
-            said.extend(line for line in ran.stderr.splitlines() if "will retry" in line or len(said) == 1)
-            return ran.returncode == 0
+            for line in ran.stderr.splitlines():
+                if "will retry" in line or _NO_CONTROLLER in line or len(said) == 1:
+                    said.append(line)
+            return ran.returncode == 0 or _NO_CONTROLLER in ran.stderr
 
         print(f"Draining {name}.")
         self.patch(name, {CORDONED: "reboot", SKIPPED: None}, unschedulable=True)
         labels, why = self.get("node", name)["metadata"]["labels"], ""
-        if not self.wait(self.settings["drainSeconds"], drains):
+        if not self.wait(self.settings["drainSeconds"], has_ended) or _NO_CONTROLLER in said[-1]:
             why = f"It could not be drained: {said[-1][:300]}"
         elif labels.get("keelyard/ingress") == "true":
             self.patch(name, {}, {"keelyard/ingress": "paused"})
