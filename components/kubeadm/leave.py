@@ -7,6 +7,12 @@ from ..ssh.step import Step
 from .api import scripts
 from .context import Context
 
+PARENT_IS_GONE = "KEELYARD_PARENT_IS_GONE"
+_ADVICE = (
+    "So its nodes are still in the parent's cluster, and no machine was deleted or reset. Run pulumi destroy again "
+    f"when that cluster answers. If it is gone for good, run `{PARENT_IS_GONE}=true pulumi destroy`."
+)
+
 
 def leave(context: Context) -> local.Command:
     """It depends on the machines, so Pulumi deletes it while they still run."""
@@ -17,9 +23,10 @@ def leave(context: Context) -> local.Command:
         "OPERATOR": context.operator,
         "DRAIN_SECONDS": maintenance.drain_timeout,
         "FORCE_DRAIN": maintenance.force_drain is True,
+        "MAY_LOSE": sorted(context.history.consent.ids),
     }
     seconds = 900 + 20 * (maintenance.drain_timeout + 300)
-    # Without its own to fall back on, they would be wiped while etcd counts them, and a live parent could lose quorum.
+    # Its own control planes can reach the parent's API when the parent's take no login.
     own = [machine.login for machine in context.control_planes]
     return relayed(
         [*context.control_logins, *own],
@@ -28,6 +35,7 @@ def leave(context: Context) -> local.Command:
         parent=context.parent,
         after=[*(machine.resource for machine in context.machines), *context.endpoint.lasts],
         patience=20,
-        advice=f"If the parent's cluster still exists, remove the nodes of {name} from it by hand.",
+        advice=_ADVICE,
+        gone_if=PARENT_IS_GONE,
         on_delete=True,
     )

@@ -20,12 +20,15 @@ def relayed(
     patience: int,
     advice: str,
     on_delete: bool = False,
+    gone_if: str = "",
     as_root: bool = True,
     released_as: str = "",
 ) -> local.Command:
     """Runs the step on the first machine that answers, through this computer's `ssh`, and needs no program for it.
 
     It runs once for each value of its triggers, or `on_delete`, when Pulumi deletes it.
+
+    :param gone_if: A delete goes on when nothing answers. With this, it does so only if that variable is true.
     """
 
     def shell(user: str) -> str:
@@ -44,6 +47,7 @@ def relayed(
         "PATIENCE": patience,
         "ADVICE": advice,
         "MAY_BE_GONE": on_delete,
+        "GONE_IF": gone_if,
     }
     return local.Command(
         f"{subject}-{step.name}",

@@ -27,6 +27,8 @@ kubectl() {
       echo "3f, started, spare-control-1, https://10.0.0.3:2380, https://10.0.0.3:2379, false" ;;
   *"endpoint health"*) for n in $HEALTHY; do echo "https://10.0.0.$n:2379 is healthy: it committed"; done ;;
   *"member remove"*) did "${*: -1}" ;;
+  "get node spare-control-1"*) printf machine ;;
+  "get persistentvolumes"*) [[ $* == *Bound* ]] || printf %s "$VOLUMES" ;;
   get*) ;;
   *) did "$1" ;;
   esac
@@ -35,10 +37,11 @@ kubectl() {
 WHOLE = ["drain", "label", "3f", "delete"]
 
 
-def leave(folder, *, failing=0, force=False, healthy="1 2 3", more=""):
+def leave(folder, *, failing=0, force=False, healthy="1 2 3", more="", volumes="", may_lose=()):
     folder.mkdir(exist_ok=True)
     (folder / "done").touch()
     data = {"STACK": "spare", "ENDPOINT": "https://api", "DRAIN_SECONDS": 20, "FORCE_DRAIN": force, "HEALTHY": healthy}
+    data |= {"VOLUMES": volumes, "MAY_LOSE": may_lose}
     body = API + more + script.source("kubeadm/scripts/leave.sh")
     return step(folder, ["api"], body, **data, FOLDER=str(folder), FAILING=failing), (
         folder / "done"
@@ -59,3 +62,20 @@ def test_no_failed_call_lets_it_skip_a_part_or_take_another_stacks_member(tmp_pa
 def test_a_dead_member_goes_but_a_live_one_stays_while_another_is_sick(tmp_path, healthy, goes):
     result, done = leave(tmp_path, healthy=healthy, more="sleep() { SECONDS=$((SECONDS + 30)); }\n")
     assert (result.status == 0, "3f" in done, (tmp_path / "stopped").exists()) == (goes, goes, False)
+
+
+@pytest.mark.parametrize(
+    ("may_lose", "goes"),
+    [([], False), (["uid/earlier"], False), (["uid/machine"], True), (["spare-control-1/machine"], True)],
+)
+def test_a_local_volume_stops_even_a_forced_destroy_until_it_is_given_up(tmp_path, may_lose, goes):
+    volumes = "other elsewhere shop/b dev-control-1 \nuid released shop/a spare-control-1 \n"
+    result, done = leave(tmp_path, force=True, volumes=volumes, may_lose=may_lose)
+    assert done == (WHOLE if goes else [])
+    assert goes or "holds the local volumes released (shop/a)." in result.text
+
+
+@pytest.mark.parametrize("silent", ["api_answers() { false; }", "api_stopped() { :; }"])
+def test_a_parent_that_does_not_answer_is_no_success(tmp_path, silent):
+    result, done = leave(tmp_path, more=f"sleep() {{ SECONDS=$((SECONDS + 30)); }}; ip() {{ :; }}; {silent}\n")
+    assert (result.status, done) == (69, [])

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# When a joined stack is destroyed: takes all its nodes out of the parent's cluster, if that still runs.
+# When a joined stack is destroyed: takes all its nodes out of the parent's cluster.
 # `pulumi destroy` runs no program, so this can't use membership/. Any call that fails stops it.
 
 OWN=keelyard/stack=$STACK STAYING=keelyard/stack!=$STACK,node-role.kubernetes.io/control-plane
@@ -13,16 +13,25 @@ any_runs() { # ADDRESS...
   return 1
 }
 
+may_lose() { [[ " ${MAY_LOSE[*]} " == *" $1/$2 "* ]]; } # NODE_OR_UID MACHINE
+
 refuse_local_volumes() {
   log_phase "looking for local volumes"
-  local node claims terms=.spec.nodeAffinity.required.nodeSelectorTerms
-  kube get persistentvolumes -o "jsonpath={range .items[?(@.status.phase=='Bound')]}{.spec.claimRef.namespace}/{.spec.claimRef.name} {${terms}[*].matchExpressions[*].values[*]} {${terms}[*].matchFields[*].values[*]} {'\n'}{end}" >"$WORK/volumes"
+  local node machine uid volume claim holders kept terms=.spec.nodeAffinity.required.nodeSelectorTerms
+  kube get persistentvolumes -o "jsonpath={range .items[*]}{.metadata.uid} {.metadata.name} {.spec.claimRef.namespace}/{.spec.claimRef.name} {${terms}[*].matchExpressions[*].values[*]} {${terms}[*].matchFields[*].values[*]}{'\n'}{end}" >"$WORK/volumes"
   for node in $leaving; do
-    claims=$({ grep -F " $node " "$WORK/volumes" || true; } | cut -d' ' -f1 | head -n 10 | xargs)
-    [ -z "$claims" ] || fail "$node holds the local volumes of $claims. Move their data and delete the claims, or set" \
-      "maintenance.forceDrain to lose it. No machine was deleted."
+    machine=$(node_field "$node" '{.metadata.labels.keelyard/machine}')
+    kept=()
+    while read -r uid volume claim holders; do
+      [[ " $holders " != *" $node "* ]] || may_lose "$node" "$machine" || may_lose "$uid" "$machine" || kept+=("$volume ($claim)")
+    done <"$WORK/volumes"
+    ((${#kept[@]} == 0)) || fail "$node holds the local volumes ${kept[*]:0:10}. Move their data and delete them with" \
+      "kubectl delete pv. Or, to lose the data, add $node to maintenance.allowDataLoss and run pulumi up first. No machine was deleted."
   done
 }
+
+# relay.sh knows this status.
+no_answer() { FINDING=$1 && exit 69; }
 
 # A dead node never confirms that a pod has ended, so a pod is not waited for past its grace period.
 evict() { kubectl drain -l "$OWN" --ignore-daemonsets --delete-emptydir-data --force --skip-wait-for-delete-timeout=5 "$@"; }
@@ -73,20 +82,14 @@ no_member_is_left() {
 }
 
 log_phase "reaching the API at $ENDPOINT"
-if ! retry 20 api_answers; then
-  echo "The parent's cluster does not answer, so the nodes of $STACK were not taken out of it." >&4
-  exit 0
-fi
+retry 20 api_answers || no_answer "The parent's cluster does not answer."
 addresses=$(kube get nodes -l "$STAYING" -o 'jsonpath={.items[*].status.addresses[?(@.type=="InternalIP")].address}')
 # shellcheck disable=SC2086
-if ! any_runs $addresses; then
-  echo "None of the parent's control planes answers, so the nodes of $STACK were not taken out of its cluster." >&4
-  exit 0
-fi
+any_runs $addresses || no_answer "None of the parent's control planes answers."
 leaving=$(names "$OWN")
 others=$(names "keelyard/stack!=$STACK")
 staying=$(names "$STAYING")
-$FORCE_DRAIN || refuse_local_volumes
+refuse_local_volumes
 [ -z "$leaving" ] || drain
 pause_ingress
 log_phase "asking etcd for its members" "Check that the parent's control planes are running."

@@ -32,6 +32,17 @@ never_started() { # ALIAS USER ERROR
   exit 1
 }
 
+# Ends the step when no machine answers, or when the payload's status says that what it needs does not.
+NO_ANSWER=69
+give_up() {
+  if [ -n "$GONE_IF" ]; then
+    case ${!GONE_IF:-} in 1 | [Tt]rue | TRUE | [Yy]es) echo "Going on, as $GONE_IF is set." >&2 && exit 0 ;; esac
+    MAY_BE_GONE=false
+  fi
+  printf '%s\n' "$ADVICE" >&2
+  if $MAY_BE_GONE; then exit 0; else exit 1; fi
+}
+
 while :; do
   findings='' pause=1
   for index in "${!ALIASES[@]}"; do
@@ -43,6 +54,7 @@ while :; do
       grep -aqx "$START" "$work/out" || never_started "${ALIASES[index]}" "${USERS[index]}" "$said"
       LC_ALL=C sed "1,/^$START\$/d" "$work/error" >&2
       LC_ALL=C sed "1,/^$START\$/d" "$work/out"
+      [ "$status" != $NO_ANSWER ] || [ -z "$GONE_IF" ] || give_up
       exit "$status"
     fi
     # sshd shuts out an address that fails to log in too often.
@@ -52,5 +64,5 @@ while :; do
   [ "$SECONDS" -lt "$PATIENCE" ] || break
   sleep "$pause"
 done
-printf '%s%s\n' "$findings" "$ADVICE" >&2
-$MAY_BE_GONE
+printf %s "$findings" >&2
+give_up
