@@ -139,3 +139,4 @@ class Site:
     hubs: Sequence[Hub] = ()
     linked: Collection[str] = ()  # the nodes that have a tunnel to the hubs
     links: Mapping[str, Any] | None = None  # what a joined stack needs for its own tunnels
+    peers: Mapping[str, Any] | None = None  # what a joined stack needs to be admitted by public hosts
