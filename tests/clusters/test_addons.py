@@ -36,7 +36,9 @@ spec:
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, edited(SMALL, {"addons": ADDONS, "pools.general.count": 2}))
+    cluster = Cluster(
+        workspace, edited(SMALL, {"addons": ADDONS, "pools.general.count": 2, "ingress.controller": "nginx"})
+    )
     cluster.up()
     cluster.deploy_page()
     return cluster

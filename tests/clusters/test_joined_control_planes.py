@@ -61,9 +61,11 @@ def test_a_folder_that_containerd_left_retires_no_control_plane(parent):
     assert parent.ssh(PARENT, "systemctl is-active keelyard-retire.path") == "active\n"
 
 
-def test_a_parent_that_is_gone_blocks_nothing_though_the_api_outlives_it(parent):
+def test_a_silent_parent_stops_a_destroy_until_it_is_said_to_be_gone(parent):
     spare = joined(parent, a="192.168.1.60", b="192.168.1.61")
     parent.inside("kill", PARENT)
     eventually(lambda: parent.works("kubectl", "--request-timeout=3s", "get", "--raw", "/readyz"))
-    assert "None of the parent's control planes answers" in spare.destroy().text
+    assert "None of the parent's control planes answers" in spare.destroy(succeeds=False).text
+    assert {step["name"] for step in spare.steps} == {"spare-leave"}
+    spare.run("pulumi", "destroy", "--yes", "--skip-preview", env={"KEELYARD_PARENT_IS_GONE": "true"})
     assert spare.resources() == []

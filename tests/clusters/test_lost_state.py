@@ -7,18 +7,16 @@ from sandbox import access
 from ..support import manual
 from ..support.cluster import Cluster
 from ..support.stack import edited
-from ..support.stacks import S3, SMALL, WITH_COPY
+from ..support.stacks import SMALL, WITH_COPY
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    """Its only snapshot is from before it had a password."""
-    cluster = Cluster.serving(workspace, edited(SMALL, {"backup": {"s3": S3}}))
+    cluster = Cluster.serving(workspace, edited(SMALL, {"backup": WITH_COPY}))
     cluster.kubectl("create", "secret", "generic", "kept", "--from-literal=text=canary")
     cluster.run("keelyard", "backup", "now")
-    assert cluster.edit({"backup": WITH_COPY}).up().changes == {"created dev-copy-state", "updated cluster-settings"}
     return cluster
 
 

@@ -52,7 +52,7 @@ def test_a_renamed_pool_gets_new_nodes_before_the_old_drain(cluster):
     cluster.assert_matches_file()
 
 
-def test_a_budget_or_a_local_volume_stops_a_removal_until_it_is_forced(cluster):
+def test_a_budget_or_a_local_volume_stops_a_removal_until_each_is_named(cluster):
     cluster.kubectl("patch", "pdb", "hello", "-p", '{"spec": {"minAvailable": 2}}')
     said = cluster.edit({"pools.apps.count": 0, "maintenance.drainTimeout": "5s"}).up(succeeds=False).text
     assert "default/hello-" in said
@@ -66,7 +66,8 @@ def test_a_budget_or_a_local_volume_stops_a_removal_until_it_is_forced(cluster):
     eventually(lambda: cluster.get("pv", "disk")["status"]["phase"] == "Bound")
     assert "default/precious" in cluster.edit({"pools.apps.count": 0}).up(succeeds=False).text
 
-    cluster.edit({"maintenance.forceDrain": True}).up()
+    assert "default/precious" in cluster.edit({"maintenance.forceDrain": True}).up(succeeds=False).text
+    cluster.edit({"maintenance.allowDataLoss": "default/precious"}).up()
     cluster.assert_matches_file()
 
 

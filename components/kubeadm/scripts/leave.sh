@@ -25,8 +25,8 @@ refuse_local_volumes() {
     while read -r uid volume claim holders; do
       [[ " $holders " != *" $node "* ]] || may_lose "$node" "$machine" || may_lose "$uid" "$machine" || kept+=("$volume ($claim)")
     done <"$WORK/volumes"
-    ((${#kept[@]} == 0)) || fail "$node holds the local volumes ${kept[*]:0:10}. Move their data and delete them with" \
-      "kubectl delete pv. Or, to lose the data, add $node to maintenance.allowDataLoss and run pulumi up first. No machine was deleted."
+    ((${#kept[@]} == 0)) || fail "$node holds the local volumes ${kept[*]:0:10}. Move their data and free them" \
+      "(docs/addons.md#volumes). Or, to lose the data, add $node to maintenance.allowDataLoss and run pulumi up first. No machine was deleted."
   done
 }
 

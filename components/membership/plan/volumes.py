@@ -26,7 +26,7 @@ def why_it_must_stay(picture: Picture, node: str, may_lose: Container[str]) -> s
     if not kept or data_id(node, machine) in may_lose:
         return ""
     return (
-        f"{node} holds the local volumes {titles(kept)}. Move their data and delete them with `kubectl delete pv`. "
+        f"{node} holds the local volumes {titles(kept)}. Move their data and free them (docs/addons.md#volumes). "
         f"Or, to lose the data, add {node} or those names to maintenance.allowDataLoss"
     )
 
