@@ -52,6 +52,7 @@ def _as_exported(request: Any, response: Any) -> dict[str, Any]:
         "urn": response.urn,
         "id": response.id,
         **{key: getattr(request, key) for key in ("type", "custom", "parent", "provider", "protect", "deletedWith")},
+        "retainOnDelete": request.retainOnDelete,
         **{key: list(getattr(request, key)) for key in ("dependencies", "ignoreChanges", "additionalSecretOutputs")},
         "propertyDependencies": {key: list(named.urns) for key, named in request.propertyDependencies.items()},
         "replacementTrigger": trigger,
