@@ -1,17 +1,21 @@
 """What each of the sandbox's commands does."""
 
+import copy
 import re
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from . import access, api, cache, demo, overlay, provision
 from .home import Home
 from .nodes import vm
 from .nodes.machine import Machine
-from .product import config
+from .product import config, mistakes
 from .recorder import ssh
 from .stackfile import StackFile
 from .tools import host
@@ -28,10 +32,42 @@ def stack_name(workspace: Workspace, path: Path, file: StackFile) -> str:
         return str(known.get(kind, "joined" if file.has("join") else "dev"))
 
 
-def _lay_over(workspace: Workspace, file: StackFile, stack: str) -> config.StackConfig:
+def _is_another_release(project: Path) -> bool:
+    theirs = project / "components/config"
+    return theirs.is_dir() and theirs.resolve() != Path(str(config.__file__)).parent.resolve()
+
+
+def _readable_part(settings: dict[str, Any]) -> config.StackConfig:
+    """Reads the settings without the checks between fields, and leaves out each field that today's models refuse."""
+    while True:
+        try:
+            return config.StackConfig.model_validate(settings)
+        except ValidationError as error:
+            before = copy.deepcopy(settings)
+            for details in error.errors():
+                mistakes.set_aside(settings, details["loc"], missing=details["type"] == "missing")
+            if settings == before:
+                raise config.ConfigError(mistakes.explain(details)[0] for details in error.errors()) from None
+
+
+def _read(project: Path, file: StackFile, stack: str) -> config.StackConfig:
+    try:
+        return config.parse(file.settings(), default_name=stack)
+    except config.ConfigError:
+        if not _is_another_release(project):
+            raise
+    # That release judges the file. The sandbox only needs to know what to provide.
+    return _readable_part({"name": stack, **file.settings()})
+
+
+def _for_pulumi(workspace: Workspace, file: StackFile, stack: str) -> str:
+    return workspace.with_salt(stack, file.encrypted_text(workspace.salt(stack)))
+
+
+def _lay_over(workspace: Workspace, project: Path, file: StackFile, stack: str) -> config.StackConfig:
     if changed := overlay.apply(workspace.home, file):
         cache.say(f"setting {', '.join(changed)}")
-    settings = config.parse(file.settings(), default_name=stack)
+    settings = _read(project, file, stack)
     provision.records(workspace.home, settings)
     return settings
 
@@ -40,12 +76,12 @@ def configure(workspace: Workspace, project: Path, path: Path, stack: str | None
     """Makes the file the one that `pulumi` uses, and sets up all that it needs."""
     file = StackFile(path)
     stack = stack or stack_name(workspace, path, file)
-    settings = _lay_over(workspace, file, stack)
+    settings = _lay_over(workspace, project, file, stack)
     if workspace.home.has_nodes:
         provision.require_supported(settings, vm.wanted(workspace.home))
         provision.world(workspace, settings)
     workspace.set_up(project)
-    workspace.stack_file(stack).write_text(workspace.with_salt(stack, file.text()))
+    workspace.stack_file(stack).write_text(_for_pulumi(workspace, file, stack))
     with workspace.home.edit("workspace") as known:
         known.update({"stack": stack, "joined" if settings.join else "founded": stack})
     return settings
@@ -63,7 +99,7 @@ def up(home: Home, project: Path, path: Path, stack: str | None, flags: Sequence
     with without_nodes() as trial:  # a mistake in the file should cost no build, and leave nothing running
         file = StackFile(path)
         overlay.apply(trial.home, file)
-        provision.require_supported(config.parse(file.settings(), default_name=stack or stack_name(trial, path, file)))
+        provision.require_supported(_read(project, file, stack or stack_name(trial, path, file)))
     workspace = start(home)
     settings = configure(workspace, project, path, stack)
     if status := workspace.call("pulumi", "up", "--yes", "--skip-preview", *flags):
@@ -96,10 +132,10 @@ def preview_in(workspace: Workspace, project: Path, path: Path, stack: str | Non
     file = StackFile(path)
     stack = stack or stack_name(workspace, path, file)
     with suppress(config.ConfigError):  # Pulumi will show it, as it would to a user
-        _lay_over(workspace, file, stack)
+        _lay_over(workspace, project, file, stack)
     workspace.set_up(project)
     draft = workspace.home.path / "preview.yaml"
-    draft.write_text(workspace.with_salt(stack, file.text()))
+    draft.write_text(_for_pulumi(workspace, file, stack))
     return ["pulumi", "preview", "--stack", stack, "--config-file", str(draft)]
 
 

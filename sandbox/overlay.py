@@ -82,8 +82,7 @@ def apply(home: Home, file: StackFile) -> list[str]:
         for path, value in list(source(home, file)):
             file.set(*path, to=value)
             changed.append(".".join(path))
-    for path in file.secure_paths():
-        raise SandboxError(
-            f"{'.'.join(path)} is encrypted for another stack. Give a test value in plain text, or remove it."
-        )
+    for secure in file.secure_paths():
+        named = ".".join(map(str, secure))
+        raise SandboxError(f"{named} is encrypted for another stack. Give a test value in plain text, or remove it.")
     return changed

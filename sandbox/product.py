@@ -6,12 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from components import config, pins
+    from components import config, pins, requirements
+    from components.config import mistakes, secrecy
 else:
     config = importlib.import_module(f"{__package__.removesuffix('sandbox')}components.config")
     pins = importlib.import_module(f"{__package__.removesuffix('sandbox')}components.pins")
+    requirements = importlib.import_module(f"{__package__.removesuffix('sandbox')}components.requirements")
+    mistakes = importlib.import_module(f"{config.__name__}.mistakes")
+    secrecy = importlib.import_module(f"{config.__name__}.secrecy")
 
-__all__ = ["command_line", "config", "pins"]
+__all__ = ["command_line", "config", "mistakes", "pins", "requirements", "secrecy"]
 
 
 def command_line() -> list[str]:

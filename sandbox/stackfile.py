@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from . import passphrase
 from .errors import SandboxError
+from .product import secrecy
 
 _LARGEST = 1 << 20
 _MAP = "tag:yaml.org,2002:map"
+_Path = tuple[str | int, ...]
 _OF_THE_REAL_STACK = ("encryptionsalt", "encryptedkey", "secretsprovider", "environment")
 
 
@@ -22,6 +24,40 @@ def _fold(key: object) -> str:
 def _entry(mapping: yaml.Node | None, key: str) -> tuple[yaml.Node, yaml.Node] | None:
     entries = mapping.value if isinstance(mapping, yaml.MappingNode) else []
     return next((entry for entry in entries if _fold(entry[0].value) == _fold(key)), None)
+
+
+def _is_secure(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.MappingNode) and [key.value for key, _ in node.value] == ["secure"]
+
+
+def _values(node: yaml.Node, path: _Path, above: tuple[yaml.Node, ...] = ()) -> Iterator[tuple[_Path, yaml.Node]]:
+    """Yields each scalar and each secret, with its path."""
+    if node in above:
+        raise SandboxError(f"{path[0]} has a YAML alias that contains itself. Write the value out.")
+    if isinstance(node, yaml.ScalarNode) or _is_secure(node):
+        yield path, node
+    elif isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            yield from _values(item, (*path, index), (*above, node))
+    else:
+        for key, value in node.value:
+            yield from _values(value, path if key.value == "<<" else (*path, str(key.value)), (*above, node))
+
+
+def _swapped(node: yaml.Node, swaps: dict[yaml.Node, yaml.Node]) -> yaml.Node:
+    """Returns a copy of the tree with some values replaced."""
+    if node in swaps:
+        return swaps[node]
+    if isinstance(node, yaml.SequenceNode):
+        return yaml.SequenceNode(node.tag, [_swapped(item, swaps) for item in node.value], flow_style=node.flow_style)
+    if isinstance(node, yaml.MappingNode):
+        entries = [(key, _swapped(value, swaps)) for key, value in node.value]
+        return yaml.MappingNode(node.tag, entries, flow_style=node.flow_style)
+    return node
+
+
+def _node(value: object) -> yaml.Node:
+    return yaml.representer.SafeRepresenter().represent_data(value)
 
 
 class StackFile:
@@ -39,10 +75,10 @@ class StackFile:
             raise SandboxError(f"{path} has no `config:` block. See Pulumi.dev.yaml for a stack file.")
         self._config = found[1]
         self._top = [entry for entry in whole.value if entry[0].value not in _OF_THE_REAL_STACK]
+        self._salt = next((str(value.value) for key, value in whole.value if key.value == "encryptionsalt"), "")
         for index, (key, value) in enumerate(self._config.value):
-            if isinstance(value, yaml.ScalarNode) and value.value.lstrip().startswith("{"):
-                with suppress(yaml.YAMLError):  # `pulumi new` keeps a block as the text that was typed
-                    self._config.value[index] = (key, yaml.compose(value.value, yaml.SafeLoader))
+            if value.value == "{}":  # `pulumi new` keeps an empty block as text
+                self._config.value[index] = (key, yaml.MappingNode(_MAP, []))
 
     def _find(self, path: tuple[str, ...]) -> yaml.Node | None:
         node: yaml.Node | None = self._config
@@ -78,20 +114,39 @@ class StackFile:
             key = (_entry(block, path[-1]) or [None])[0]
             self.remove(*path)
             name = path[-1] if len(path) > 1 else f"keelyard:{path[-1]}"
-            represent = yaml.representer.SafeRepresenter().represent_data
-            block.value.append((key or represent(name), represent(to)))
+            block.value.append((key or _node(name), _node(to)))
 
-    def secure_paths(self, *path: str) -> Iterator[tuple[str, ...]]:
-        if self.keys(*path) == ["secure"]:
-            yield path
-        else:
-            for key in self.keys(*path):
-                yield from self.secure_paths(*path, key)
+    def _own_values(self) -> Iterator[tuple[_Path, yaml.Node]]:
+        for key, node in self._config.value:
+            if ":" not in _fold(key.value):
+                yield from _values(node, (str(key.value).rpartition(":")[2],))
+
+    def secure_paths(self) -> Iterator[_Path]:
+        for key, block in self._config.value:
+            yield from (path for path, node in _values(block, (key.value,)) if _is_secure(node))
+
+    def _text(self, swaps: dict[yaml.Node, yaml.Node]) -> str:
+        whole = yaml.MappingNode(_MAP, self._top)
+        return str(yaml.serialize(_swapped(whole, swaps) if swaps else whole))
 
     def text(self) -> str:
-        return str(yaml.serialize(yaml.MappingNode(_MAP, self._top)))
+        return self._text({})
+
+    def encrypted_text(self, salt: str) -> str:
+        """Returns the text with each credential as `pulumi config set --secret` would leave it."""
+        swaps = {}
+        for path, node in self._own_values():
+            if _is_secure(node) or node.tag.endswith(":null") or not node.value.strip():
+                continue
+            if secrecy.is_credential(path, node.value if node.tag.endswith(":str") else None):
+                swaps[node] = _node({"secure": passphrase.encrypt(node.value, salt)})
+        return self._text(swaps)
 
     def settings(self) -> dict[str, Any]:
-        """The project's own keys, without their prefix."""
-        config = yaml.safe_load(self.text())["config"]
+        """Returns the project's own keys, without their prefix. What the sandbox encrypted is in plain text again."""
+        swaps = {}
+        for _, node in self._own_values():
+            if _is_secure(node) and (plain := passphrase.decrypt(node.value[0][1].value, self._salt)) is not None:
+                swaps[node] = _node(plain)
+        config = yaml.safe_load(self._text(swaps))["config"]
         return {str(key).rpartition(":")[2]: value for key, value in config.items() if ":" not in _fold(key)}

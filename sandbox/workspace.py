@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from . import product
+from . import passphrase, product
 from .api.hetzner import TOKEN
 from .errors import SandboxError
 from .home import Home
@@ -81,7 +81,7 @@ class Workspace:
             "PULUMI_HOME": str(path / "pulumi"),
             "PULUMI_BACKEND_URL": f"file://{path}/backend",
             "PULUMI_STACK": stack,
-            "PULUMI_CONFIG_PASSPHRASE": "sandbox",
+            "PULUMI_CONFIG_PASSPHRASE": passphrase.PASSPHRASE,
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
             "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",  # a real cloud's plugin on PATH must never be used
@@ -109,15 +109,18 @@ class Workspace:
     def run(self, *words: str | Path, stack: str | None = None, stdin: str | None = None) -> str:
         return run(*self.command(*words), env=self.environment(stack), stdin=stdin)
 
-    def with_salt(self, stack: str, config: str) -> str:
-        """Makes the stack if it is new, and returns a stack file for it."""
+    def salt(self, stack: str) -> str:
+        """Makes the stack if it is new, and returns its `encryptionsalt`."""
         if not self.stack_file(stack).exists():
             try:
                 self.run("pulumi", "stack", "init", stack, "--no-select", stack=stack)
             except SandboxError as error:
                 raise SandboxError(f"Pulumi could not make the stack {stack}: {str(error).splitlines()[-1]}") from None
-        salt = yaml.safe_load(self.stack_file(stack).read_text())["encryptionsalt"]
-        return f"encryptionsalt: {salt}\n{config}"
+        return str(yaml.safe_load(self.stack_file(stack).read_text())["encryptionsalt"])
+
+    def with_salt(self, stack: str, config: str) -> str:
+        """Makes the stack if it is new, and returns a stack file for it."""
+        return f"encryptionsalt: {self.salt(stack)}\n{config}"
 
     def state_file(self, stack: str) -> Path | None:
         return next(self.home.path.glob(f"backend/.pulumi/stacks/*/{stack}.json"), None)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import idna
 from pydantic import BeforeValidator
 
-from .errors import show
+from .errors import HOLDS_LOGIN, may_hold_password, show
 from .values import matching, text
 
 
@@ -48,7 +48,10 @@ def _host(value: Any) -> str:
 def _certificate_name(value: Any) -> str:
     line = text(value)
     if line.count(":") > 1:
-        return str(ip_address(line))
+        try:
+            return str(ip_address(line))
+        except ValueError:
+            raise ValueError(f"{show(line)} is neither a host name nor an address. Give one, with no scheme") from None
     return f"*.{_dns_name(line[2:])}" if line.startswith("*.") else _host(line)
 
 
@@ -80,8 +83,8 @@ def _network(value: Any) -> IPv4Network:
 def url(value: Any) -> str:
     line = text(value).rstrip("/")
     scheme, _, rest = (line if "://" in line else f"https://{line}").partition("://")
-    if "@" in rest.partition("/")[0]:
-        raise ValueError("holds a user name or password, which would not stay secret. Remove it")
+    if "@" in rest.partition("/")[0] or may_hold_password(rest):
+        raise ValueError(HOLDS_LOGIN)
     if scheme.lower() not in ("http", "https") or not re.fullmatch(r"[\w.-]+(:\d{1,5})?(/[\w.~:/%+=@-]*)?", rest, re.A):
         raise ValueError(
             f"{show(line)} is not a plain http or https address. Give one such as https://example.com/path"

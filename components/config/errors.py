@@ -1,12 +1,17 @@
 """Mistakes in a stack file, reported together and without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pulumi
 
 _MOST_SHOWN = 30
+_SHOWN_VALUE = re.compile(r"""['"].{65}\.\.\.|'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")  # as `show` writes it
+
+HOLDS_LOGIN = "holds a user name or password, which would not stay secret. Remove it"
 
 
 class Problem(NamedTuple):
@@ -31,10 +36,45 @@ def refuse(problems: Iterable[Problem]) -> None:
         raise ConfigError(found)
 
 
+def may_hold_password(text: str) -> bool:
+    """Says whether a colon comes before an @. Nothing more tells, as a password may hold any character."""
+    return ":" in text.rpartition("@")[0]
+
+
+def _without_login(text: str) -> str:
+    """Leaves out what may be an address's login, and its query, which may hold a token."""
+    if may_hold_password(text):
+        scheme = re.match(r"\w+://", text)
+        text = f"{scheme[0] if scheme else ''}***@{text.rpartition('@')[2]}"
+    return re.sub(r"(?s)\?\w[\w-]*=.*", "?***", text)
+
+
 def show(value: object) -> str:
-    """A value as it can be quoted in a message: on one line, and short."""
-    text = repr(value)
+    """Quotes a value for a message: on one line, short, and without a password."""
+    text = repr(_without_login(value)) if isinstance(value, str) else _without_login(repr(value))
     return text if len(text) <= 70 else f"{text[:66]}..."
+
+
+def without_value(message: str) -> str:
+    """Takes out the quoted value that a message begins with."""
+    quoted = _SHOWN_VALUE.match(message)
+    return f"its value{message[quoted.end() :]}" if quoted else message
+
+
+def written_path(path: Sequence[str | int]) -> str:
+    """Spells a path for a message."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{_without_login(step)[:70]}" for step in path)
+    written = "".join(steps)[1:]
+    return written if written.isprintable() else ascii(written)[1:-1]
+
+
+def command_path(path: Sequence[str | int]) -> str:
+    """Spells a path for `pulumi config set --path`, where a key with a dot needs brackets."""
+    steps = (
+        f".{step}" if isinstance(step, str) and re.fullmatch(r"[\w-]+", step) else f"[{json.dumps(step)}]"
+        for step in path
+    )
+    return "".join(steps).removeprefix(".")
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

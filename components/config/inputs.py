@@ -11,10 +11,8 @@ from .. import sites
 from ..state.private import unpack
 from .block import fold
 from .errors import Problem
+from .secrecy import may_be_secret
 
-_KEPT_SECRET = (
-    "backup.s3 backup.password ssh.privateKey ingress.defaultCertificate apiToken failoverToken kubelet extraArgs"
-)
 _UNKNOWN = (
     "comes from a resource that does not exist yet, and Keelyard needs it to tell what to make. Run pulumi up once "
     "without the Cluster, or make that resource in another stack"
@@ -47,21 +45,22 @@ class Resolved:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.sources: list[Resource] = []
         self.problems: list[Problem] = []
-        self.settings = {key: self._plain(value, str(key)) for key, value in settings.items()}
+        self.settings = {key: self._plain(value, (str(key),)) for key, value in settings.items()}
 
-    def _plain(self, value: Any, path: str) -> Any:
+    def _plain(self, value: Any, steps: tuple[str, ...]) -> Any:
         if isinstance(value, Mapping):
-            return {key: self._plain(inner, f"{path}.{key}") for key, inner in value.items()}
+            return {key: self._plain(inner, (*steps, str(key))) for key, inner in value.items()}
         if isinstance(value, list | tuple):
-            return [self._plain(inner, path) for inner in value]
+            return [self._plain(inner, steps) for inner in value]
         if not isinstance(value, Output):
             return value
         found, is_known, is_secret, sources = unpack(value)
         self.sources += sources
-        if is_secret and not any(_folded(kept) in _folded(path) for kept in _KEPT_SECRET.split()):
+        path = ".".join(steps)
+        if is_secret and not may_be_secret(steps):
             self.problems.append(Problem(path, _SECRET))
         if is_known:
-            return self._plain(found, path)
+            return self._plain(found, steps)
         stand_in = next((text for name, text in _stand_ins().items() if _folded(name) == _folded(path)), None)
         if stand_in is None or not runtime.is_dry_run():
             self.problems.append(Problem(path, _UNKNOWN))

@@ -1,16 +1,17 @@
 """Reads a stack file, and reports every mistake in it at once."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import pulumi
 from pydantic import ValidationError
 
 from ..state.private import is_secure, whole_config
-from . import checks, kubelet
+from . import checks, kubelet, secrecy
 from .block import fold, is_blank
-from .errors import ConfigError, Problem, refuse
+from .encryption import Encryption
+from .errors import HOLDS_LOGIN, ConfigError, Problem, refuse, written_path
 from .inputs import Resolved
 from .kubernetes import tree
 from .mistakes import explain, related, set_aside
@@ -41,39 +42,86 @@ def _own_settings() -> dict[str, Any]:
     return {key: _decode(key, value) for key, value in named}
 
 
-def for_stack(name: str) -> StackConfig:
+def _secure_blocks(holds_secret: Callable[[str], bool]) -> set[str]:
+    return {key.partition(":")[2] for key in _own_keys() if holds_secret(key)}
+
+
+def for_stack(name: str, project: str, secure_keys: Container[str]) -> StackConfig:
     """As `load`, for a process that Pulumi did not start. It asks for no cloud's token."""
-    return parse(_own_settings(), default_name=name)
+    own = _own_settings()
+    secure = _secure_blocks(lambda key: key in secure_keys)
+    return _parse_own(Encryption(own, secure, StackFile.in_use(name, own), project), own, name, lambda config: ())
 
 
-def load_with(
-    settings: Mapping[str, Any] | None, overrides: Mapping[tuple[str, str], Any], more: _Check = lambda config: ()
-) -> StackConfig:
-    """`settings`, or else the stack's own, with some keys of their blocks set anew."""
-    merged = dict(_own_settings() if settings is None else settings)
+def _overridden(settings: Mapping[str, Any], overrides: Mapping[tuple[str, str], Any]) -> dict[str, Any]:
+    merged = dict(settings)
     for (block, key), value in overrides.items():
         typed = next((name for name in merged if fold(name) == block), block)
         if isinstance(inner := merged.get(typed) or {}, Mapping):
             merged[typed] = {name: kept for name, kept in inner.items() if fold(name) != fold(key)} | {key: value}
         elif isinstance(inner, pulumi.Output):
             raise ConfigError([Problem(block, f"is one Output, so {key} can't be set in it. Put {key} in that Output")])
-    file = StackFile.in_use(pulumi.get_stack(), merged) if settings is None else None
-    ignored = [*misspelt_prefixes(whole_config()), *(file.ignored_keys() if file else ())]
+    return merged
+
+
+def _parse_own(encryption: Encryption, settings: Mapping[str, Any], stack: str, more: _Check) -> StackConfig:
+    """Parses the stack's own config, where it also matters how each value is kept."""
+    refuse(Problem(key, TOO_DEEP) for key, value in encryption.settings.items() if is_too_deep(value))
+    if encryption.file:
+        refuse(encryption.file.blocks_as_text())
+    plain = list(encryption.plain_credentials())
+    if exposed := encryption.exposed_settings():
+        raise ConfigError([*exposed, *plain])
     try:
-        config = _parse(merged, pulumi.get_stack(), more)
+        config = _parse(settings, stack, more)
+    except ConfigError as error:
+        named = {fold(problem.path) for problem in plain}
+        others = [encryption.censored(problem) for problem in error.problems if fold(problem.path) not in named]
+        raise ConfigError([*plain, *others]) from None
+    refuse([*encryption.exposed_elsewhere(), *plain])
+    return config
+
+
+def _under_the_projects_name() -> Iterator[Problem]:
+    """Yields the blocks that `pulumi config set --path` gave the project's prefix, as it was given none."""
+    project = pulumi.get_project()
+    for key, value in whole_config().items():
+        prefix, _, name = key.partition(":")
+        if prefix != project or prefix.lower() == NAMESPACE or fold(name) not in StackConfig.spellings():
+            continue
+        paths = [path for path, _ in secrecy.leaves(_decode(name, value), (name,))]
+        if paths and all(len(path) > 1 and secrecy.is_setting(path) for path in paths):
+            remedy = f"Run `pulumi config rm {key}`, and set it again with {NAMESPACE}: before the path"
+            yield Problem(key, f"is ignored, as its prefix is not {NAMESPACE}. {remedy}")
+
+
+def load_with(
+    settings: Mapping[str, Any] | None, overrides: Mapping[tuple[str, str], Any], more: _Check = lambda config: ()
+) -> StackConfig:
+    """`settings`, or else the stack's own, with some keys of their blocks set anew."""
+    stack, secure, file = pulumi.get_stack(), _secure_blocks(is_secure), None
+    ignored = list(misspelt_prefixes(whole_config()))
+    try:
+        if settings is None:
+            own = _own_settings()
+            file = StackFile.in_use(stack, own)
+            ignored += [*_under_the_projects_name(), *(file.ignored_keys() if file else ())]
+            encryption = Encryption(own, secure, file, pulumi.get_project())
+            config = _parse_own(encryption, _overridden(own, overrides), stack, more)
+        else:
+            config = _parse(_overridden(settings, overrides), stack, more)
     except ConfigError as error:
         raise ConfigError([*ignored, *error.problems]) from None
 
     def reads_the_same(retyped: dict[str, Any]) -> bool:
         try:
-            return _parse(retyped, pulumi.get_stack(), lambda config: ()) == config
+            return _parse(_overridden(retyped, overrides), stack, lambda config: ()) == config
         except ConfigError:
             return False
 
     _READ.extend([config] if file else [])
     _SLIPS.extend((config, slip) for slip in (*ignored, *(file.misread_values(reads_the_same) if file else ())))
-    secure = filter(is_secure, _own_keys())
-    if settings is None and not any(fold(key.partition(":")[2]) in ("kubernetes", "pools") for key in secure):
+    if settings is None and not any(fold(block) in ("kubernetes", "pools") for block in secure):
         _PUBLIC.append(config)
     return config
 
@@ -103,7 +151,7 @@ def sources_of(config: StackConfig) -> list[pulumi.Resource]:
 
 
 def _decode(key: str, value: str) -> Any:
-    """Pulumi hands over each top-level value as text: a block as JSON, or as it was typed to `pulumi new`."""
+    """Pulumi hands over each top-level value as text: a block as JSON, or as it was typed if it is in quotes."""
     if value.lstrip()[:1] not in ("{", "[") and value != "null":
         return value
     for read in (json.loads, tree):
@@ -132,6 +180,10 @@ def _parse(settings: Mapping[str, Any], default_name: str | None, more: _Check) 
         raw["name"] = default_name
     found: list[Problem] = []
     unreadable: list[list[str]] = []
+    for path in list(secrecy.addresses_with_logins(raw)):
+        found.append(Problem(written_path(path), HOLDS_LOGIN))
+        unreadable.append([step for step in path if isinstance(step, str)])
+        set_aside(raw, path, missing=False)
     for _ in range(8):
         try:
             config = StackConfig.model_validate(raw)

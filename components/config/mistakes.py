@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from .. import sites
 from .block import Block, blocks_in, fold, is_map
-from .errors import Problem, nearest
+from .errors import Problem, may_hold_password, nearest, without_value, written_path
 from .stack import StackConfig
 
 _Path = tuple[str | int, ...]
@@ -53,14 +53,15 @@ def explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
         message = f"is missing. {field.description}".rstrip(".")
     elif isinstance(details["input"], str) and ":\u00a0" in details["input"]:
         message = "has a non-breaking space after a colon, so YAML read it as text. Type a plain space"
+    elif len(path) == 1 and isinstance(details["input"], str) and details["input"].lstrip().startswith("{"):
+        message = "is a block in quotes, or one that is not valid YAML. Write it without quotes around it"
     elif details["type"] == "model_type":
         message = f"must be a block, with keys among {', '.join(_block_at(path).spellings().values())}"
     else:
         message = details["msg"].removeprefix("Value error, ")
-    written = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:70]}" for step in path)[1:]
-    return Problem(ascii(written)[1:-1] if not written.isprintable() else written or "config", message), [
-        *map(str, meant)
-    ]
+        if may_hold_password(str(details["input"])):  # a check may have quoted a part of it, without the @
+            message = without_value(message)
+    return Problem(written_path(path) or "config", message), [*map(str, meant)]
 
 
 def set_aside(raw: Any, path: _Path, *, missing: bool) -> None:

@@ -1,12 +1,13 @@
 """The config reference and the JSON Schema, both made from the models."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
+from . import secrecy
 from .block import Block, blocks_in, is_map
 from .load import NAMESPACE
 from .stack import StackConfig
@@ -20,6 +21,22 @@ error. Keys may be typed in any case, with or without `_` or `-`; a number may b
 list of one. Quote anything like `1.10`, which YAML would read as a number.
 For completion in an editor, start the file with `# yaml-language-server: $schema=docs/stack.schema.json`.
 """
+_SECRETS = """## Secrets
+
+A credential must be a secret, set with `pulumi config set --secret --path PATH`. These are credentials:
+
+- {credentials} and `hcloud:token`.
+- Within the settings that may be secrets: a private key, an address with a password, and any text whose key ends in
+  `password`.
+
+These settings may be secrets, except for the flags {flags}: {kept}.
+
+The state and previews show every other setting, so a secret there is refused. So is an address with a login in it.
+
+Pulumi tells a program only which top-level blocks hold a secret, and Keelyard reads the rest from the stack file. So
+in a block that holds a secret, the settings that can't be secret must be in that file. An ESC environment can supply
+the secrets.
+"""
 _SLIPS = """## Slips
 
 These are refused, as Pulumi or the kubelet would pass over them without a word:
@@ -28,8 +45,10 @@ These are refused, as Pulumi or the kubelet would pass over them without a word:
 - A value that YAML changes, such as a label `1.0` or `010`. Put it in quotes.
 - A field that the kubelet doesn't have. List one that is newer than Keelyard in `kubernetes.newKubeletFields`.
 
-For the first two Keelyard reads `Pulumi.STACK.yaml` itself, so it can't see them under `--config-file`. Nor can it once
-`pulumi config set` has rewritten the file: that command drops a key outside `config:`, and writes `010` as `8`.
+For the first two Keelyard reads the stack file itself. It can't see them once `pulumi config set` has rewritten the
+file: that command drops a key outside `config:`, and writes `010` as `8`.
+
+A whole block in quotes, or set as one secret, is refused too. `pulumi config set --path` would drop the settings in it.
 """
 
 
@@ -51,6 +70,14 @@ def _rows(block: type[Block], prefix: str = "") -> Iterator[str]:
             )
 
 
+def _secrets() -> str:
+    def listed(names: Iterable[str]) -> str:
+        return ", ".join(f"`{name.replace('*', 'NAME')}`" for name in names)
+
+    kept, flags = listed(secrecy.KEPT_SECRET), " and ".join(f"`{flag}`" for flag in secrecy.SHOWN_FLAGS)
+    return _SECRETS.format(credentials=listed(secrecy.credentials()), kept=kept, flags=flags)
+
+
 def markdown() -> str:
     table = "| key | default | meaning |\n|---|---|---|"
     plain, sections = [], []
@@ -61,7 +88,7 @@ def markdown() -> str:
             sections.append(f"## {title}\n\n{field.description}\n\n{table}\n" + "\n".join(_rows(inner)) + "\n")
         else:
             plain.append(f"| `{key}` | {'' if name == 'name' else _default(field)} | {field.description} |")
-    return "\n".join([_HEAD, table, *plain, "", *sections, _SLIPS])
+    return "\n".join([_HEAD, table, *plain, "", *sections, _secrets(), _SLIPS])
 
 
 def _as_typed(schema: Any) -> Any:

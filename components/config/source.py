@@ -1,8 +1,9 @@
 """The stack file's own text. Pulumi hands over only what is under `config:`, with its numbers already read."""
 
 import copy
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -11,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
 import pulumi
 import yaml
 
@@ -19,7 +21,7 @@ from .errors import Problem
 from .stack import StackConfig
 from .values import DEEPEST
 
-_PREFIX = "keelyard"
+PREFIX = "keelyard"
 _MOST_TRIED = 100
 _NO_NUMBER = r"(?i)\d{4}-\d\d?-\d|(~|null|yes|no|on|off|\d+(:\d+)+)$"
 _Path = tuple[str | int, ...]
@@ -28,9 +30,36 @@ _Path = tuple[str | int, ...]
 def misspelt_prefixes(keys: Iterable[str]) -> Iterator[Problem]:
     for key in keys:
         prefix, _, name = key.partition(":")
-        is_near = 0.8 <= SequenceMatcher(None, prefix.lower(), _PREFIX).ratio() < 1 and len(prefix) <= len(_PREFIX) + 1
+        is_near = 0.8 <= SequenceMatcher(None, prefix.lower(), PREFIX).ratio() < 1 and len(prefix) <= len(PREFIX) + 1
         if is_near and prefix != pulumi.get_project() and fold(name) in StackConfig.spellings():
-            yield Problem(key, f"is ignored, as its prefix is not {_PREFIX}. Write {_PREFIX}:{name}")
+            yield Problem(key, f"is ignored, as its prefix is not {PREFIX}. Write {PREFIX}:{name}")
+
+
+def _flag(words: Sequence[str], name: str) -> str | None:
+    """Returns the last value that a command line gives a flag."""
+    found = None
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if word == name:
+            found = following
+        elif word.startswith(f"{name}="):
+            found = word.partition("=")[2]
+    return found
+
+
+def _named_file() -> Path | None:
+    """Returns the file of `--config-file`. Pulumi doesn't pass it on, so this reads its command line."""
+    for process in psutil.Process().parents():
+        with suppress(psutil.Error):
+            words = process.cmdline()
+            if words and Path(words[0]).stem == "pulumi":
+                named = _flag(words, "--config-file") or os.environ.get("PULUMI_OPTION_CONFIG_FILE")
+                return Path(process.cwd(), named) if named else None
+    return None
+
+
+def _is_ciphertext(node: yaml.Node | None) -> bool:
+    entries = _entries(node)
+    return [*entries] == ["secure"] and isinstance(entries["secure"][1], yaml.ScalarNode)
 
 
 def _entries(node: yaml.Node | None) -> dict[str, tuple[yaml.Node, yaml.Node]]:
@@ -42,10 +71,7 @@ def _entries(node: yaml.Node | None) -> dict[str, tuple[yaml.Node, yaml.Node]]:
 
 def _scalars(node: yaml.Node | None, value: Any, path: _Path) -> Iterator[tuple[_Path, yaml.ScalarNode, Any]]:
     """Each scalar as it was typed, with what Pulumi made of it."""
-    if isinstance(node, yaml.ScalarNode) and isinstance(value, dict) and node.value.lstrip().startswith("{"):
-        # `pulumi new` keeps a block as the text that was typed.
-        yield from _scalars(yaml.compose("\n" * node.start_mark.line + node.value, yaml.SafeLoader), value, path)
-    elif isinstance(node, yaml.ScalarNode):
+    if isinstance(node, yaml.ScalarNode):
         yield path, node, value
     elif len(path) > DEEPEST:
         return
@@ -91,19 +117,23 @@ class StackFile:
     name: str
     documents: list[yaml.Node]
     settings: dict[str, Any]  # as Pulumi handed them over
+    project: str
+    named_as: str | None  # with `--config-file`
 
     @classmethod
     def in_use(cls, stack: str, settings: dict[str, Any]) -> Self | None:
-        """None if it does not hold these settings: Pulumi doesn't say when `--config-file` names another file."""
+        """Returns the file that Pulumi read, or None if there is none that holds these settings."""
         start = Path(pulumi.get_root_directory() or Path.cwd())
         projects = (path for folder in (start, *start.parents) for path in sorted(folder.glob("Pulumi.y*ml")))
         if not (project := next((path for path in projects if path.stem == "Pulumi"), None)):
             return None
         try:
-            folder = project.parent / (yaml.safe_load(project.read_bytes()).get("stackConfigDir") or "")
-            path = folder / f"Pulumi.{stack}{project.suffix}"
+            described, named = yaml.safe_load(project.read_bytes()), _named_file()
+            folder = project.parent / (described.get("stackConfigDir") or "")
+            path = named or folder / f"Pulumi.{stack}{project.suffix}"
             text = path.read_bytes().replace(b"\t", b" ")  # Go's YAML takes a tab where Python's doesn't
-            file = cls(path.name, list(yaml.compose_all(text, yaml.SafeLoader)), settings)
+            documents = list(yaml.compose_all(text, yaml.SafeLoader))
+            file = cls(path.name, documents, settings, str(described.get("name")), str(named) if named else None)
             agrees = all(_could_become(node.value, value) for _, node, value in file._all())
         except (OSError, yaml.YAMLError, RecursionError):
             return None
@@ -111,8 +141,37 @@ class StackFile:
 
     def _own(self) -> dict[str, yaml.Node]:
         _, config = _entries(next(iter(self.documents), None)).get("config", (None, None))
-        keys = {key: value for key, (_, value) in _entries(config).items()}
-        return {key.rpartition(":")[2]: keys[key] for key in keys if key.rpartition(":")[0].lower() in ("", _PREFIX)}
+        own = {}
+        for key, (_key_node, node) in _entries(config).items():
+            prefix, _, name = key.rpartition(":")
+            if (prefix or self.project).lower() == PREFIX:
+                own[name] = node
+        return own
+
+    def is_encrypted(self, path: _Path) -> bool | None:
+        """Says whether the file has that value as a secret. Returns None if it doesn't have the value."""
+        node = self._own().get(str(path[0]))
+        for step in path[1:]:
+            if _is_ciphertext(node):
+                break
+            if isinstance(step, str):
+                _, node = _entries(node).get(step, (None, None))
+            else:
+                items = node.value if isinstance(node, yaml.SequenceNode) else []
+                node = items[step] if step < len(items) else None
+        return None if node is None else _is_ciphertext(node)
+
+    def blocks_as_text(self) -> Iterator[Problem]:
+        """Yields the blocks that are one string to Pulumi. `pulumi config set --path` puts a new block in its place."""
+        dropped = "so `pulumi config set --path` would drop the settings in it"
+        for key, node in self._own().items():
+            if not isinstance(self.settings[key], dict) or not self.settings[key]:
+                continue
+            if _is_ciphertext(node):
+                remedy = "Write it out as YAML, and set only its credentials with `pulumi config set --secret --path`"
+                yield Problem(key, f"on {self._line(node)} is one secret, {dropped}. {remedy}")
+            elif isinstance(node, yaml.ScalarNode):
+                yield Problem(key, f"on {self._line(node)} is one text, {dropped}. Remove the quotes around it")
 
     def _all(self) -> Iterator[tuple[_Path, yaml.ScalarNode, Any]]:
         for key, node in self._own().items():

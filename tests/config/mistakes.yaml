@@ -222,7 +222,7 @@
   says: {ingress.timeout: takes 30s to 5m}
 - edit: {kubernetes.cni: none, kubernetes.networkPolicy: true}
   says: {kubernetes.cni: no node would become Ready, kubernetes.networkPolicy: is for Flannel}
-- edit: {ingress.gatewayApi: true}
+- edit: {ingress.gatewayApi: true, ingress.controller: nginx}
   says: {ingress.gatewayApi: needs Traefik}
 - edit: {kubernetes.exposeMetrics: true, kubernetes.scheduler.extraArgs: {bind-address: 0.0.0.0}}
   says: {kubernetes.scheduler.extraArgs.bind-address: would take a port}
@@ -239,7 +239,27 @@
 - edit:
     kubernetes.registries: {docker.io: {username: a, password: hunter2}}
     kubernetes.registryMirrors: {docker.io: "http://mirror.lan"}
-  says: {kubernetes.registryMirrors.docker.io: would get the login for docker.io unencrypted}
+  says: {kubernetes.registryMirrors.docker.io: would be sent the login for docker.io}
+- name: a mirror with TLS for a registry with a login
+  edit:
+    kubernetes.registries: {ghcr.io: {username: a, password: hunter2}}
+    kubernetes.registryMirrors: {ghcr.io: "https://ghcr.io.example.com", docker.io: "https://mirror.example.com"}
+  says: {kubernetes.registryMirrors.ghcr.io: would be sent the login for ghcr.io}
+- edit: {apps.charts.a: {chart: "oci://u:hunter2@host/x", version: 1.0.0}}
+  says: {apps.charts.a.chart: holds a user name or password}
+- edit: {addons.crdMirror: "https://u:hunter2/w@host", pools.general.count: many}
+  says: {addons.crdMirror: holds a user name or password, pools.general.count: not a whole number}
+- name: a password that looks like a port and a path
+  edit: {addons.crdMirror: "u:123/hunter2@host"}
+  says: {addons.crdMirror: holds a user name or password}
+- edit: {kubernetes.apiServer.oidc: {issuerUrl: "https://u:hunter2@id.example.com", clientId: a}}
+  says: {kubernetes.apiServer.oidc.issuerUrl: holds a user name or password}
+- edit: {addons.crdMirror: "https://host/x?token=hunter2"}
+  says: {addons.crdMirror: is not a plain http or https address}
+- edit: {kubernetes.registryMirrors: {"u:hunter2@host": "https://mirror.example.com"}}
+  says: {"kubernetes.registryMirrors.***@host": is not a registry's host}
+- edit: {ingress: "{controller: nginx}"}
+  says: {ingress: is a block in quotes}
 - edit: {kubernetes.kubeProxy: {conntrack: {maxPerCor: 1}, iptables: {syncPeriod: 30}}}
   says: {kubernetes.kubeProxy.conntrack.maxPerCor: Did you mean maxPerCore, kubernetes.kubeProxy.iptables.syncPeriod: with its unit}
 - edit: {kubernetes.registries: {registry: {password: hunter2}}}
@@ -353,3 +373,22 @@
 - base: proxmox
   edit: {pools.control: {role: control-plane, hosts: {a: {address: 192.168.1.50}}}, pools.general.site: proxmox}
   says: {pools.control.site: "Write `site: proxmox` if they are", ssh.privateKey: is missing}
+- edit: {backup.s3: {endpoint: s3.example.com, bucket: etcd, accessKey: a, secretKey: hunter2}}
+  says: {backup.password: pulumi config set --secret --path backup.password}
+- edit: {backup.every: 24}
+  says: {backup.every: Write 24h for hours}
+- edit: {backup.every: " 24 "}
+  says: {backup.every: has no unit}
+- edit: {backup.every: 2d}
+  says: {backup.every: is not a time from 1s to 24h}
+- edit: {maintenance.allowDataLoss: true}
+  says: {"maintenance.allowDataLoss[0]": is no switch}
+- edit: {maintenance.allowDataLoss: [dev-general-1, "shop/*"]}
+  says: {"maintenance.allowDataLoss[1]": "is not the name of a node, a disk, a claim or a volume"}
+- name: no pod network, whose NetworkPolicy is then off by itself
+  edit: {kubernetes.cni: none}
+  says: {kubernetes.cni: no node would become Ready}
+- edit: {kubernetes.podSecurity: {shop: basline}}
+  says: {kubernetes.podSecurity.shop: Try baseline}
+- edit: {kubernetes.scheduleOnControlPlanes: maybe}
+  says: {kubernetes.scheduleOnControlPlanes: is neither true nor false}

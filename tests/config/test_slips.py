@@ -67,7 +67,6 @@ def test_a_key_that_pulumi_ignores_is_named_with_its_line(slips, after, key):
     [
         ("{count: 1, labels: {reboot: 010}}\t# a tab", ""),
         ("{count: 1, <<: {labels: {reboot: 010}}}", "  keelyard:backup: ~\n"),
-        ('"{count: 1, labels: {reboot: 010}}"', ""),
     ],
 )
 def test_other_ways_to_write_a_file_hide_no_slip(slips, typed, after):

@@ -19,6 +19,7 @@
 - {path: hetzner.adminCidrs, as: [[203.0.113.7/32], [203.0.113.7], " 203.0.113.7"]}
 - {path: hetzner.adminCidrs, as: [[192.0.2.0/24, 203.0.113.7/32], [203.0.113.7, 192.0.2.0/24]]}
 - {path: hetzner.dnsRecords, as: [false, "false", "No", "off"]}
+- {path: ingress.controller, as: [traefik, " Traefik", null]}
 - {path: ingress.controller, as: [nginx, NGINX, ingress-nginx]}
 - {path: pools.control.role, as: [control-plane, control_plane, controlPlane, Control Plane, master]}
 - {path: pools.control.count, as: [3, "3", " 3 ", 3.0]}
@@ -44,7 +45,11 @@
 - {path: loadBalancer.addresses, base: proxmox, as: [[192.168.1.200-192.168.1.207], "192.168.1.200 - 192.168.1.207", 192.168.1.200/29]}
 - {path: users, as: [{oncall: {role: view, namespaces: [shop]}}, {OnCall: {Role: " Viewer", namespaces: Shop}}]}
 - {path: kubernetes.kubeProxy, as: [{mode: nftables, conntrack: {min: 0}}, {Mode: NFTables, conntrack: {min: "0"}}]}
-- {path: kubernetes.networkPolicy, as: [true, "yes", " True"]}
+- {path: kubernetes.networkPolicy, as: [true, "yes", " True", null]}
+- {path: kubernetes.networkPolicy, as: [false, "no", " Off"]}
+- {path: kubernetes.podSecurity, as: [{shop: restricted}, {Shop: " Restricted"}]}
+- {path: backup.every, as: [24h, 1d, "1440 min", " 86400S"]}
+- {path: maintenance.allowDataLoss, as: [[shop/data], " Shop/Data", [shop/data, shop/data]]}
 - {path: pools.general.locations, as: [[nbg1], NBG1, [" nbg1", nbg1]]}
 - {path: pools.general.packages, as: [[open-iscsi], " Open-iSCSI"]}
 - path: pools.general.dataDisks

@@ -8,7 +8,8 @@ import subprocess
 import pytest
 import yaml
 
-from components.config import parse
+from components.config.load import for_stack
+from components.state.private import use_config
 from sandbox import commands
 from sandbox.api import hetzner, proxmox
 from sandbox.internet import authority
@@ -63,17 +64,23 @@ def paste(file, snippet):
 
 
 @pytest.mark.parametrize("section", SECTIONS)
-def test_a_sections_edits_give_a_good_stack_file(workspace, section):
+def test_a_sections_edits_give_a_good_stack_file(workspace, section, monkeypatch):
     tutorial = "docs/tutorial-proxmox.md" if ON_A_LAN.search(section) else "docs/tutorial-hetzner.md"
     file = workspace.stack_file("demo")
     file.write_text(workspace.with_salt("demo", manual.marked(tutorial, "stack-file")))
     for edit in manual.edits(section):
         if edit.startswith("pulumi "):
-            run(workspace, edit.replace("--secret", "--plaintext"))  # so that the file can be read here
+            run(workspace, edit)
         else:
             paste(file, edit)
     settings = StackFile(file).settings()
-    parse(settings, default_name="demo")
+    entries = json.loads(workspace.run("pulumi", "config", "--json", "--show-secrets", stack="demo"))
+    use_config({key: entry["value"] for key, entry in entries.items()})
+    monkeypatch.chdir(workspace.folder)
+    try:
+        for_stack("demo", "keelyard", [key for key, entry in entries.items() if entry["secret"]])
+    finally:
+        use_config({})
     SCHEMA.validate({"config": {f"keelyard:{key}": value for key, value in settings.items()}})
 
 

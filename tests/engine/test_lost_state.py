@@ -131,7 +131,7 @@ def test_recover_refuses_what_it_cannot_do_and_changes_nothing(with_bucket):
     stack.edit({"backup.password": GONE}).configure()
     assert "Set backup.s3 and backup.password" in refusal(stack)
     stack.edit({"backup": WITH_COPY}).configure()
-    stack.run("pulumi", "config", "set", "--path", "backup.s3.secretKey", "wrong", "--plaintext")
+    stack.run("pulumi", "config", "set", "--path", "backup.s3.secretKey", "wrong", "--secret")
     assert "Check backup.s3" in refusal(stack, "--copy", new)
     assert stack.resources() == []
 

@@ -33,6 +33,22 @@ def test_a_first_run_refuses_them_all():
 def test_a_released_stack_keeps_its_slips_with_a_warning_and_a_new_one_is_refused():
     with commands.without_nodes() as workspace:
         stack, old = saved.load(workspace, 1, "hosts")[0], "keelyard:protect: true\n"
+        stack.edit({"ingress.controller": "nginx", "kubernetes.networkPolicy": False})  # as that release had them
         assert "warning: keelyard:protect: on line" in run(stack, "up", after=old, succeeds=True)
         said = run(stack, "preview", after=f"{old}keelyard:allowJoin: true\n", succeeds=False)
         assert re.findall(r"(?m)^ {6}(\S+): ", said) == ["keelyard:allowJoin"]
+
+
+def test_a_block_that_an_earlier_pulumi_new_saved_in_quotes_is_refused_until_they_are_gone(recorded):
+    stack = recorded(SMALL)
+    stack.configure()
+    block = "{location: fsn1, adminCidrs: [203.0.113.7], domain: example.com}"
+    stack.run("pulumi", "config", "set", "hetzner", block)  # which saves it as `pulumi new` did
+    said = stack.run("pulumi", "preview", succeeds=False).text
+    assert re.search(r"hetzner: on line \d+ of Pulumi.dev.yaml is one text.*Remove the quotes", said)
+
+    file = stack.workspace.stack_file("dev")
+    file.write_text(file.read_text().replace(f"'{block}'", block))
+    stack.run("pulumi", "config", "set", "--path", "hetzner.dnsRecords", "false")
+    assert "domain: example.com" in file.read_text()
+    stack.run("pulumi", "preview")

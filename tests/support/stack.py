@@ -15,6 +15,7 @@ from sandbox import access, commands, provision
 from sandbox.hetzner.project import Project
 from sandbox.plugins import journal
 from sandbox.recorder.model import Model
+from sandbox.stackfile import StackFile
 
 ROOT = Path(__file__).parents[2]
 GONE = object()
@@ -97,8 +98,13 @@ class Stack:
             assert (result.status == 0) == succeeds, f"{words} gave {result.status}:\n{result.diagnostics}"
         return result
 
-    def configure(self):
+    def configure(self, *, encrypts=True):
+        """Gives Pulumi the file. Without `encrypts`, its credentials are in plain text, as if typed into it."""
         commands.configure(self.workspace, self.project, self.write(), self.name)
+        if not encrypts:
+            file = self.workspace.stack_file(self.name)
+            plain = {"config": {f"keelyard:{key}": value for key, value in StackFile(file).settings().items()}}
+            file.write_text(self.workspace.with_salt(self.name, yaml.safe_dump(plain)))
 
     def up(self, *flags, succeeds=True, env=None):
         self.configure()

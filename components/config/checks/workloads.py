@@ -52,10 +52,17 @@ def metrics(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 
 @reads("kubernetes.registries", "kubernetes.registryMirrors")
 def logins(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
+    """Refuses a mirror for a registry that has a login.
+
+    The kubelet doesn't say which server a login is for, so containerd gives it to any that asks (containerd:
+    internal/cri/server/images/image_pull.go, ParseAuth).
+    """
     for host, registry in config.kubernetes.registries.items():
-        if registry.password and config.kubernetes.registry_mirrors.get(host, "").startswith("http://"):
-            found = f"would get the login for {host} unencrypted, if it asked for one"
-            yield Problem(f"kubernetes.registryMirrors.{host}", f"{found}. Use https, or remove one of the two")
+        mirror = config.kubernetes.registry_mirrors.get(host)
+        if registry.password and mirror and not f"{mirror}/".startswith(f"https://{host}/"):
+            found = f"would be sent the login for {host}, if it asked for one"
+            remedy = f"Remove the mirror, or the username and password in kubernetes.registries.{host}"
+            yield Problem(f"kubernetes.registryMirrors.{host}", f"{found}. {remedy}")
 
 
 def _in_use(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, IPv4Network]]:
