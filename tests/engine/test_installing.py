@@ -5,8 +5,10 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 
 from components.pins import PINS
+from sandbox.stackfile import StackFile
 from sandbox.tools import pulumi
 
 from ..support import installed
@@ -50,8 +52,10 @@ def test_two_clusters_in_one_program_do_not_collide(recorded, tmp_path):
         assert "--publish-status-address=$(STATUS_ADDRESS)" in container["args"]
 
 
-def test_pulumi_new_gives_a_project_that_previews(recorded, tmp_path):
-    maker, project = recorded(SMALL), tmp_path / "project"
+@pytest.mark.parametrize("name", ["dev", "fresh"])
+def test_pulumi_new_and_its_quickstart_give_a_stack_that_no_command_drops_a_setting_of(recorded, tmp_path, name):
+    """`dev` starts as a copy of the sample, and any other stack as an empty file."""
+    maker, project = recorded(SMALL, "maker"), tmp_path / "project"
     project.mkdir()
     source = installed.repository(tmp_path / "source")
     # The language host that can be built here is too old for uv, so it gets the environment that is there.
@@ -71,14 +75,29 @@ def test_pulumi_new_gives_a_project_that_previews(recorded, tmp_path):
         source,
         "--yes",
         "--name=mine",
-        "--stack=fresh",
+        f"--stack={name}",
         "--runtime-options=toolchain=pip",
         succeeds=None,
     )
-    assert f"{{version: {PINS.releases['kubernetes'].version}," in (project / "Pulumi.fresh.yaml").read_text()
     maker.workspace.set_up(project)
-    shutil.copy(project / "Pulumi.fresh.yaml", maker.workspace.folder)
-    assert "hcloud:index:Server fresh-general-2 create" in maker.run("pulumi", "preview", "--stack=fresh").stdout
+    file = shutil.copy(project / f"Pulumi.{name}.yaml", maker.workspace.stack_file(name))
+    stack = recorded(SMALL, name)
+    for line in yaml.safe_load(text)["template"]["quickstart"].splitlines():
+        if line.startswith("pulumi "):
+            stack.run("bash", "-c", line)
+    before = StackFile(file).settings()
+    assert before["kubernetes"] == {"version": PINS.releases["kubernetes"].version}
+    assert before["ingress"] == {}
+    assert "domain" not in before["hetzner"]
+
+    edits = {"kubernetes.exposeMetrics": True, "hetzner.addressRotation": 1, "pools.general.count": 3}
+    for path, value in edits.items():
+        stack.run("pulumi", "config", "set", "--path", f"keelyard:{path}", str(value).lower())
+    assert StackFile(file).settings() == edited(before, edits)
+    assert f"hcloud:index:Server {name}-general-3 create" in stack.run("pulumi", "preview").stdout
+
+    stack.run("pulumi", "config", "set", "--path", "addons.metricsServer", "true")  # as the manual has it
+    assert "mine:addons: is ignored" in stack.run("pulumi", "preview", succeeds=False).text
 
 
 @pytest.mark.parametrize("options", ["None", "pulumi.ResourceOptions(aliases=[pulumi.Alias(name='old')])"])
