@@ -18,7 +18,8 @@ def kernel(node: Node) -> dict[str, Value]:
 
 
 def containerd_source(kubernetes: Kubernetes) -> str:
-    return kubernetes.packages.containerd or ("docker" if kubernetes.version.minor >= 38 else "distribution")
+    """Says where containerd comes from. Kubernetes 1.36 dropped support for containerd 1, which Debian ships."""
+    return kubernetes.packages.containerd or ("docker" if kubernetes.version.minor >= 36 else "distribution")
 
 
 def of(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:

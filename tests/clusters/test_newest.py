@@ -14,9 +14,7 @@ def versions(cluster, field):
 
 
 def test_the_same_cluster_comes_up_on_1_37_with_containerd_2(workspace):
-    cluster = Cluster(
-        workspace, edited(HETZNER, {"kubernetes": {"version": "1.37.3", "packages": {"containerd": "docker"}}})
-    )
+    cluster = Cluster(workspace, edited(HETZNER, {"kubernetes": {"version": "1.37.3"}}))
     assert "containerd 1 is not supported" not in cluster.up().text
     cluster.assert_matches_file()
     assert versions(cluster, "kubeletVersion") == {"v1.37.3"}
@@ -27,7 +25,8 @@ def test_the_same_cluster_comes_up_on_1_37_with_containerd_2(workspace):
 
 
 def test_1_36_upgrades_to_1_37_after_a_try_whose_kubelet_does_not_start(workspace):
-    cluster = Cluster(workspace, edited(SMALL, {"kubernetes.version": "1.36.8"}))
+    old = {"kubernetes.version": "1.36.8", "kubernetes.packages.containerd": "distribution"}
+    cluster = Cluster(workspace, edited(SMALL, old))
     assert "not supported with Kubernetes 1.36.8, and runs on dev-control-1, dev-general-1" in cluster.up().text
     assert cluster.etcd_versions() == {"3.6.8"}
     cluster.deploy_page()

@@ -15,6 +15,7 @@ from ..support.stacks import SMALL
 REPOSITORY = "https://pkgs.k8s.io/core:/stable:/v1.34/deb/"
 CLEAN = {
     "etc/resolv.conf": "nameserver 192.168.1.1\n",
+    "dpkg/status": "",
     "etc/apt/sources.list": "deb http://deb.debian.org/debian trixie main\n",
 }
 DEB822 = f"Types: deb\nURIs: {REPOSITORY}\nSuites: /\n"
@@ -28,7 +29,8 @@ def faults(folder, files, **changes):
     config = parse(edited(SMALL, changes), default_name="dev")
     node = plan_nodes(config)[-1]
     checks = re.sub(r"(?<=[ {,])(?=/(etc|run|usr)\b)", str(folder), script.source("ssh/scripts/host-checks.sh"))
-    body = f"export APT_CONFIG={folder}/apt.conf; systemctl() {{ false; }}; modinfo() {{ false; }}\n{checks}"
+    body = f"export APT_CONFIG={folder}/apt.conf DPKG_ADMINDIR={folder}/dpkg\n"
+    body += f"systemctl() {{ false; }}; modinfo() {{ false; }}\n{checks}"
     body += 'check_cgroups() { :; }; check_past; stop_at_faults ""'
     ran = shell.step(folder, [], body, PREPARED=node.pool.prepared, **requirements.of(node, config.kubernetes))
     assert (ran.status == 0) == (ran.stderr == "")
@@ -85,6 +87,35 @@ def test_sources_are_read_even_if_apts_cache_cannot_be_saved(tmp_path):
 def test_dockers_source_is_a_fault_where_containerd_comes_from_it(tmp_path):
     files = {"etc/apt/sources.list.d/docker.list": "deb https://download.docker.com/linux/debian trixie stable\n"}
     assert "docker.list lists" in faults(tmp_path, files, **{"kubernetes.packages.containerd": "docker"})
+
+
+def installed(versions):
+    fields = "Status: install ok installed\nArchitecture: all\nMaintainer: a\nDescription: a\n"
+    return {"dpkg/status": "".join(f"Package: {name}\nVersion: {one}\n{fields}\n" for name, one in versions.items())}
+
+
+DOCKERS_SOURCE = {"etc/apt/sources.list.d/docker.list": "deb https://download.docker.com/linux/debian trixie stable\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (DOCKERS_SOURCE, "docker.list lists"),
+        (installed({"docker.io": "26.1.5", "containerd": "1.7.24"}), "would remove its package docker.io"),
+    ],
+)
+def test_a_host_with_docker_stops_the_default_containerd_and_is_told_how_to_keep_its_own(tmp_path, files, said):
+    newest = {"kubernetes.version": "1.37.3"}
+    fault = faults(tmp_path, files, **newest)
+    assert said in fault
+    assert "--path keelyard:kubernetes.packages.containerd distribution" in fault
+    assert faults(tmp_path, files, **newest, **{"kubernetes.packages.containerd": "distribution"}) == ""
+    assert "containerd distribution" not in faults(tmp_path, files, **{"kubernetes.version": "1.38.0"})
+
+
+def test_docker_is_no_fault_beside_a_containerd_2_of_the_distributions(tmp_path):
+    files = DOCKERS_SOURCE | installed({"docker.io": "28.2.2", "containerd": "2.1.4"})
+    assert faults(tmp_path, files, **{"kubernetes.version": "1.37.3"}) == ""
 
 
 def test_a_resolver_file_of_the_users_is_checked_in_place_of_the_hosts(tmp_path):

@@ -91,15 +91,35 @@ check_programs() {
     faults+=("/etc/default/kubelet overrides the node's address, name, runtime or settings. Empty its KUBELET_EXTRA_ARGS.")
 }
 
+is_installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
+
+# As add_runtime_repository decides: a containerd 2 of the distribution's stays.
+moves_to_dockers_containerd() {
+  [[ $RUNTIME == containerd && $CONTAINERD_SOURCE == docker ]] && ! is_installed containerd.io || return 1
+  ! is_installed containerd || [[ $(dpkg-query -W -f '${Version}' containerd) != [2-9].* ]]
+}
+
+or_keep_containerd() {
+  [ "$(cut -d. -f2 <<<"$VERSION")" -ge 38 ] ||
+    echo " Or keep the distribution's containerd: pulumi config set --path keelyard:kubernetes.packages.containerd distribution"
+}
+
+# docker.io depends on the distribution's containerd, so apt would remove the two together.
+check_docker() {
+  is_installed docker.io && moves_to_dockers_containerd || return 0
+  faults+=("Installing containerd 2 would remove its package docker.io. Remove that yourself.$(or_keep_containerd)")
+}
+
 # apt refuses all work once two sources name one repository with different keys.
 check_sources() {
-  local listed entry uri
+  local listed entry uri other_way
   has apt-get || { faults+=("It has no apt. Use Debian or Ubuntu, or install Kubernetes in the image and set prepared: true.") && return; }
   # shellcheck disable=SC2016 # apt's own placeholders
   listed=$(apt-get indextargets "${UNCACHED[@]}" --no-release-info --format '$(SOURCESENTRY) $(REPO_URI)' 2>"$WORK/apt") ||
     { faults+=("apt can't read its sources. Mend them, until apt-get update works. It said: $(grep -m 2 '^E' "$WORK/apt")") && return; }
   while read -r entry uri; do
     case $entry in */keelyard-*) continue ;; esac
+    other_way=
     case ${uri#*://} in
     apt.kubernetes.io/*)
       faults+=("${entry%:*} lists $uri, which was shut down in 2024, so apt-get update fails. Remove that source.")
@@ -108,12 +128,17 @@ check_sources() {
     "${REPOSITORY#*://}/core:/stable:/v${VERSION%.*}/deb/") ;;
     "download.opensuse.org/repositories/isv:/cri-o:/stable:/v${VERSION%.*}/deb/") [ "$RUNTIME" = cri-o ] || continue ;;
     download.docker.com/linux/*)
-      [[ $RUNTIME == containerd && ($CONTAINERD_SOURCE == docker || $(dpkg-query -W -f '${db:Status-Status}' containerd.io) == installed) ]] || continue
+      if moves_to_dockers_containerd; then
+        other_way=$(or_keep_containerd)
+      elif [ "$RUNTIME" != containerd ] || ! is_installed containerd.io; then
+        continue
+      fi
       ;;
     *) continue ;;
     esac
-    faults+=("${entry%:*} lists $uri, which Keelyard adds with a pinned key, and apt takes only one. Remove that source.")
+    faults+=("${entry%:*} lists $uri, which Keelyard adds with a pinned key, and apt takes only one. Remove that source.$other_way")
   done < <(sort -u <<<"${listed//%3[aA]/:}")
+  check_docker
 }
 
 check_past() {
