@@ -19,7 +19,7 @@ Settings = dict[str, Any]
 
 # Never a name, domain, address, VM id, bucket or host: with those, the test could touch what the user has.
 _TAKEN = {
-    "kubernetes": "version runtime podCidr serviceCidr kubelet registryMirrors packages allowCgroupV1",
+    "kubernetes": "version runtime networkPolicy podCidr serviceCidr kubelet registryMirrors packages allowCgroupV1",
     "ingress": "controller",
     "hetzner": "location adminCidrs image gatewayType networkCidr nameservers",
     "proxmox": "endpoint caCertificate insecure node network user "

@@ -50,7 +50,7 @@ def file_of(monkeypatch):
 def test_the_readmes_command_builds_the_sample_on_a_version_that_needs_no_build(file_of):
     sample = ROOT / "Pulumi.dev.yaml"
     assert StackFile(file_of(ROOT)).settings() == edited(
-        StackFile(sample).settings(), {"kubernetes": {"version": QUICKEST}}
+        StackFile(sample).settings(), {"kubernetes": {"version": QUICKEST, "networkPolicy": False}}
     )
     assert file_of(ROOT, sample) == sample
 

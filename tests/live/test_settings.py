@@ -34,7 +34,7 @@ def test_nothing_that_names_the_users_own_things_is_taken(tmp_path):
     assert min(node.vm_id for node in plan_nodes(config)) > 1_000_000
 
 
-def test_blocks_may_be_text_as_pulumi_new_leaves_them(tmp_path):
+def test_blocks_may_be_text_as_an_earlier_pulumi_new_left_them(tmp_path):
     config = planned(tmp_path, "hetzner", {"hetzner": "{Location: HEL1, admin_cidrs: 192.0.2.7}"}).config
     assert config.hetzner.location == "hel1"
 
@@ -141,3 +141,10 @@ def test_what_a_report_hides(monkeypatch, text, kept):
     redactor = Redactor()
     redactor.add_personal("pve.lan", "[proxmox]")
     assert redactor.for_report(text) == (kept or text)
+
+
+def test_the_test_cluster_has_the_defaults_unless_the_file_names_others(tmp_path):
+    config = planned(tmp_path, "proxmox", {}).config
+    assert (config.ingress.controller, config.kubernetes.network_policy) == ("traefik", True)
+    config = planned(tmp_path, "proxmox", {"ingress.controller": "nginx", "kubernetes.networkPolicy": False}).config
+    assert (config.ingress.controller, config.kubernetes.network_policy) == ("nginx", False)
