@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from ..health.access import revealed
 from ..state.last import LastState
+
+_DNS = "keelyard:hetzner:DnsRecords"
+_RRSET = f"{_DNS}$hcloud:index/zoneRrset:ZoneRrset"
+
+
+def _domain_of(name: str, zone: str) -> str:
+    return re.sub(r"^[@*]\.", "", f"{name}.{zone}")
 
 
 class Inventory:
@@ -24,13 +32,41 @@ class Inventory:
         own = re.compile(rf"{re.escape(self._name)}-{owner}(-\d+)?")
         return [outputs for name, outputs in self.state.of_type(f":{kind}") if own.fullmatch(name)]
 
-    def _records(self) -> Iterator[tuple[str, dict[str, Any], bool]]:
-        """Each record's domain and outputs, and whether its name in Pulumi lacks the domain, as in format 1."""
-        for name, rrset in self.state.of_type("keelyard:hetzner:DnsRecords$hcloud:index/zoneRrset:ZoneRrset"):
-            owner = name.rpartition("-")[0]
-            domain = re.sub(r"^[@*]\.", "", f"{rrset['name']}.{rrset['zone']}")
+    def _rrsets(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        """Yields each record's domain, name in Pulumi and outputs. In format 1 the name lacks the domain."""
+        for name, rrset in self.state.of_type(_RRSET):
+            domain = _domain_of(rrset["name"], rrset["zone"])
+            owner = name.removesuffix("-forgotten").rpartition("-")[0]
             if owner in (f"{self._name}-dns", f"{self._name}-dns-{domain}"):
-                yield domain, rrset, owner == f"{self._name}-dns"
+                yield domain, name, rrset
+
+    def _records(self) -> Iterator[tuple[str, dict[str, Any], bool]]:
+        """Yields the domain and outputs of each record that is not forgotten, and whether it is from format 1."""
+        for domain, name, rrset in self._rrsets():
+            if not name.endswith("-forgotten"):
+                yield domain, rrset, name.rpartition("-")[0] == f"{self._name}-dns"
+
+    def _undo_steps(self) -> Iterator[tuple[str, str, dict[str, str]]]:
+        for name, outputs in self.state.of_type(f"{_DNS}$command:local:Command"):
+            variables = revealed(outputs["environment"])
+            domain = _domain_of(variables["RECORD_NAME"], variables["RECORD_ZONE"])
+            if name.removesuffix("-undo").rpartition("-")[0] == f"{self._name}-dns-{domain}":
+                yield domain, name, variables
+
+    def undo_steps(self, domain: str) -> dict[str, dict[str, str]]:
+        """Returns the variables of each record's undo step, by the step's name."""
+        return {name: variables for of, name, variables in self._undo_steps() if of == domain}
+
+    def recorded_domains(self) -> list[str]:
+        """Returns the domains that have a record or an undo step in the state."""
+        return sorted({domain for domain, _, _ in (*self._rrsets(), *self._undo_steps())})
+
+    def unretained_records(self, domain: str) -> dict[str, dict[str, Any]]:
+        """Returns the records that may lack `retain_on_delete`, as before 0.3.0, by their names in Pulumi."""
+        components = self.state.of_type(_DNS, {f"{self._name}-dns-{domain}"})
+        if self.undo_steps(domain) and any(outputs.get("retained") is True for _, outputs in components):
+            return {}
+        return {name: rrset for of, name, rrset in self._rrsets() if of == domain}
 
     def records(self, domain: str) -> list[dict[str, Any]]:
         return [rrset for of, rrset, _ in self._records() if of == domain]

@@ -63,7 +63,10 @@ class _Hetzner(CloudKind):
     ) -> Iterator[tuple[str, object, str]]:
         closed = "Only the ranges now in hetzner.adminCidrs reach SSH and the API. Check that this computer is in one."
         yield "hetzner.adminCidrs", True, closed
-        gone = "The records and certificate that Keelyard made for it are deleted."
+        keeps_records = config.hetzner and not config.hetzner.dns_records
+        gone = "The records and certificate that Keelyard made for it are deleted. Records taken over are put back."
+        if keeps_records:
+            gone = "The certificate that Keelyard made for it is deleted. Its records stay."
         yield (
             "hetzner.domain",
             "hetzner.domain" in lost,
@@ -71,9 +74,8 @@ class _Hetzner(CloudKind):
         )
         added = "The balancer takes over TLS, for hetzner.domain only. Ingress is down while it changes."
         yield "hetzner.domain", "hetzner.domain" not in before, added
-        loses_records = "hetzner.domain" in before and config.hetzner and not config.hetzner.dns_records
-        deleted = "The A records that Keelyard made are deleted, so the domain stops answering until you make your own."
-        yield "hetzner.dnsRecords", loses_records, deleted
+        forgotten = "Keelyard forgets the A records. They stay as they are, also after `pulumi destroy`."
+        yield "hetzner.dnsRecords", "hetzner.domain" in before and keeps_records, forgotten
         ports = config.hetzner.ports if config.hetzner else {}
         for path in sorted(path for path in before if path.startswith("hetzner.ports.")):
             port = int(path.rpartition(".")[2])

@@ -96,9 +96,9 @@ class Hetzner(Block):
     certificates: Annotated[CertificateNames, Field(alias="certificate")] = ()
     """The name or id of an existing certificate, or a list of them. Then none is issued, for any domain."""
     dns_records: Switch = True
-    """Set to false to point the domains at `ingressAddress` yourself."""
+    """Set to false to point the domains at `ingressAddress` yourself. Records that exist stay as they are."""
     take_over_records: Switch = False
-    """Set to true to point the domains' existing A records at the cluster. `destroy` then deletes them."""
+    """Set to true to point the domains' existing A records at the cluster. `destroy` puts them back."""
     ports: Ports = {}
     """TCP ports that the ingress balancer opens to the internet, each with its node port, as in `{5432: 30432}`."""
     image: Annotated[str, BeforeValidator(image_name)] = "debian-13"

@@ -16,13 +16,14 @@ from ..state.rebuilds import Rebuild
 from .account import Account
 from .balancers import ApiBalancer, IngressBalancer
 from .common import Placement, deletes_first
-from .dns import DnsRecords
+from .dns import DnsRecords, ForgottenRecords
 from .front import fronts_api, fronts_ingress
 from .gateway import Gateway
 from .inventory import Inventory
 from .network import PrivateNetwork
 from .servers import Servers
 from .survey import Survey
+from .zone import still_there
 
 
 class HetznerSite(ComponentResource):
@@ -65,6 +66,10 @@ class HetznerSite(ComponentResource):
             name, token=account.token_for_provider, endpoint=account.endpoint, opts=ResourceOptions(parent=self)
         )
         inside = ResourceOptions(parent=self, providers=[provider])
+        if not settings.dns_records:
+            for domain in inventory.recorded_domains():
+                unretained = still_there(account, inventory.unretained_records(domain))
+                ForgottenRecords(f"{name}-dns-{domain}", inventory.undo_steps(domain), unretained, inside)
         placement = Placement(
             config.name,
             settings,
@@ -146,8 +151,16 @@ class HetznerSite(ComponentResource):
                 aliases = [Alias(name=f"{name}-dns")] if domain == inventory.first_recorded_domain else []
                 # A record that is taken over must not lead to the balancer before its certificate is there.
                 options = ResourceOptions.merge(inside, ResourceOptions(aliases=aliases, depends_on=[ingress.ready]))
-                imports = survey.record_imports[domain]
-                DnsRecords(f"{name}-dns-{domain}", zone, domain, ingress.address, options, imports=imports)
+                DnsRecords(
+                    f"{name}-dns-{domain}",
+                    zone,
+                    domain,
+                    ingress.address,
+                    options,
+                    imports=survey.takeovers[domain].imports,
+                    originals=survey.takeovers[domain].originals,
+                    account=account,
+                )
 
         endpoint = Endpoint(
             network.api_address, 6443, gateway.address, [*api, gateway.ready], other_hosts=own_addresses

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from ipaddress import IPv4Network, ip_network
 
 import pulumi
 
@@ -10,23 +9,12 @@ from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
 from ..config.errors import refuse
 from ..machine import Hardware
 from ..spread import emptiest, majority
-from . import cost, failover, front, machine_checks, offer, readdress, resizing, strays, volumes, zone
+from . import admins, cost, failover, front, machine_checks, offer, readdress, resizing, strays, volumes, zone
 from .account import Account, Unreachable, find_certificate
 from .common import Placement
+from .dns import saved_originals
 from .inventory import Inventory
-from .settings import PRIVATE_RANGES, Hetzner
-
-_NEVER_PUBLIC = [*PRIVATE_RANGES, *map(IPv4Network, ("100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"))]
-_EXAMPLES = IPv4Network("203.0.113.0/24")  # RFC 5737
-
-
-def _warn_of_unreal_admins(ranges: Sequence[str]) -> None:
-    for cidr in map(ip_network, ranges):
-        if isinstance(cidr, IPv4Network) and any(cidr.subnet_of(private) for private in _NEVER_PUBLIC):
-            remedy = "The gateway sees the public address that your network goes out by"
-            pulumi.log.warn(f"hetzner.adminCidrs: {cidr} is private, so it lets nobody in. {remedy}.")
-        elif isinstance(cidr, IPv4Network) and cidr.subnet_of(_EXAMPLES):
-            pulumi.log.warn(f"hetzner.adminCidrs: {cidr} is the examples' address. On a real account, use your own.")
+from .settings import Hetzner
 
 
 class Survey:
@@ -47,25 +35,26 @@ class Survey:
         self.zones: dict[str, str] = {}  # by domain, for those that get records
         self.certificates: list[int] = []  # the ids of those that the file names
         self.imports: dict[str, str] = {}  # the ids of what exists at Hetzner but not in the state
-        self.record_imports: dict[str, dict[str, str]] = {domain: {} for domain in settings.domains}
+        self.takeovers = {domain: zone.Takeover(saved_originals(inventory, domain)) for domain in settings.domains}
         self._problems = [
             *readdress.problems(config, placement, inventory),
             *machine_checks.own_token(settings, account.token),
         ]
         self._unchecked: dict[str, list[str]] = {}
 
-        _warn_of_unreal_admins(settings.admin_cidrs)
+        for warning in admins.warnings(settings.admin_cidrs):
+            pulumi.log.warn(warning)
         self.locations = self._place(account, config, nodes, inventory)
         orders = offer.orders(config, nodes, self.locations)
         self.hardware: dict[str, Hardware] = {}
         types = self._check_servers(account, config, orders, inventory)
         self._find_certificates(account, settings)
-        for domain, imports in self.record_imports.items():
+        for domain, takeover in self.takeovers.items():
             with self._gathering():
                 if settings.dns_records:
                     self.zones[domain] = zone.find_zone(account, settings, domain, inventory)
             with self._checking(f"the zone and records of {domain}"):
-                self._problems += zone.problems(account, settings, domain, inventory, imports)
+                self._problems += zone.problems(account, settings, domain, inventory, takeover)
         has_ingress, live_ports = front.fronts_ingress(config), None
         with self._checking("what earlier runs left outside the state"):
             self._problems += strays.address(account, placement, inventory, self.imports)

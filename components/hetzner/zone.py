@@ -1,19 +1,45 @@
 """Whether a domain's zone can take the records and vouch for the certificate."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pulumi
 
 from ..config import ConfigError, Problem
 from .account import Account, Unreachable
-from .dns import record_names
+from .dns import NO_ORIGINAL, Original, original_of, record_names
 from .inventory import Inventory
 from .settings import Hetzner
 from .values import is_within
 
 _PATH = "hetzner.domain"
 _UNDELEGATED = ("invalid", "lame", "unregistered")
+
+
+@dataclass
+class Takeover:
+    """The records of one domain that exist at Hetzner and are not Keelyard's own making."""
+
+    originals: dict[str, Original]  # by their names in the zone
+    imports: dict[str, str] = field(default_factory=dict)  # the ids of those that the state lacks
+
+
+def still_there(account: Account, records: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    """Leaves out the saved records that Hetzner no longer has, as `up --refresh` would make them again."""
+    found = {}
+    for name, record in records.items():
+        try:
+            if not account.every("/zones", name=record["zone"]):
+                continue
+            rrsets = account.every(f"/zones/{record['zone']}/rrsets", name=record["name"])
+            if not any(rrset["type"] == "A" for rrset in rrsets):
+                continue
+        except Unreachable:
+            pass  # it may be there, so it must not be deleted
+        found[name] = record
+    return found
 
 
 def find_zone(account: Account, settings: Hetzner, domain: str, inventory: Inventory) -> str:
@@ -32,9 +58,11 @@ def find_zone(account: Account, settings: Hetzner, domain: str, inventory: Inven
 
 
 def problems(
-    account: Account, settings: Hetzner, domain: str, inventory: Inventory, imports: dict[str, str]
+    account: Account, settings: Hetzner, domain: str, inventory: Inventory, takeover: Takeover
 ) -> Iterator[Problem]:
-    """Only what is about to be made is refused. Records to take over are added to `imports`."""
+    """Only what is about to be made is refused. Records to take over are added to `takeover`."""
+    if settings.dns_records and not shutil.which("curl"):
+        yield Problem("curl", "is not on PATH, and `pulumi destroy` needs it for the DNS records. Install it")
     issued = any(domain in made["domainNames"] for made in inventory.labelled("ManagedCertificate").values())
     will_issue = not settings.certificates and not issued
     if not will_issue and not settings.dns_records:
@@ -51,7 +79,7 @@ def problems(
     balancer = inventory.labelled("LoadBalancer").get(f"{inventory.cluster}-ingress", {})
     for name in new:
         rrsets = account.every(f"/zones/{zone['name']}/rrsets", name=name)
-        yield from _taken(zone["name"], name, rrsets, settings, balancer.get("ipv4"), imports)
+        yield from _taken(zone["name"], name, rrsets, settings, balancer.get("ipv4"), takeover)
 
 
 def _delegation(zone: Mapping[str, Any], settings: Hetzner, domain: str, *, will_issue: bool) -> Iterator[Problem]:
@@ -75,9 +103,11 @@ def _taken(
     rrsets: Sequence[Mapping[str, Any]],
     settings: Hetzner,
     own_address: str | None,
-    imports: dict[str, str],
+    takeover: Takeover,
 ) -> Iterator[Problem]:
     host, elsewhere = f"{name}.{zone}".removeprefix("@."), "set hetzner.dnsRecords to false"
+    if not any(rrset["type"] == "A" for rrset in rrsets):
+        takeover.originals[name] = NO_ORIGINAL
     for rrset in rrsets:
         values = ", ".join(record["value"] for record in rrset["records"])
         if rrset["type"] == "AAAA":
@@ -95,7 +125,8 @@ def _taken(
         elif rrset["protection"]["change"]:
             yield Problem(_PATH, f"the A record of {host} is protected. Lift that in Hetzner's console, or {elsewhere}")
         else:
-            imports[f"record {name}"] = f"{zone}/{name}/A"
-            if values != own_address:  # otherwise it is ours, from a create that failed halfway
-                effect = "It will point at this cluster, and go when the cluster does"
+            takeover.imports[f"record {name}"] = f"{zone}/{name}/A"
+            if values != own_address:  # otherwise it is ours, forgotten or from a create that failed halfway
+                takeover.originals[name] = original_of(rrset)
+                effect = "It will point at this cluster, and is put back when the cluster or the domain goes"
                 pulumi.log.info(f"Take over: the A record of {host} (now {values}). {effect}.")

@@ -3,9 +3,9 @@
 import json
 import math
 import re
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
-from ..hetzner import actions, catalogue, listings, servers
+from ..hetzner import actions, catalogue, listings, rrsets, servers
 from ..hetzner.project import Project, selects
 from ..home import Record
 from ..internet.server import JsonHandler
@@ -119,6 +119,8 @@ class HetznerApi(JsonHandler):
             except Refused as refusal:
                 return _error(422, *refusal.args[0].removesuffix(")").rpartition(" (")[::-2])
             return 200, {"action": actions.report(home, number)}
+        if call := re.fullmatch(r"/v1/zones/([^/]+)/rrsets/([^/]+/\w+)(?:/actions/(\w+))?", unquote(url.path)):
+            return self._rrset(project, *call.groups())
         lists = {
             **listings.of(project, lambda name: servers.is_off(home, name)),
             "server_types": _server_types(project, faults),
@@ -136,3 +138,15 @@ class HetznerApi(JsonHandler):
                     return _error(422, "incorrect_zone_mode", "not supported for this zone's mode")
                 return 200, _page("rrsets", listings.rrsets(project, found[0]), query)
         return _error(404, "not_found", "not found")
+
+    def _rrset(self, project: Project, zone: str, identifier: str, action: str | None) -> tuple[int, Record]:
+        found = [rrset for one in project.all("Zone", name=zone) for rrset in listings.rrsets(project, one)]
+        rrset = next((rrset for rrset in found if rrset["id"] == identifier), None)
+        if not rrset:
+            return _error(404, "not_found", "rrset not found")
+        if not action:
+            return 200, {"rrset": rrset}
+        if rrset["protection"]["change"]:
+            return _error(423, "protected", "the rrset is protected")
+        rrsets.change(self.server.home, f"{zone}/{identifier}", action, json.loads(self.body))
+        return 201, {"action": {"id": 0, "command": action, "status": "running", "error": None}}

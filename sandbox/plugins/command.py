@@ -1,4 +1,4 @@
-"""Stands in for pulumi-command. With nodes it runs commands for real; without, it only records them."""
+"""Stands in for pulumi-command. With nodes it runs commands for real; without, it records those for a node."""
 
 import json
 import os
@@ -90,7 +90,7 @@ class CommandPlugin(Plugin):
     def _run(self, resource: Resource, command: str | None, inputs: Record) -> Record:
         if command is None:
             failure, stdout, stderr = "", "", ""
-        elif not self.home.has_nodes:
+        elif not self.home.has_nodes and "RECORD_ZONE" not in inputs.get("environment", {}):  # that needs no node
             failure, stdout, stderr = _pretend(self.home, resource, command, inputs)
         else:
             run = _run_remotely if resource.type == "command:remote:Command" else _run_locally

@@ -83,7 +83,8 @@ def test_records_that_exist_are_taken_over_when_asked(recorded):
 
     record(stack, "*.k8s", "A", "192.0.2.9")
     stack.edit({"hetzner.domain": "k8s.example.com"}).up()
-    assert addresses(stack) == dict.fromkeys(("k8s", "*.k8s"), stack.outputs()["ingressAddress"])
+    ours = dict.fromkeys(("k8s", "*.k8s"), stack.outputs()["ingressAddress"])
+    assert addresses(stack) == {"@": "192.0.2.9", **ours}
     assert stack.edit({"hetzner.takeOverRecords": False}).up().changes == {"updated cluster-settings"}
 
 

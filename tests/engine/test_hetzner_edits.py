@@ -23,7 +23,8 @@ def test_a_domain_can_come_and_go(recorded):
     stack.edit({"hetzner.domain": "example.com"}).up()
     assert services(stack) == {("https", 443, False)}
     stack.edit({"hetzner.certificate": "bought", "hetzner.dnsRecords": False}).up()
-    assert stack.at_hetzner("ManagedCertificate") == stack.at_hetzner("ZoneRrset") == []
+    assert stack.at_hetzner("ManagedCertificate") == []
+    assert len(stack.at_hetzner("ZoneRrset")) == 2
     stack.edit({"hetzner": {"adminCidrs": "203.0.113.7"}}).up()
     assert services(stack) == {("tcp", 80, True), ("tcp", 443, True)}
 

@@ -51,8 +51,7 @@ def test_domains_come_and_go_and_the_others_are_left_alone(recorded):
     stack.edit({"hetzner.domain": [" Apps.A.org.", "example.com", "EXAMPLE.com"]}).assert_settled(refreshed=True)
 
     assert "is no longer served" in stack.edit({"hetzner.domain": "apps.a.org"}).up().text
-    gone = {"delete ingress-example.com", "delete dns-example.com-apex", "delete dns-example.com-wildcard"}
-    assert set(done(stack)) == {"update ingress", *gone}
+    assert done(stack) == ["update ingress", "delete ingress-example.com"]
     assert (served(stack), records(stack)) == ({"apps.a.org"}, {"a.org/apps", "a.org/*.apps"})
 
 
@@ -80,7 +79,9 @@ def test_each_zone_is_checked_and_only_its_own_records_are_taken_over(recorded):
     stack.edit({"hetzner.takeOverRecords": True}).up()
     assert {"create dns-example.com-apex", "update dns-example.org-apex"} <= set(done(stack))
     stack.destroy()
-    assert stack.at_hetzner() == []
+    assert [(item["id"], item["records"]) for item in stack.at_hetzner()] == [
+        ("example.org/@/A", [{"value": "192.0.2.9"}])
+    ]
 
 
 def test_named_certificates_must_cover_every_domain(recorded):
