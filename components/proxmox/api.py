@@ -46,6 +46,7 @@ class _Trusting(HTTPAdapter):
 class Api:
     def __init__(self, settings: Proxmox, token: str | None = None) -> None:
         self.token, self._endpoint = token or credentials.token(settings), settings.endpoint
+        self.has_answered = False
         user, _, rest = self.token.partition("!")
         name, _, secret = rest.partition("=")
         host = urlsplit(settings.endpoint).netloc
@@ -58,7 +59,7 @@ class Api:
     def get(self, path: str, /, **query: int | str) -> Any:
         try:
             with warnings.catch_warnings(action="ignore", category=InsecureRequestWarning):
-                return self._client(path).get(**query)
+                answer = self._client(path).get(**query)
         except requests.exceptions.SSLError:
             remedy = "Put /etc/pve/pve-root-ca.pem in proxmox.caCertificate, and use a name that is on it"
             raise ConfigError([Problem("proxmox.endpoint", f"its certificate is not trusted. {remedy}")]) from None
@@ -72,6 +73,8 @@ class Api:
             if error.status_code == 400:
                 return None
             raise Unreachable(f"{self._endpoint} could not read /{path} ({error.status_code})") from None
+        self.has_answered = True
+        return answer
 
     def run(self, method: str, path: str, /, **arguments: int | str) -> Any:
         """For a step. If Proxmox answers with a task, it returns once that has ended."""

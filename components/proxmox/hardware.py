@@ -78,6 +78,9 @@ def _card(settings: Proxmox, node: Node, template: Template) -> proxmox.VmLegacy
         bridge=bridge,
         vlan_id=vlan,
         mac_address=mac_address(node),
+        firewall=template.uses_firewall,
+        # Without its list, a card on a VLAN-aware bridge gets every VLAN. Another bridge may refuse the list.
+        trunks=has.get("trunks") if has.get("bridge") == bridge else None,
         mtu=int(has.get("mtu", 0)) or None,
         queues=int(has.get("queues", 0)) or None,
         rate_limit=float(has.get("rate", 0)) or None,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,15 @@ from .template import options
 class Datastore:
     shared: bool
     content: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Firewall:
+    """A VM's firewall, as the API spells it."""
+
+    options: dict[str, Any]
+    rules: list[dict[str, Any]]
+    ip_filter: list[str] | None  # the addresses that its first card may send from, if they are limited
 
 
 class Inventory:
@@ -68,6 +78,31 @@ class Inventory:
         """As the VM runs, without changes that wait for its next start."""
         config: dict[str, Any] | None = self._list(host, "VMs' sizes", f"qemu/{vm_id}/config", current="1")
         return config
+
+    @cached_property
+    def _firewall_is_off(self) -> bool:
+        """For the whole datacenter. Reading that takes Sys.Audit, which the token need not have."""
+        with suppress(Forbidden, Unreachable):
+            return not self._api.get("cluster/firewall/options").get("enable")
+        return False
+
+    def firewall(self, host: str, vm_id: int) -> Firewall | None:
+        """Returns a VM's firewall, if it is on."""
+
+        def ask(part: str) -> Any:
+            return self._list(host, "templates' firewalls", f"qemu/{vm_id}/firewall/{part}")
+
+        settings = ask("options")
+        if not settings or not settings.get("enable") or self._firewall_is_off:
+            return None
+        rules, sets = ask("rules"), ask("ipset")
+        if rules is None or sets is None:
+            return None
+        if any(one["name"] == "ipfilter-net0" for one in sets):
+            entries = ask("ipset/ipfilter-net0")
+            allowed = None if entries is None else [entry["cidr"] for entry in entries if not entry.get("nomatch")]
+            return Firewall(settings, rules, allowed)
+        return Firewall(settings, rules, [] if settings.get("ipfilter") else None)
 
     def pci_mappings(self) -> dict[str, Counter[str]] | None:
         """How many devices each has on each node. Proxmox leaves out those that the token may not see."""

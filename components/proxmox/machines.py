@@ -70,7 +70,7 @@ class VirtualMachines(ComponentResource):
         sources = survey(
             api, config, nodes, self._mark, known, state, [n for n, one in (rebuilds or {}).items() if one.is_due]
         )
-        self._provider = given or provider(name, config.proxmox, api.token, self)
+        self._provider = given or provider(name, config.proxmox, api, self)
         self._leases = Leases(self, config, state)
         self._images: dict[str, Output[str]] = {}
         self.machines: list[Machine] = []

@@ -1,33 +1,66 @@
-"""The provider, and what it does not verify."""
+"""The provider, which checks Proxmox's certificate unless the stack file says `insecure`."""
 
 import os
+import ssl
+import sys
+from collections.abc import Iterator
 
 import pulumi
 import pulumi_proxmoxve as proxmox
 
+from ..config import Problem
+from ..config.errors import refuse
+from .api import Api
 from .settings import Proxmox
 
+_SAVE_CA = "pulumi config get --path proxmox.caCertificate"
 
-def _unverified(settings: Proxmox) -> str | None:
-    """Why the provider will skip its check of the certificate, when the stack file did not ask for that."""
-    if settings.ca_certificate:
-        found = "proxmox.caCertificate: the provider takes no CA, so its calls, which carry the token, are not verified"
-        return f"{found}. To verify them, make this computer trust the CA and remove the setting: see docs/proxmox.md."
+
+def _environment_problems(settings: Proxmox) -> Iterator[Problem]:
     # The provider takes `insecure: false` for unset (terraform-provider-proxmox: proxmoxtf/provider/provider.go).
     for name in ("PROXMOX_VE_INSECURE", "PM_VE_INSECURE"):
         if not settings.insecure and os.environ.get(name) in ("true", "1"):
-            return f"{name} is set, so the provider does not verify Proxmox's certificate. Run `unset {name}`."
-    return None
+            found = "is set, so the provider would send the token without checking Proxmox's certificate"
+            yield Problem(name, f"{found}. Run `unset {name}`")
 
 
-def provider(name: str, settings: Proxmox, token: str, parent: pulumi.Resource) -> proxmox.Provider:
-    if warning := _unverified(settings):
-        pulumi.log.warn(warning)
-    return proxmox.Provider(
+def _how_to_trust() -> str:
+    """Go reads only the keychain on macOS. Elsewhere `SSL_CERT_FILE` replaces the usual CAs, so those are copied."""
+    if sys.platform == "darwin":
+        trust = "security add-trusted-cert -p ssl -k ~/Library/Keychains/login.keychain-db pve-root-ca.pem"
+        return f"Run `{_SAVE_CA} >pve-root-ca.pem; {trust}`"
+    usual = ssl.get_default_verify_paths().cafile
+    both = f'{{ cat "{usual}"; {_SAVE_CA}; }}' if usual else _SAVE_CA
+    command = f'bundle=$({both}) && echo "$bundle" >~/.proxmox-ca.pem && export SSL_CERT_FILE=~/.proxmox-ca.pem'
+    return f"Run `{command}`, and set that variable wherever Pulumi runs"
+
+
+def _trust_problems(made: proxmox.Provider) -> Iterator[Problem]:
+    """Has the provider call the API once. It takes no CA, and a program can't set its environment.
+
+    So it trusts what Go trusts on this computer (terraform-provider-proxmox: proxmox/api/client.go).
+    """
+    try:
+        proxmox.get_version(opts=pulumi.InvokeOptions(provider=made))
+    except Exception as error:  # the SDK raises no narrower type
+        _, is_about_tls, reason = str(error).partition("x509: ")
+        if not is_about_tls:
+            pulumi.log.warn(f"This run can't check that the provider trusts proxmox.caCertificate: {error}")
+            return
+        found = f"Pulumi's Proxmox provider takes no CA, and this computer does not trust it ({reason.splitlines()[0]})"
+        yield Problem("proxmox.caCertificate", f"{found}. {_how_to_trust()}")
+
+
+def provider(name: str, settings: Proxmox, api: Api, parent: pulumi.Resource) -> proxmox.Provider:
+    """Declares the provider, and stops the run if it would not check the certificate, or would not trust it."""
+    refuse(_environment_problems(settings))
+    made = proxmox.Provider(
         name,
         endpoint=settings.endpoint,
-        api_token=None if token == os.environ.get("PROXMOX_VE_API_TOKEN") else token,
-        # It trusts the system's CAs alone, and a program can't set its environment (proxmox/api/client.go).
-        insecure=settings.insecure or bool(settings.ca_certificate),
+        api_token=None if api.token == os.environ.get("PROXMOX_VE_API_TOKEN") else api.token,
+        insecure=settings.insecure,
         opts=pulumi.ResourceOptions(parent=parent),
     )
+    if settings.ca_certificate and api.has_answered:  # the provider waits minutes for an API that is down
+        refuse(_trust_problems(made))
+    return made

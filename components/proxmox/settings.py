@@ -50,7 +50,7 @@ class Proxmox(Block):
     api_token: Annotated[SecretStr, BeforeValidator(whole_token)] | None = None
     """`user@realm!name=secret`, as a secret. By default `PROXMOX_VE_API_TOKEN`."""
     ca_certificate: Certificates | None = None
-    """The CA of a self-signed API, from `/etc/pve/pve-root-ca.pem`. The provider's calls stay unverified."""
+    """The CA of a self-signed API, from `/etc/pve/pve-root-ca.pem`. This computer must trust it too."""
     insecure: Switch = False
     """Skips the check of the API's certificate."""
     node: Identifier

@@ -10,7 +10,7 @@ from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
 from ..config.errors import refuse
 from ..spread import majority
 from ..state.last import LastState
-from . import cloning, hardware, host_checks, placement, resizing, template_checks
+from . import cloning, firewall, hardware, host_checks, placement, resizing, template_checks
 from .api import Api, Unreachable
 from .inventory import Inventory
 from .live_vm import Change
@@ -44,8 +44,9 @@ def survey(
         found = _Survey(api, settings, nodes, mark, state)
         new = [n for n in nodes if not found.owners.exists(n) or not (found.owners.is_set_up(n) or n.name in known)]
         problems = [problem for node in nodes for problem in found.owners.problems(node)]
-        problems += [problem for node in new for problem in found.problems(node)]
         staying = [node for node in nodes if node not in new and node.name not in rebuilt]
+        made = [node for node in nodes if node not in staying]
+        problems += [problem for node in made for problem in found.problems(config, node)]
         changes = found.compare(staying, problems, resizes=config.maintenance.resize)
         hosts = {n.name: found.host(n) if n in staying else placement.host_of(settings, n) for n in nodes}
         problems += resizing.pci_problems(
@@ -55,13 +56,13 @@ def survey(
             plan_nodes(config), hosts, "Give the control planes three proxmoxNodes, if you have them"
         ):
             pulumi.log.warn(warning)
-        warnings = [*(warning for node in new for warning in found.warnings(node)), *found.inventory.warnings()]
+        warnings = [*(warning for node in made for warning in found.warnings(node)), *found.inventory.warnings()]
         for warning in dict.fromkeys(warnings):
             pulumi.log.warn(warning)
         refuse(problems)
         return {node.name: found.source(node, changes.get(node.name, Change())) for node in nodes}
     except Unreachable as why:
-        if not pulumi.runtime.is_dry_run() and any(node.name not in known for node in nodes):
+        if not pulumi.runtime.is_dry_run() and any(node.name not in known or node.name in rebuilt for node in nodes):
             raise ConfigError([Problem("proxmox.endpoint", f"{why}. Check the address, and try again")]) from None
         pulumi.log.warn(f"{why}, so the template and the VM ids are not checked.")
         return {node.name: Source(Template(), placement.datastore(settings, node, Template())) for node in nodes}
@@ -124,7 +125,7 @@ class _Survey:
                 )
         return due
 
-    def problems(self, node: Node) -> Iterator[Problem]:
+    def problems(self, config: StackConfig, node: Node) -> Iterator[Problem]:
         settings, template = self._settings, self._template(node)
         yield from host_checks.problems(self.inventory, settings, node, template, self._bridges_in_use)
         if not (number := placement.template_id(settings, node)):
@@ -132,6 +133,8 @@ class _Survey:
         if template:
             yield from template_checks.problems(self.inventory, settings, node, template)
             yield from cloning.problems(self.inventory, settings, node, template)
+            if template.uses_firewall and template.node and (rules := self.inventory.firewall(template.node, number)):
+                yield from firewall.problems(config, node, rules)
         else:
             is_guest = number in self._listed
             found = f"{number} is not a template of a VM" if is_guest else f"the token sees no template {number}"

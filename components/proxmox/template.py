@@ -82,6 +82,16 @@ class Template:
         return self.agent.get("enabled") == "1"
 
     @property
+    def cards(self) -> dict[str, dict[str, str]]:
+        """Returns the options of each network card."""
+        return {name: options(value, "model") for name, value in self.config.items() if re.fullmatch(r"net\d+", name)}
+
+    @property
+    def uses_firewall(self) -> bool:
+        """A clone's one card stands for all of the template's, so it is filtered if any of them is."""
+        return any(card.get("firewall") == "1" for card in self.cards.values())
+
+    @property
     def is_q35(self) -> bool:
         return "q35" in self.config.get("machine", "")
 

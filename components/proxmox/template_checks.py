@@ -56,6 +56,8 @@ def warnings(settings: Proxmox, node: Node, template: Template) -> Iterator[str]
     if "bridge" in template.card and (has := _spelled(template.card["bridge"], template.card.get("tag"))) != wanted:
         remedy = "If that is wrong, set `bridge` and `vlan` in proxmox.network or in the pool."
         yield f"{subject} is on {has}, but the new VMs of {node.path} will be on {wanted}. {remedy}"
+    if len(template.cards) > 1:
+        yield f"{subject} has {len(template.cards)} network cards. Its clones get one, on {wanted}."
     if controller := template.clones_controller:
         yield f"{subject} has an LSI controller, for which cloud kernels have no driver. Its clones get {controller}."
     if (drive := template.clones_cloud_init) != template.cloud_init:

@@ -35,14 +35,24 @@ def _bridges(record: Record, node: str) -> list[Record]:
     ]
 
 
-def _of_node(record: Record, node: str, path: str) -> Any:
+def _may_see(faults: Record, path: str, *any_of: str) -> bool:
+    return not datacenter.privileges(faults, path).isdisjoint(any_of)
+
+
+def _of_node(record: Record, faults: Record, node: str, path: str) -> Any:
     if path == "storage":
-        return _datastores(record, node)
+        either = ("Datastore.Audit", "Datastore.AllocateSpace")
+        return [one for one in _datastores(record, node) if _may_see(faults, f"/storage/{one['storage']}", *either)]
     if path == "network":
-        return _bridges(record, node)
-    found = re.fullmatch(r"qemu/(\d+)/config", path)
+        zone = "/sdn/zones/localnetwork"
+        return [one for one in _bridges(record, node) if _may_see(faults, f"{zone}/{one['iface']}", "SDN.Use")]
+    found = re.fullmatch(r"qemu/(\d+)/(config|firewall/(.+))", path)
     vm = record["vms"].get(found[1], {}) if found else {}
-    return vm["config"] if vm.get("node") == node else None
+    if not found or vm.get("node") != node:
+        return None
+    if found[3]:
+        return ({"options": {}, "rules": [], "ipset": []} | vm.get("firewall", {})).get(found[3])
+    return vm["config"]
 
 
 class ProxmoxApi(JsonHandler):
@@ -61,11 +71,14 @@ class ProxmoxApi(JsonHandler):
         if any(fnmatch(path, pattern) for pattern in faults.get("forbidden", ())):
             return 403, {"data": None}
         if path == "access/permissions":
-            return 200, {"data": {query["path"]: dict.fromkeys(datacenter.privileges(faults), 1)}}
+            return 200, {"data": {query["path"]: dict.fromkeys(datacenter.privileges(faults, query["path"]), 1)}}
         if path == "nodes":
             return 200, {"data": [{"node": node, "status": status[node]} for node in status]}
         if path == "cluster/resources":
-            return 200, {"data": [_listed(vm_id, vm) for vm_id, vm in vms.items() if not vm.get("hidden")]}
+            seen = {vm_id: vm for vm_id, vm in vms.items() if _may_see(faults, f"/vms/{vm_id}", "VM.Audit")}
+            return 200, {"data": [_listed(vm_id, vm) for vm_id, vm in seen.items() if not vm.get("hidden")]}
+        if path == "cluster/firewall/options":
+            return (200, {"data": record.get("firewall", {})}) if _may_see(faults, "/", "Sys.Audit") else (403, {})
         if path == "cluster/mapping/pci":
             visible = record.get("mappings", {}) if "Mapping.Use" in datacenter.privileges(faults) else {}
             return 200, {
@@ -90,6 +103,6 @@ class ProxmoxApi(JsonHandler):
                         return 200, {"data": changes.begin(home, call[1], call[2], dict(parse_qsl(self.body.decode())))}
                     except Refused as refusal:
                         return 403, {"data": None, "message": str(refusal)}
-            if found[1] in status and (data := _of_node(record, found[1], found[2])) is not None:
+            if found[1] in status and (data := _of_node(record, faults, found[1], found[2])) is not None:
                 return 200, {"data": data}
         return 500, {"data": None}

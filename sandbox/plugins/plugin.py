@@ -48,6 +48,9 @@ class Plugin:
     def configure(self, settings: Record) -> None:
         pass
 
+    def invoke(self, function: str, arguments: Record) -> Record:
+        raise Refused(f"the sandbox has no stand-in for {function}")
+
     def replaces_provider(self, old: Record, new: Record) -> list[str]:
         return []
 

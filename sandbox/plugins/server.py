@@ -91,6 +91,10 @@ class _Servicer(provider_pb2_grpc.ResourceProviderServicer):
         return messages.ConfigureResponse(supportsPreview=True)
 
     @_answers
+    def Invoke(self, request: Any) -> Any:
+        return _with(messages.InvokeResponse(), **{"return": self.plugin.invoke(request.tok, _record(request.args))})
+
+    @_answers
     def Check(self, request: Any) -> Any:
         inputs = self.plugin.check(_resource(request), _record(request.olds), _record(request.news))
         return _with(messages.CheckResponse(), inputs=inputs)

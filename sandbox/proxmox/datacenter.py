@@ -1,9 +1,11 @@
 """The records of one Proxmox cluster. Each VM has its `config` as the API spells it, and facts about its `guest`.
+It may have a `firewall`, which maps the API's paths below that one to their answers, and which its clones get too.
 
 A datastore or a bridge is on every node, unless its record lists `nodes`.
 """
 
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from ..home import Home, Record
 
@@ -16,9 +18,16 @@ _ROLE = """
 """
 
 
-def privileges(faults: Record) -> set[str]:
-    """The token's. `faults.privileges` gives and takes some; `faults.hostDrive` comes with the one for that drive."""
-    held = dict.fromkeys(_ROLE.split(), True) | {"Sys.Console": faults.get("hostDrive")} | faults.get("privileges", {})
+def privileges(faults: Record, path: str = "/") -> set[str]:
+    """Returns the token's privileges on a path. As in Proxmox, the nearest entry above it decides.
+
+    `faults.acl` maps paths to privileges, in place of the whole role on `/`. `faults.privileges` gives and takes some
+    everywhere, and `faults.hostDrive` comes with the one for that drive.
+    """
+    acl = faults.get("acl", {"/": _ROLE.split()})
+    nearest = max((entry for entry in acl if PurePosixPath(path).is_relative_to(entry)), key=len, default=None)
+    held = dict.fromkeys(acl.get(nearest, ()), True)
+    held |= {"Sys.Console": faults.get("hostDrive")} | faults.get("privileges", {})
     return {name for name, is_held in held.items() if is_held}
 
 

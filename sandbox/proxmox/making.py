@@ -28,10 +28,26 @@ def _clone(pve: Pve, inputs: Record) -> Record:
     return vm
 
 
+def _require_privileges(pve: Pve, inputs: Record) -> None:
+    """What the provider's calls take together (Proxmox's API schema; API2/Qemu.pm, check_vm_modify_config_perm)."""
+    needed = ["VM.Allocate", "VM.Audit", "VM.PowerMgmt"]
+    needed += [f"VM.Config.{part}" for part in ("CPU", "Memory", "Disk", "Network", "Options", "HWType")]
+    if "clone" in inputs:
+        pve.require("VM.Clone", f"/vms/{inputs['clone']['vmId']}")
+        needed += ["VM.Config.CDROM", "VM.Config.Cloudinit"]  # only a change to such a drive is checked
+    for privilege in needed:
+        pve.require(privilege, f"/vms/{inputs['vmId']}")
+    for drive in (*inputs["disks"], inputs["initialization"]):
+        pve.require("Datastore.AllocateSpace", f"/storage/{drive['datastoreId']}")
+    for card in inputs["networkDevices"]:
+        pve.require("SDN.Use", f"/sdn/zones/localnetwork/{card['bridge']}")
+
+
 def allocate(pve: Pve, inputs: Record) -> Record:
     """The steps before the provider sets the id. Pulumi hears nothing of a VM that a failure here leaves."""
     if inputs["nodeName"] not in pve.record["nodes"]:
         raise Refused(f"hostname lookup '{inputs['nodeName']}' failed")
+    _require_privileges(pve, inputs)
     if "clone" in inputs:
         return _clone(pve, inputs)
     if inputs["disks"][0].get("importFrom") not in pve.record["files"].get(inputs["nodeName"], ()):
@@ -62,6 +78,10 @@ def _settings(inputs: Record) -> Record:
     seed = inputs["initialization"]
     names = {"bridge": "bridge", "tag": "vlanId", "mtu": "mtu", "queues": "queues", "rate": "rateLimit"}
     card_options = [f"{key}={card[field]}" for key, field in names.items() if card.get(field)]
+    if card.get("trunks"):
+        card_options.append(f"trunks={card['trunks']}")
+    if card.get("firewall"):
+        card_options.append("firewall=1")
     settings = {
         **labels(inputs),
         "agent": f"enabled={int(agent.get('enabled', 0))},fstrim_cloned_disks={int(agent.get('trim', 0))}",

@@ -9,7 +9,7 @@ from ..home import Record
 from ..nodes.machine import Machine
 from ..nodes.vm import VirtualMachine
 from ..plugins.plugin import UNKNOWN, HalfMade, Plugin, Refused, Resource
-from . import defaults, guests, making
+from . import defaults, guests, making, tls
 from .pve import Pve
 
 _REPLACES = {"VmLegacy": "clone nodeName vmId", "File": "nodeName datastoreId contentType url fileName checksum"}
@@ -36,6 +36,23 @@ class ProxmoxPlugin(Plugin):
             raise Refused("you must specify a secure endpoint for the Proxmox Virtual Environment API")
         if (settings.get("apiToken") or os.environ.get("PROXMOX_VE_API_TOKEN")) != TOKEN:
             raise Refused("401 authentication failure")
+        self._settings, self._is_connected = settings, False
+
+    def _connect(self) -> None:
+        """Like the real one, it first meets the certificate when it has something to ask."""
+        if not self._is_connected:
+            tls.check_certificate(self._settings)
+            self._is_connected = True
+
+    def _require(self, path: str, *privileges: str) -> None:
+        for privilege in privileges:
+            Pve({}, self.home.read("faults")).require(privilege, path)
+
+    def invoke(self, function: str, arguments: Record) -> Record:
+        if function != "proxmoxve:index/getVersion:getVersion":
+            return super().invoke(function, arguments)
+        self._connect()
+        return {"id": "version", "release": "9.1", "repositoryId": "sandbox", "version": "9.1.0"}
 
     def check(self, resource: Resource, old: Record, new: Record) -> Record:
         if resource.kind not in _REPLACES:
@@ -62,7 +79,10 @@ class ProxmoxPlugin(Plugin):
         return {**new, **{field: state.get(field, UNKNOWN) for field in _REPORTED}}
 
     def create(self, resource: Resource, inputs: Record) -> tuple[str, Record]:
+        self._connect()
         if resource.kind == "File":
+            self._require(f"/nodes/{inputs['nodeName']}", "Sys.AccessNetwork")
+            self._require(f"/storage/{inputs['datastoreId']}", "Datastore.AllocateTemplate", "Datastore.Audit")
             identifier = f"{inputs['datastoreId']}:import/{inputs['fileName']}"
             with self.home.edit("proxmox") as record:
                 Pve(record, {}).datastore(inputs["datastoreId"], inputs["nodeName"], "import")
@@ -106,8 +126,10 @@ class ProxmoxPlugin(Plugin):
         return vm
 
     def read(self, resource: Resource, state: Record) -> Record | None:
+        self._connect()
         if resource.kind == "File":
             return state
+        self._require(f"/vms/{resource.id}", "VM.Audit")
         vm = self.home.read("proxmox")["vms"].get(resource.id)
         return vm and self.inputs_after_read(resource, _state(vm, refreshed=True))
 
@@ -119,8 +141,10 @@ class ProxmoxPlugin(Plugin):
         return {**inputs, "disks": disks}
 
     def update(self, resource: Resource, state: Record, inputs: Record) -> Record:
+        self._connect()
         if resource.kind == "File":
             return inputs
+        self._require(f"/vms/{resource.id}", "VM.Config.Options")
         with self.home.edit("proxmox") as record:
             vm = record["vms"][resource.id]
             vm["inputs"] = inputs
@@ -130,6 +154,11 @@ class ProxmoxPlugin(Plugin):
         return _state(vm)
 
     def delete(self, resource: Resource, state: Record) -> None:
+        self._connect()
+        if resource.kind == "File":
+            self._require(f"/storage/{state['datastoreId']}", "Datastore.Allocate")
+        else:
+            self._require(f"/vms/{resource.id}", "VM.PowerMgmt", "VM.Allocate")
         with self.home.edit("proxmox") as record:
             if resource.kind == "File":
                 record["files"][state["nodeName"]].remove(resource.id)

@@ -31,7 +31,7 @@ class Pve:
         self.record, self._faults = record, faults
 
     def require(self, privilege: str, path: str = "/") -> None:
-        if privilege not in datacenter.privileges(self._faults):
+        if privilege not in datacenter.privileges(self._faults, path):
             raise Refused(f"403 Permission check failed ({path}, {privilege})")
 
     def datastore(self, name: str, node: str, content: str = "") -> Record:

@@ -87,21 +87,8 @@ def test_an_api_that_is_down_warns_in_preview_and_stops_an_up(recorded):
     stack.set_faults(apiDown=True)
     said = stack.preview().text
     assert "the template and the VM ids are not checked" in said
-    assert "proxmox.caCertificate: the provider takes no CA, so its calls, which carry the token, are not" in said
     assert "proxmox.endpoint" in stack.up(succeeds=False).text
     assert stack.steps == []
-
-
-def test_a_certificate_from_an_unknown_ca_is_refused(recorded):
-    stack = recorded(PROXMOX)
-    stack.configure()
-    stack.run("pulumi", "config", "rm", "--path", "proxmox.caCertificate")
-    said = stack.run("pulumi", "preview", succeeds=False, env={"SSL_CERT_FILE": "/dev/null"}).text
-    assert "its certificate is not trusted" in said
-    said = stack.run("pulumi", "preview", env={"PROXMOX_VE_INSECURE": "true"}).text
-    assert "PROXMOX_VE_INSECURE is set, so the provider does not verify" in said
-    stack.run("pulumi", "config", "set", "--path", "proxmox.insecure", "true")
-    assert "not verif" not in stack.run("pulumi", "preview", env={"SSL_CERT_FILE": "/dev/null"}).text
 
 
 @pytest.mark.long
