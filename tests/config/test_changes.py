@@ -30,7 +30,7 @@ def test_a_secret_is_named_and_not_shown():
         ("hetzner.adminCidrs", ["192.0.2.0/24"], "Check that this computer is in one"),
         ("hetzner.domain", "example.org", "records and certificate"),
         ("hetzner.domain", GONE, "records and certificate"),
-        ("hetzner.dnsRecords", False, "A records that Keelyard made are deleted"),
+        ("hetzner.dnsRecords", False, "forgets the A records"),
         ("backup.enabled", False, "No more snapshots"),
         ("backup.keep", 2, "keeps its newest 2"),
         ("protect", GONE, "deletes the cluster"),
