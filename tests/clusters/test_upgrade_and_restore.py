@@ -1,5 +1,7 @@
 """Day two in short, on machines like Ubuntu 26.04's: an upgrade, a control plane's removal, and a restore."""
 
+import json
+
 import pytest
 
 from ..support import package_keys
@@ -11,6 +13,7 @@ pytestmark = pytest.mark.cluster
 
 BACKUP = "/var/lib/keelyard/bin/backup"
 WATCH = "while sleep 0.3; do echo $$(pidof kube-apiserver)/$$(pidof etcd); done >/run/watch"
+PROXY = ("get", "configmap", "-n", "kube-system", "kube-proxy", "-o", "json")
 CONTROL = {"role": "control-plane", "count": 1, "firstAddress": "192.168.1.11/24"}
 
 
@@ -52,12 +55,17 @@ def test_a_damaged_snapshot_stops_nothing_and_is_not_blamed_on_the_disk(cluster)
 
 def test_a_restore_needs_no_etcdutl_in_an_image_that_has_none(cluster):
     cluster.kubectl("create", "configmap", "before")
+    cluster.apply(cluster.kubectl(*PROXY).replace("strictARP: false", "strictARP: true"))
     snapshot = cluster.ssh("dev-control-1", f"sudo {BACKUP}").strip()
     cluster.kubectl("create", "configmap", "after")
     assert not cluster.works("kubectl", "exec", "-n", "kube-system", "etcd-dev-control-1", "--", "etcdutl", "version")
     cluster.edit({"restore.snapshot": snapshot}).up()
     assert notes(cluster) == {"before"}
     cluster.assert_matches_file()
+
+
+def test_the_restore_kept_kube_proxys_settings(cluster):
+    assert "strictARP: true" in json.loads(cluster.kubectl(*PROXY))["data"]["config.conf"]
 
 
 def test_an_upgrade_takes_etcd_through_the_patch_that_its_next_minor_needs(cluster):

@@ -13,7 +13,8 @@ retry 20 no_api || fail "A control plane that is not in this stack file still se
 systemctl stop kubelet
 install -d -m 700 /var/lib/etcd
 mv "$STATE/restored/member" /var/lib/etcd/member
-kubeadm_init --ignore-preflight-errors DirAvailable--var-lib-etcd
+# kubeadm would overwrite the snapshot's settings of kube-proxy with its defaults. A later step sees to its version.
+kubeadm_init --ignore-preflight-errors DirAvailable--var-lib-etcd --skip-phases addon/kube-proxy
 # The snapshot may know this name as another machine.
 kube label node "$NODE" --overwrite "keelyard/machine=$MACHINE"
 record_membership
