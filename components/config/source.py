@@ -48,8 +48,8 @@ def _flag(words: Sequence[str], name: str) -> str | None:
 
 def _named_file() -> Path | None:
     """Returns the file of `--config-file`. Pulumi doesn't pass it on, so this reads its command line."""
-    for process in psutil.Process().parents():
-        with suppress(psutil.Error):
+    with suppress(psutil.Error):
+        for process in psutil.Process().parents():
             words = process.cmdline()
             if words and Path(words[0]).stem == "pulumi":
                 named = _flag(words, "--config-file") or os.environ.get("PULUMI_OPTION_CONFIG_FILE")

@@ -245,6 +245,11 @@
     kubernetes.registries: {ghcr.io: {username: a, password: hunter2}}
     kubernetes.registryMirrors: {ghcr.io: "https://ghcr.io.example.com", docker.io: "https://mirror.example.com"}
   says: {kubernetes.registryMirrors.ghcr.io: would be sent the login for ghcr.io}
+- name: a mirror of Docker Hub, whose login has its other name
+  edit:
+    kubernetes.registries: {index.docker.io: {username: a, password: hunter2}}
+    kubernetes.registryMirrors: {docker.io: "https://mirror.example.com"}
+  says: {kubernetes.registryMirrors.docker.io: would be sent the login for index.docker.io}
 - edit: {apps.charts.a: {chart: "oci://u:hunter2@host/x", version: 1.0.0}}
   says: {apps.charts.a.chart: holds a user name or password}
 - edit: {addons.crdMirror: "https://u:hunter2/w@host", pools.general.count: many}

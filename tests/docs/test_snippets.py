@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import yaml
 
+from components.config import secrecy
 from components.config.load import for_stack
 from components.state.private import use_config
 from sandbox import commands
@@ -38,7 +39,8 @@ def workspace():
         keys = workspace.home.path / ".ssh"
         keys.mkdir()
         for suffix in ("", ".pub"):
-            shutil.copy(hosts.key(workspace.home, "login").with_suffix(suffix), keys / f"id_ed25519{suffix}")
+            for name in ("id_ed25519", "keelyard_hosts"):
+                shutil.copy(hosts.key(workspace.home, "login").with_suffix(suffix), keys / f"{name}{suffix}")
         yield workspace
 
 
@@ -63,6 +65,10 @@ def paste(file, snippet):
     file.write_text(yaml.safe_dump(document))
 
 
+def names_in(file):
+    return {path for path, _ in secrecy.leaves(StackFile(file).settings())}
+
+
 @pytest.mark.parametrize("section", SECTIONS)
 def test_a_sections_edits_give_a_good_stack_file(workspace, section, monkeypatch):
     tutorial = "docs/tutorial-proxmox.md" if ON_A_LAN.search(section) else "docs/tutorial-hetzner.md"
@@ -70,7 +76,9 @@ def test_a_sections_edits_give_a_good_stack_file(workspace, section, monkeypatch
     file.write_text(workspace.with_salt("demo", manual.marked(tutorial, "stack-file")))
     for edit in manual.edits(section):
         if edit.startswith("pulumi "):
+            before = names_in(file)
             run(workspace, edit)
+            assert before <= names_in(file) or "config rm" in edit, "the command dropped a setting"
         else:
             paste(file, edit)
     settings = StackFile(file).settings()

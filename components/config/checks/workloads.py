@@ -58,11 +58,12 @@ def logins(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     internal/cri/server/images/image_pull.go, ParseAuth).
     """
     for host, registry in config.kubernetes.registries.items():
-        mirror = config.kubernetes.registry_mirrors.get(host)
+        mirrored = "docker.io" if host == "index.docker.io" else host  # the kubelet takes both for Docker Hub
+        mirror = config.kubernetes.registry_mirrors.get(mirrored)
         if registry.password and mirror and not f"{mirror}/".startswith(f"https://{host}/"):
             found = f"would be sent the login for {host}, if it asked for one"
             remedy = f"Remove the mirror, or the username and password in kubernetes.registries.{host}"
-            yield Problem(f"kubernetes.registryMirrors.{host}", f"{found}. {remedy}")
+            yield Problem(f"kubernetes.registryMirrors.{mirrored}", f"{found}. {remedy}")
 
 
 def _in_use(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, IPv4Network]]:
