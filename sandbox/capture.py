@@ -24,7 +24,7 @@ def main(text: str) -> None:
             seen["plain"] += text.encode() in packet
             if packet[0] == 0x45 and packet[9] == _UDP:
                 ports = (int.from_bytes(packet[start : start + 2]) for start in (20, 22))
-                seen.update(f"udp {port}" for port in {*ports} & {8472, 51820})
+                seen.update(f"udp {port}" for port in {*ports} & {8472, 51820, 51825})
     print(json.dumps(+seen))
 
 

@@ -17,7 +17,7 @@ from ..state.private import wait_for
 from .identity import Identity
 
 OUTPUT = "join"
-_FORMAT = 1
+_FORMAT = 2
 _SHARED_SETTINGS = {
     "runtime",
     "pod_cidr",
@@ -34,8 +34,10 @@ def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[s
     control_planes = [machine for machine in site.machines if machine.node.is_control_plane]
     # A joined stack that is still on format 1 would refuse a key that it doesn't know.
     shared = _SHARED_SETTINGS - ({"dns_domain"} - config.kubernetes.model_fields_set)
+    # Public hosts would shut out the new nodes of a stack whose release doesn't add them as peers.
+    has_public_hosts = bool(site.peers and site.peers["logins"])
     return {
-        "format": _FORMAT,
+        "format": _FORMAT if has_public_hosts else 1,
         "name": config.name,
         "version": str(config.kubernetes.version),
         "kubernetes": config.kubernetes.model_dump_json(include=shared, exclude_none=True),
@@ -48,6 +50,7 @@ def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[s
         "taken": [text for m in site.machines for text in (m.name, m.node.address) if text] + [site.endpoint.host],
         **({"otherHosts": list(site.endpoint.other_hosts)} if site.endpoint.other_hosts else {}),
         **({"links": site.links} if site.links else {}),
+        **({"peers": site.peers} if site.peers else {}),
         **({"rebootWindow": window} if (window := config.maintenance.reboot_window) else {}),
     }
 
@@ -82,6 +85,7 @@ class Parent:
         )
         self.reboot_window: str | None = self._shared.get("rebootWindow")
         self.links: dict[str, Any] | None = self._shared.get("links")
+        self.peers: dict[str, Any] | None = self._shared.get("peers")
         refuse(self._problems(config, nodes, known))
         members = len(self.logins) + sum(node.is_control_plane for node in nodes)
         if members % 2 == 0:

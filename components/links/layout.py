@@ -12,6 +12,7 @@ from ..machine import Site
 from ..site_kind import CloudKind, Request
 from .joined import JoinedLinks, refuse_unlinked
 from .links import Links
+from .public import protect_public_hosts
 
 ShutOut = Callable[[Resource], list[Resource]]  # is given the step that removes nodes
 
@@ -21,6 +22,13 @@ def _at(request: Request, site: str | None) -> Request:
 
 
 def build_sites(request: Request, parent: Parent | None, link_edits: int) -> tuple[Site, ShutOut]:
+    """Returns all sites as one, and the function that shuts out the nodes that have left."""
+    site, unlink = _linked_sites(request, parent, link_edits)
+    site, drop_peers = protect_public_hosts(request, site, parent)
+    return site, lambda removed: [*unlink(removed), *drop_peers(removed)]
+
+
+def _linked_sites(request: Request, parent: Parent | None, link_edits: int) -> tuple[Site, ShutOut]:
     """The links' steps stay once there has been a second site, as they must take its tunnels away."""
     config, cloud = request.config, None
     if parent:

@@ -16,9 +16,14 @@ from ..ssh.step import Data, Hold, Step, run_on
 from ..state.private import value_of, without_dependencies
 from .plan import Plan, refuse_overlap, routes_from
 
-_SHARED = ("ssh/scripts/apt.sh", "ssh/scripts/units.sh")
+SHARED_SCRIPTS = ("ssh/scripts/apt.sh", "ssh/scripts/units.sh")
 _VXLAN, _TCP = 50, 40  # bytes of headers
 _NOWHERE = "192.0.0.8"  # RFC 7600's dummy address
+
+
+def segment_size(mtu: int) -> int:
+    """Returns the largest TCP segment of a pod that fits a tunnel with that MTU."""
+    return mtu - _VXLAN - _TCP
 
 
 class Tunnels:
@@ -39,7 +44,7 @@ class Tunnels:
 
     def _peers_step(self, entries: Sequence[Any], *, prune: bool, **own: Any) -> Step:
         """With `own` it also sets the machine's end up, which a joined stack leaves to the hub's owner."""
-        plan, files = self._plan, [*_SHARED, "links/scripts/peers.sh", *["links/scripts/link.sh"] * bool(own)]
+        plan, files = self._plan, [*SHARED_SCRIPTS, "links/scripts/peers.sh", *["links/scripts/link.sh"] * bool(own)]
         data = {"STACK": self._request.config.name, "HUB_SITE": plan.hub_site, "ENTRIES": entries, "PRUNE": prune}
         return Step("shut-out" if prune else "link", files, {**data, **own}, [plan.edits], seconds=900)
 
@@ -47,7 +52,7 @@ class Tunnels:
         mtu, ranges = self._plan.mtu, self._plan.ranges
         own = [cidr for site, cidr in ranges if machine and site == machine.site]
         is_alone = len(own) == 1 and (isinstance(own[0], Output) or own[0].endswith("/32"))
-        keeper = {"MTU": mtu, "SEGMENT": mtu - _VXLAN - _TCP}
+        keeper = {"MTU": mtu, "SEGMENT": segment_size(mtu)}
         keeper["IS_EXPOSED"] = bool(machine and is_alone and has_public_address(machine.node))
         data = {"PRIVATE_KEY": key.private, "PORT": port, "ADDRESS": machine.address if machine else ""}
         data |= {"NODE": machine.name, "PREPARED": machine.node.pool.prepared} if machine else {}
@@ -123,4 +128,4 @@ class Tunnels:
             lambda known: script.Program("links/scripts/keep-endpoint.sh", {**keeper, "SERVERS": known})
         )
         data = {"NODE": machine.name, "PREPARED": machine.node.pool.prepared, "KEEPER": program, **keeper}
-        return [Step("endpoint", [*_SHARED, "links/scripts/endpoint.sh"], data, [machine.id], 900, secret=False)]
+        return [Step("endpoint", [*SHARED_SCRIPTS, "links/scripts/endpoint.sh"], data, [machine.id], 900, secret=False)]

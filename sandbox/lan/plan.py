@@ -6,10 +6,14 @@ from ..home import Record
 from ..product import config
 
 _SPARE = "192.168.77"  # for what the file gives only a name
+_SPARE_PUBLIC = "198.18.77"  # for a name under example.net
 
 
 def _address(host: str) -> str:
-    return host if host.replace(".", "").isdigit() else f"{_SPARE}.{config.nodes.slot(host, 180) + 10}"
+    if host.replace(".", "").isdigit():
+        return host
+    subnet = _SPARE_PUBLIC if host.endswith(".example.net") else _SPARE
+    return f"{subnet}.{config.nodes.slot(host, 180) + 10}"
 
 
 def of(stack: config.StackConfig) -> Record:

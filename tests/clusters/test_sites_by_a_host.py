@@ -38,7 +38,7 @@ def test_all_pass_through_the_kernels_wireguard(cluster):
     assert seen.keys() == {"udp 51820"}
     assert {node: link["state"] for node, link in links(cluster).items()} == {HOME: "up", NEIGHBOUR: "up"}
     for source, target in ((HUB, "198.18.0.11"), (NEIGHBOUR, "198.18.0.10")):
-        assert cluster.ssh(source, f"ip -o route get {target}").split()[1:3] == ["dev", "eth0"]
+        assert cluster.ssh(source, f"ip -o route get {target}").split()[1:3] == ["dev", "keelyard-peers"]
 
 
 def test_two_that_mend_the_link_at_once_both_succeed(cluster):

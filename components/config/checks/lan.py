@@ -78,8 +78,7 @@ def warnings(nodes: Sequence[Node]) -> Iterator[str]:
 def _on_one_network(nodes: Sequence[Node]) -> Iterator[str]:
     known = [node for node in nodes if is_address(node.address) or not node.host]
     public = [node for node in nodes if node.host and has_public_address(node)]
-    if public and len(nodes) > 1:
-        found = f"{public[0].path} has the public address {public[0].address}"
-        if private := next((node for node in known if node not in public), None):
-            found += f", and {private.name} is on a private network. They can't reach each other unless you route that"
-        yield f"{found}. Pods' traffic between nodes is not encrypted. Put the hosts on one private network or a VPN."
+    private = [node for node in known if not has_public_address(node)]
+    if public and private:
+        found = f"{public[0].path} has the public address {public[0].address}, and {private[0].name} a private one"
+        yield f"{found}. They can't reach each other unless you route that. Otherwise, give the host's pool a `site`."

@@ -29,12 +29,19 @@ undo_settings() {
   [ ! -e "$STATE$own" ] || { mv "$STATE$own" "$own" && systemctl try-restart containerd; } || true
 }
 
+remove_filter() {
+  remove_unit keelyard-rules.service
+  [ ! -e "$STATE/bin/keep-peers" ] || "$STATE/bin/keep-peers" down
+  rm -rf "$STATE"/{bin/keep-peers,peers,peers.conf,linked,rules.nft} "$COPIES$STATE"/{bin/keep-peers,peers.conf}
+}
+
 lock node
 if ! file_equals "$STATE/owner" "$OWNER"; then
   [ ! -e "$STATE/owner" ] || echo "$NODE: the host now belongs to another node, so it was left alone." >&4
   exit 0
 fi
 if [ -e "$STATE/adopting" ]; then
+  remove_filter
   rm "$STATE/owner" "$STATE/adopting"
   rm -f "$STATE/member"
   echo "$NODE: its adoption had not finished, so it was let go as it is, and not reset." >&4
@@ -43,6 +50,7 @@ fi
 for unit in "$UNITS"/keelyard-*; do remove_unit "${unit##*/}"; done
 stop_kubernetes
 for keeper in "$STATE"/bin/keep-{link,endpoint}; do [ ! -e "$keeper" ] || "$keeper" down; done
+remove_filter
 undo_settings
 authorize_admins
 rm -rf "$STATE"
