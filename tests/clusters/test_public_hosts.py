@@ -1,4 +1,4 @@
-"""Two hosts with public addresses, on two networks. A release that neither filtered nor linked them built the cluster."""
+"""Two hosts with public addresses, on two networks, in a cluster from a release that did not filter or link them."""
 
 import pytest
 
