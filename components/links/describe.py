@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..config import Node, StackConfig
+from ..config import Node, StackConfig, plan_nodes
+from ..config.checks.lan import may_be_public
 
 
 def _loss(config: StackConfig, nodes: Sequence[Node], site: str, hub_site: str | None) -> Iterator[str]:
@@ -27,7 +28,8 @@ def _loss(config: StackConfig, nodes: Sequence[Node], site: str, hub_site: str |
 def reminders(config: StackConfig, news: Sequence[str]) -> Iterator[str]:
     """`news` is what the preview says of the edit."""
     causes = ("Add", "Delete", "Reset", "Rebuild", "Change")
-    if config.allow_join and config.remote_sites and any(sentence.startswith(causes) for sentence in news):
+    has_tunnels = config.remote_sites or any(may_be_public(node) for node in plan_nodes(config))
+    if config.allow_join and has_tunnels and any(sentence.startswith(causes) for sentence in news):
         yield "Beware: joined stacks keep their own routes and keys. Run `pulumi up` in each of them after this run."
 
 

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 from cryptography.hazmat.primitives.asymmetric import x25519
 
 from ..config import Node, StackConfig
-from ..config.checks.lan import is_private
+from ..config.checks.lan import TUNNEL_PORT, is_private
 from ..ssh.keys import derive
-
-TUNNEL_PORT = 51825  # not WireGuard's usual one, which a hub or the user's own VPN may have
 
 _API = 6443
 _KUBELET = 10250

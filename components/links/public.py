@@ -16,7 +16,7 @@ from pulumi import ComponentResource, Output, Resource, ResourceOptions, Stash, 
 
 from ..config import Problem
 from ..config.checks.cluster import is_address
-from ..config.checks.lan import has_public_address
+from ..config.checks.lan import TUNNEL_PORT, has_public_address
 from ..config.errors import refuse
 from ..digest import digest
 from ..failure import Failure
@@ -31,7 +31,7 @@ from ..ssh.relay import relayed
 from ..ssh.step import Data, Hold, Step, run_on
 from ..state.private import value_of, wait_for
 from .members import Members
-from .peers import TUNNEL_PORT, Network, Peer, entries, is_public, ports_of
+from .peers import Network, Peer, entries, is_public, ports_of
 from .tunnels import SHARED_SCRIPTS, segment_size
 
 _LIST = "links/scripts/list-peers.sh"

@@ -101,9 +101,11 @@ def test_a_tunnel_that_fails_later_carries_nothing_in_clear(cluster):
     with capture(cluster) as seen:
         cluster.ssh(CONTROL, "ip link delete keelyard-peers")
         assert not fetch_across(cluster)
+    said = cluster.run("keelyard", "status", succeeds=None).text
     cluster.run("nft", "delete", "table", "ip", "provider")
     assert seen.keys() <= {"udp 51825"}
     eventually(lambda: fetch_across(cluster))
+    assert f"Its tunnel to {cluster.addresses[WORKER]} gets no answer" in said
 
 
 def test_lost_rules_are_seen_and_come_back(cluster):

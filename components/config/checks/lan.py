@@ -10,6 +10,7 @@ from ..stack import StackConfig
 from .cluster import is_address, overlaps
 from .registry import RANGES, SITE, reads
 
+TUNNEL_PORT = 51825  # between public hosts. A hub or the user's own VPN may have WireGuard's usual one
 _PRIVATE = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
 
 
@@ -67,6 +68,11 @@ def is_private(cidr: IPv4Network) -> bool:
 
 def has_public_address(node: Node) -> bool:
     return is_address(node.address) and not is_private(IPv4Network(str(node.address)))
+
+
+def may_be_public(node: Node) -> bool:
+    """The address of a host that is given by name is known only after the first login."""
+    return has_public_address(node) or bool(node.host and not is_address(node.address))
 
 
 def warnings(nodes: Sequence[Node]) -> Iterator[str]:
