@@ -9,7 +9,7 @@ import pulumi
 from pulumi import ProviderResource, Resource, ResourceOptions
 
 from .addons import crds, manifests
-from .apps import Apps, Bundle, files
+from .apps import Apps, Bundle, files, has_had_apps
 from .config import StackConfig
 from .config.errors import refuse
 from .digest import digest
@@ -18,11 +18,15 @@ from .pins import PINS
 from .state.last import LastState
 
 
+def _addons_objects(config: StackConfig) -> set[files.Identity]:
+    return {files.Identity.of(one) for _, objects in manifests.for_stack(config, None) for one in objects}
+
+
 def read_apps(config: StackConfig, name: str, state: LastState) -> Bundle | None:
-    """None if the file has no apps."""
+    """Returns None if the stack has never had apps. Once it has, the steps that remove them stay."""
     if not config.apps.manifests and not config.apps.charts:
-        return None
-    taken = {files.Identity.of(one) for _, objects in manifests.for_stack(config, None) for one in objects}
+        return Bundle() if has_had_apps(state, name) else None
+    taken = _addons_objects(config)
     bundle = files.read(config.apps, Path(pulumi.get_root_directory() or Path.cwd()), taken)
     installed = {files.Identity.of(one) for *_, one in state.objects("keelyard:addons:Addons", name)}
     refuse(files.in_the_way(config.apps, bundle, installed - taken))
@@ -53,4 +57,5 @@ def install_apps(
     own = [kubeadm.install_crds("apps", digest(documents), lambda: documents)] if documents else []
     if names := sorted({chart.namespace for chart in context.config.apps.charts.values()}):
         own.append(optional_steps.make_namespaces(context, names, kubeadm.admitted))
-    return [Apps(name, context, bundle, provider, kubeadm.lifetime, [*after, *own], opts).done]
+    addons = _addons_objects(context.config)
+    return [Apps(name, context, bundle, addons, provider, kubeadm.lifetime, [*after, *own], opts).done]

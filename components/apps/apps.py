@@ -1,35 +1,45 @@
 """Declares the apps in order: CRDs and namespaces, Kubernetes' own kinds, charts, and then custom resources."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import partial
 from graphlib import TopologicalSorter
 
-from pulumi import Alias, ComponentResource, CustomResource, Output, ProviderResource, Resource, ResourceOptions, Stash
+from pulumi import (
+    Alias,
+    ComponentResource,
+    CustomResource,
+    InvokeOptions,
+    Output,
+    ProviderResource,
+    Resource,
+    ResourceOptions,
+    Stash,
+    log,
+    runtime,
+)
 
-from ..addons.declare import apply
+from ..addons.declare import apply, declare
 from ..addons.files import Manifest
-from ..config.apps import Chart
+from ..digest import digest
 from ..failure import Failure
 from ..kubeadm.context import Context
+from ..membership.api import Api
 from ..ssh import hooks
 from ..ssh.client import Say
-from .files import Bundle, Identity
+from . import helm
+from .custody import Custody
+from .files import HOLD_DATA, Bundle, Identity
+from .plan import Release, next_plan
+from .saved import TYPE, SavedApps, SavedObject, resource_name
 
-_TYPE = "keelyard:apps:Apps"
-_HOLD_DATA = ("Namespace", "PersistentVolumeClaim", "PersistentVolume")
-_OWN_GROUPS = """
-    admissionregistration apiregistration certificates coordination discovery flowcontrol.apiserver networking node
-    rbac.authorization resource scheduling storage
-"""
-
-
-def _is_built_in(identity: Identity) -> bool:
-    return "." not in identity.group or identity.group.removesuffix(".k8s.io") in _OWN_GROUPS.split()
+Work = Callable[[Api], Awaitable[None]]
 
 
 class Apps(ComponentResource):
     """The manifests and charts of a stack file.
 
+    :param addons: The objects that Keelyard applies itself.
     :param lifetime: Deleting this deletes the cluster, so the apps need no API to go with it.
     :param after: The cluster can take the apps once these are done, their CRDs and the charts' namespaces included.
     """
@@ -39,72 +49,149 @@ class Apps(ComponentResource):
         name: str,
         context: Context,
         bundle: Bundle,
+        addons: Collection[Identity],
         provider: ProviderResource,
         lifetime: Resource | None,
         after: Sequence[Resource],
         opts: ResourceOptions | None = None,
     ) -> None:
-        super().__init__(_TYPE, name, None, opts)
-        self._name, self._context, config = name, context, context.config
-        self._saved = {
-            (Identity.of(outputs), "namespace" in outputs["metadata"]): Alias(name=saved, type_=kind)
-            for saved, kind, outputs in context.history.state.objects(_TYPE, name)
-        }
+        super().__init__(TYPE, name, None, opts)
+        self._name, self._context, self._bundle, self._provider = name, context, bundle, provider
+        self._charts = context.config.apps.charts
         self._options = ResourceOptions(parent=self, provider=provider, deleted_with=lifetime)
-        charts, objects = config.apps.charts, dict(bundle.objects)
-        namespaces = [self._apply(objects.pop(one), after) for one in [*objects] if one.kind == "Namespace"]
-        begun = self._stage("namespaces", [*after, *namespaces])
-        built_in = [self._apply(objects.pop(one), [begun]) for one in [*objects] if _is_built_in(one)]
-        ready, releases = self._stage("objects", [begun, *built_in]), dict[str, Resource]()
-        for chart in TopologicalSorter({chart: charts[chart].after for chart in charts}).static_order():
-            needs = [ready, *(releases[other] for other in charts[chart].after)]
-            # Without a network, a chart that waited for its pods could keep back the custom resource that brings one.
-            waits = config.kubernetes.cni != "none"
-            releases[chart] = self._install(chart, charts[chart], bundle.values[chart], needs, waits=waits)
-        custom = [self._apply(manifest, [ready, *releases.values()]) for manifest in objects.values()]
-        self.done = self._stage("done", [ready, *releases.values(), *custom])
+        self._saved = SavedApps(context.history.state, name, bundle.objects)
+        digests = {
+            Release(chart.namespace, key): digest([chart.model_dump(mode="json"), bundle.values[key]])
+            for key, chart in self._charts.items()
+        }
+        self._plan = next_plan(self._saved.summary, bundle.objects, digests, context.history.restores)
+        self._custody = Custody(self._plan, addons, self._render, log.warn)
+        self._is_finished = self._saved.summary.finished == self._plan.revision
+        self._announce()
+
+        namespaces = {one: manifest for one, manifest in bundle.objects.items() if one.kind == "Namespace"}
+        built_in = {one: bundle.objects[one] for one in bundle.objects if one.is_built_in and one not in namespaces}
+        custom = {one: manifest for one, manifest in bundle.objects.items() if not one.is_built_in}
+
+        # It is a secret because a short value could be guessed from its chart's digest.
+        planned = Stash(f"{name}-apps-plan", input=Output.secret(self._plan.text()), opts=ResourceOptions(parent=self))
+        begun = self._step("hand-over", self._custody.hand_over, [*after, planned])
+        ready = self._apply_all("objects", built_in, self._apply_all("namespaces", namespaces, begun))
+        releases: dict[str, Resource] = {}
+        for key in TopologicalSorter({key: chart.after for key, chart in self._charts.items()}).static_order():
+            releases[key] = self._install(key, [ready, *(releases[other] for other in self._charts[key].after)])
+        installed = self._stage("charts", [ready, *releases.values()])
+        applied = self._apply_all("custom-resources", custom, installed)
+        held = [self._hold(one) for one in self._saved.unlisted if one.name in self._plan.held]
+        self.done = self._step("done", self._finish, [applied, *held])
+        if (self._plan.leaving_objects or self._plan.leaving_releases) and not runtime.is_dry_run():
+            self.done.urn.apply(self._stop_before_deletes, run_with_unknowns=True)
         self.register_outputs({"charts": sorted(releases)})
 
+    def _announce(self) -> None:
+        """Says what happens to the objects that Pulumi shows as retained."""
+        last = self._saved.summary
+        removed = last.plan.held if last.finished else []
+        unlisted = (one.identity for one in self._saved.unlisted if one.name not in removed)
+        leaving = [str(identity) for identity in unlisted if identity.kind not in HOLD_DATA]
+        if leaving and not self._is_finished:
+            log.info(
+                f"Remove from apps.manifests: {', '.join(leaving)}. Keelyard deletes what it made, unless a chart or "
+                "an add-on has it by then, and puts back what it took over."
+            )
+
+    def _with_api(self, step: str, work: Work) -> hooks.Work:
+        async def run(say: Say) -> None:
+            await work((await self._context.applier(f"apps-{step}", say)).api)
+
+        return run
+
+    def _step(self, name: str, work: Work, after: Sequence[Resource]) -> Stash:
+        """Declares work that runs once for each revision of the plan."""
+        mark = str(self._plan.revision)
+        return hooks.task(f"{self._name}-apps-{name}", mark, self._with_api(name, work), self, after)
+
     def _stage(self, name: str, after: list[Resource]) -> Resource:
-        """Or the state would list every object of one stage under every object of the next."""
+        """Ends a stage. Without it, the state would list every object of one under every object of the next."""
         return Stash(f"{self._name}-apps-{name}", input=name, opts=ResourceOptions(parent=self, depends_on=after))
 
-    def _apply(self, manifest: Manifest, after: Sequence[Resource]) -> Resource:
-        identity = Identity.of(manifest)
-        kind = f"{identity.kind}.{identity.group}".rstrip(".").lower()
-        name = f"{self._name}-{kind}/{identity.namespace}/{identity.name.replace(':', '%3A')}"  # `::` would end a URN
-        # It is the same object under a new apiVersion, or if it has no namespace, whatever its file says.
-        # Pulumi would otherwise make it and then delete it.
-        keys = ((identity, True), (identity._replace(namespace="default"), False))
-        aliases = [self._saved.pop(key) for key in keys if key in self._saved]
-        own = ResourceOptions(depends_on=list(after), aliases=aliases, retain_on_delete=identity.kind in _HOLD_DATA)
+    async def _finish(self, api: Api) -> None:
+        await self._custody.finish(api)
+        self._is_finished = True
+
+    def _stop_before_deletes(self, _: object) -> None:
+        """With --continue-on-error or --target, Pulumi may skip the last step and still uninstall a chart."""
+        if not self._is_finished:
+            hooks.stop_run(
+                "This run has not finished with the apps, so it removes none. Run pulumi up again, without --target. "
+                "To destroy or refresh the stack instead, leave out --run-program."
+            )
+
+    def _apply_all(self, stage: str, manifests: Mapping[Identity, Manifest], after: Resource) -> Resource:
+        if not manifests:
+            return after
+        saved = {identity: one.inputs for identity, one in self._saved.listed.items()}
+        note = partial(self._custody.note, objects=manifests, saved=saved)
+        noted = self._step(f"note-{stage}", note, [after])
+        return self._stage(stage, [self._apply(identity, manifest, noted) for identity, manifest in manifests.items()])
+
+    def _apply(self, identity: Identity, manifest: Manifest, after: Resource) -> Resource:
+        name = resource_name(self._name, identity)
+        own = ResourceOptions(depends_on=[after], retain_on_delete=True)
+        if saved := self._saved.listed.get(identity):
+            own.aliases = [Alias(name=saved.name, type_=saved.type)]
+            # To create what the state has is to replace it, and Pulumi has retained the old one.
+            replace = self._with_api("replace", partial(self._custody.before_replacing, identity=identity))
+            own.hooks = hooks.before(name, replace, update=False)
         return apply(name, manifest, self._options.merge(own))
 
-    def _install(self, name: str, chart: Chart, values: object, after: list[Resource], *, waits: bool) -> Resource:
-        """A Release, as a Chart would drop Helm's hooks, and fail a preview while the API is down."""
+    def _hold(self, saved: SavedObject) -> Resource:
+        """Declares an unlisted object as it was, so that Pulumi retains it. The next edit of the apps drops it."""
+
+        async def never_create(_: Say) -> None:
+            raise Failure(f"The refresh found the {saved.identity} gone, as it should be. Run pulumi up again.")
+
+        guard = hooks.before(saved.name, never_create, update=False)
+        own = ResourceOptions(retain_on_delete=True, ignore_changes=list(saved.inputs), hooks=guard)
+        return declare(saved.name, saved.inputs, self._options.merge(own))
+
+    def _install(self, name: str, after: list[Resource]) -> Resource:
+        """Declares a Release. A Chart would drop Helm's hooks, and fail a preview while the API is down."""
+        chart = self._charts[name]
         inputs = {
             "name": name,
             "namespace": chart.namespace,
             "chart": chart.chart,
             "version": chart.version,
             "repositoryOpts": {"repo": chart.repository} if chart.repository else None,
-            "values": Output.secret(values),
+            "values": Output.secret(self._bundle.values[name]),
             "allowNullValues": True,
-            "skipAwait": not waits,
+            # Without a network, a chart that waited for its pods could keep back the custom resource that brings one.
+            "skipAwait": self._context.config.kubernetes.cni == "none",
             "maxHistory": 10,
         }
-        resource = f"{self._name}-{name}"
-        guard = hooks.before(resource, partial(self._require_free, name, chart.namespace), update=False)
+        resource, release = f"{self._name}-{name}", Release(chart.namespace, name)
+        is_installed = release in self._saved.summary.releases
+        work = self._custody.before_upgrade if is_installed else helm.require_free
+        guard = hooks.before(resource, self._with_api("chart", partial(work, release=release)))
         own = ResourceOptions(depends_on=after, additional_secret_outputs=["values", "manifest"], hooks=guard)
         return CustomResource("kubernetes:helm.sh/v3:Release", resource, inputs, self._options.merge(own))
 
-    async def _require_free(self, name: str, namespace: str, say: Say) -> None:
-        """Helm would only say that the name is in use, and the obvious way out, uninstalling it, loses its data."""
-        records = ("secrets", "-n", namespace, "-l", f"owner=helm,name={name}")
-        cluster = await self._context.applier("look-for-release", say)
-        if (await cluster.api.kubectl("get", *records, "-o", "name")).stdout.startswith("secret/"):
-            raise Failure(
-                f"apps.charts.{name}: Helm has a release of that name in {namespace}, which this stack's state lacks. "
-                f"To take it over with its objects and their data, run `kubectl delete {' '.join(records)}` and then "
-                "pulumi up. That forgets its history, and runs its install hooks again."
-            )
+    async def _render(self, release: Release) -> set[Identity] | None:
+        """Asks the provider for `helm template`."""
+        chart = self._charts[release.name]
+        options = {
+            "chart": chart.chart,
+            "version": chart.version,
+            "fetch_opts": {"repo": chart.repository or ""},
+            "release_name": release.name,
+            "namespace": release.namespace,
+            "values": self._bundle.values[release.name],
+            "skip_crd_rendering": True,
+        }
+        arguments, through = {"jsonOpts": json.dumps(options)}, InvokeOptions(provider=self._provider)
+        try:
+            rendered = await runtime.invoke_async("kubernetes:helm:template", arguments, through)
+        except Exception:  # the SDK has no narrower one. The install says what is wrong, and Helm adopts nothing
+            return None
+        return {identity for one in rendered.get("result", ()) for identity, _ in helm.objects_in(one, release)}

@@ -13,6 +13,12 @@ from .documents import documents
 
 _SUFFIXES, _MOST_OBJECTS = (".yaml", ".yml", ".json"), 2000
 _ADDED = ("kubectl.kubernetes.io/last-applied-configuration", "managedFields", "resourceVersion", "uid")
+_OWN_GROUPS = """
+    admissionregistration apiregistration certificates coordination discovery flowcontrol.apiserver networking node
+    rbac.authorization resource scheduling storage
+"""
+# Keelyard never deletes these. With a Namespace or a CRD, all of its objects would go.
+HOLD_DATA = ("Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition")
 
 
 class Identity(NamedTuple):
@@ -25,6 +31,19 @@ class Identity(NamedTuple):
     def of(cls, manifest: Manifest) -> "Identity":
         metadata, group = manifest["metadata"], manifest["apiVersion"].rpartition("/")[0]
         return cls(group, manifest["kind"], metadata.get("namespace") or "default", metadata["name"])
+
+    @property
+    def qualified_kind(self) -> str:
+        return f"{self.kind}.{self.group}".rstrip(".").lower()
+
+    @property
+    def is_built_in(self) -> bool:
+        return "." not in self.group or self.group.removesuffix(".k8s.io") in _OWN_GROUPS.split()
+
+    def __str__(self) -> str:
+        return (
+            f"{self.kind} {self.name}" if self.namespace == "default" else f"{self.kind} {self.namespace}/{self.name}"
+        )
 
 
 @dataclass
@@ -69,10 +88,10 @@ def _objects(listed: list[Any]) -> Iterator[Manifest]:
         yield _as_written(one)
 
 
-def _overlaid(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """As Helm merges its files of values."""
+def overlaid(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Merges maps key by key, as Helm does with its files of values."""
     both = (key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict))
-    return {**base, **over, **{key: _overlaid(base[key], over[key]) for key in both}}
+    return {**base, **over, **{key: overlaid(base[key], over[key]) for key in both}}
 
 
 def _read_manifests(apps: Apps, root: Path, taken: Collection[Identity], bundle: Bundle) -> Iterator[Problem]:
@@ -106,10 +125,10 @@ def _read_values(apps: Apps, root: Path, bundle: Bundle) -> Iterator[Problem]:
                 for document in documents(root / file):
                     if not isinstance(document, dict):
                         raise ValueError("must be a map, as in key: value")
-                    values = _overlaid(values, document)
+                    values = overlaid(values, document)
             except ValueError as error:
                 yield Problem(f"apps.charts.{name}.valuesFiles", f"{file} {error}")
-        bundle.values[name] = _overlaid(values, chart.values)
+        bundle.values[name] = overlaid(values, chart.values)
 
 
 def read(apps: Apps, root: Path, taken: Collection[Identity] = ()) -> Bundle:

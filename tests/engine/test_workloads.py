@@ -44,3 +44,18 @@ def test_an_app_cant_move_into_a_namespace_that_this_run_deletes(stack):
     chart = {"chart": "oci://example.com/own", "version": "1.0.0", "namespace": "ingress-nginx"}
     said = stack.refuses({"ingress.controller": "none", "hetzner.domain": GONE, "apps.charts.own": chart})
     assert "apps: needs the Namespace ingress-nginx, which this run deletes" in said
+
+
+def test_no_chart_is_uninstalled_by_a_run_that_has_not_told_helm_what_to_keep(stack):
+    def has_chart():
+        return any(one["urn"].endswith(":Release::cluster-own") for one in stack.resources())
+
+    assert not any(":Apps" in one["urn"] for one in stack.resources())
+    stack.edit({"apps.charts.own": {"chart": "oci://example.com/own", "version": "1.0.0"}}).up()
+    stack.set_faults(steps={"run apps-done": "before"})
+    stack.edit({"apps": GONE}).up("--continue-on-error", succeeds=False)
+    assert has_chart()
+    stack.set_faults()
+    stack.up()
+    assert not has_chart()
+    stack.assert_settled()

@@ -60,17 +60,19 @@ def publish(cluster, files):
             faults.setdefault("files", {})[f"{SITE}/{name}"] = str(file)
 
 
-def publish_chart(cluster):
+def publish_chart(cluster, files=_CHART):
+    """Serves the chart, and returns its entry for `apps.charts`."""
+    about = yaml.safe_load(files["Chart.yaml"])
+    name, version = about["name"], about["version"]
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for name, text in _CHART.items():
-            entry = tarfile.TarInfo(f"shop/{name}")
+        for path, text in files.items():
+            entry = tarfile.TarInfo(f"{name}/{path}")
             entry.size = len(text)
             archive.addfile(entry, io.BytesIO(text.encode()))
-    entry = {**yaml.safe_load(_CHART["Chart.yaml"]), "urls": ["shop-1.2.3.tgz"]}
-    index = yaml.safe_dump({"apiVersion": "v1", "entries": {"shop": [entry]}})
-    publish(cluster, {"index.yaml": index, "shop-1.2.3.tgz": packed.getvalue()})
-    return {"chart": "shop", "repository": f"https://{SITE}", "version": "1.2.3", "namespace": "shop"}
+    index = yaml.safe_dump({"apiVersion": "v1", "entries": {name: [{**about, "urls": [f"{name}-{version}.tgz"]}]}})
+    publish(cluster, {"index.yaml": index, f"{name}-{version}.tgz": packed.getvalue()})
+    return {"chart": name, "repository": f"https://{SITE}", "version": version, "namespace": name}
 
 
 def pod(name, node, image="busybox:1.37"):
