@@ -31,6 +31,17 @@ def _as_saved(resource: Json) -> Json:
     return {**resource, "inputs": inputs}
 
 
+def _with_hetzner_token(resource: Json, token: str) -> Json:
+    """Sets the token that a DNS record's undo step keeps. With an empty one, the step reads HCLOUD_TOKEN."""
+    if resource["type"] != "command:local:Command":
+        return resource
+    variables = revealed(resource["inputs"].get("environment", {}))
+    if "SAVED_HCLOUD_TOKEN" not in variables:
+        return resource
+    changed = {"environment": variables | {"SAVED_HCLOUD_TOKEN": _secret(token)}}
+    return resource | {"inputs": resource["inputs"] | changed, "outputs": resource["outputs"] | changed}
+
+
 def _without_credentials(resource: Json, own_key: str) -> Json:
     def withheld(key: re.Match[str]) -> str:
         if key[0].replace("\\n", "\n") in (own_key, compact(own_key)):
@@ -41,7 +52,7 @@ def _without_credentials(resource: Json, own_key: str) -> Json:
         public = {key: value for key, value in resource["inputs"].items() if revealed(value) == value}
         return {**resource, "inputs": public, "outputs": public}
     if resource["type"].startswith("command:") or (resource["type"] == _STASH and resource["urn"].endswith(STASH)):
-        return dict(_each_text(resource, lambda text: _PEM.sub(withheld, text)))
+        return dict(_each_text(_with_hetzner_token(resource, ""), lambda text: _PEM.sub(withheld, text)))
     return resource
 
 
@@ -118,7 +129,7 @@ def to_state(
     for resource in map(with_key, _each_text(list(resources), moved)):
         secrets = tokens.get(resource["type"].removeprefix(_PROVIDER), {})
         resource["inputs"] |= {name: _secret(token) for name, token in secrets.items() if token}
-        yield _in_plain_text(resource)
+        yield _in_plain_text(_with_hetzner_token(resource, tokens.get("hcloud", {}).get("token", "")))
 
 
 def _secret(text: str) -> Json:
