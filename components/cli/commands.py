@@ -54,8 +54,9 @@ def _control_planes(access: Access) -> Sequence[str]:
 
 
 def list_backups(access: Access) -> int:
-    """Lists the snapshots on the control planes and in the bucket, oldest first."""
-    names, silent = asyncio.run(backups.listed(map(access.host, _control_planes(access))))
+    """Lists the snapshots on the machines and in the bucket, oldest first."""
+    control_planes, holders = map(access.host, _control_planes(access)), map(access.host, access.holders)
+    names, silent = asyncio.run(backups.listed(control_planes, holders))
     print(*names, sep="\n", end="\n" * bool(names))
     for name, reason in silent.items():
         print(f"Some snapshots may be missing, as {name} could not list all: {reason}", file=sys.stderr)

@@ -31,6 +31,7 @@ class Facts:
     etcd_quota: int = DEFAULT_QUOTA
     last_backup: str = ""
     backup_error: str = ""
+    copy_error: str = ""  # why its newest snapshot is on no other machine. Never set with a bucket
     failover_error: str = ""
     backup_age: int | None = None  # in seconds. Before the first backup, since they were scheduled
 
@@ -64,6 +65,7 @@ def read(text: str) -> Facts:
         etcd_quota=int(has["quota"]) if has.get("quota", "").isdigit() and int(has["quota"]) else DEFAULT_QUOTA,
         last_backup=has.get("last-backup", ""),
         backup_error=has.get("backup-error", ""),
+        copy_error=has.get("copy-error", ""),
         failover_error=has.get("failover-error", ""),
         backup_age=int(has["backup-age"]) if "backup-age" in has else None,
     )

@@ -20,6 +20,7 @@ from ..membership.picture import is_full
 from ..ssh import hooks
 from ..ssh.client import Say
 from ..state.private import value_of
+from . import copies
 from .api import Shell
 from .context import Context
 
@@ -101,6 +102,7 @@ def remove_nodes(context: Context, *after: Resource) -> Stash:
 
     async def work(say: Say) -> None:
         await steps.remove_nodes(await context.applier("remove-nodes", say, *context.workers))
+        await copies.inherit(context, say)
         had_disks = [name for name in context.leaving if context.history.nodes.get(name, {}).get("disks")]
         if access := context.history.access:
             await flush_disks(access, had_disks, say)

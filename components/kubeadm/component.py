@@ -8,7 +8,7 @@ from ..config import Node, StackConfig
 from ..machine import IngressFront, Site
 from ..state.history import History
 from ..state.resizes import resize_mark
-from . import cluster_steps, hardware_steps, looking, node_steps, optional_steps, reboot_window
+from . import cluster_steps, copies, hardware_steps, looking, node_steps, optional_steps, reboot_window
 from .certificates import Pair
 from .context import Context
 from .identity import Identity, keep_identity, keep_user
@@ -53,7 +53,8 @@ class Kubeadm(ComponentResource):
         self._access = looking.keep_access(name, self.context, site, kubeconfig, self.kubeconfigs, self)
         steps = bring_up(self.context, "" if self._admin is None else self._admin["user"], self._access, images)
         # After the first, the cluster exists. After the second, its API answers.
-        self.founded, self.admitted, self.joined, self._kept, self._marks = steps
+        self.founded, self.admitted, self.joined, self._kept, self._copied, self._marks = steps
+        copies.warn_of_a_lone_machine(self.context)
         optional_steps.grant_users(self.context, people, self.admitted)
         self.policy_switched = optional_steps.network_policy(self.context, self._access, self.admitted)
         self.window = reboot_window.set_up(self.context, self._access, self.admitted, self.joined)
@@ -66,7 +67,9 @@ class Kubeadm(ComponentResource):
         """
         kept = (self._kept[machine.name] for machine in self.context.control_planes)
         ready = cluster_steps.wait_for_nodes(self.context, addons, self.admitted, *self.joined.values(), *kept, *after)
-        removed = cluster_steps.remove_nodes(self.context, ready)
+        removed = cluster_steps.remove_nodes(self.context, ready, *self._copied)
+        if self.context.control_planes:
+            copies.remember_holders(self.context, removed)
         if self.context.config.join:
             return removed
         upgraded = cluster_steps.upgrade_core_addons(self.context, removed)

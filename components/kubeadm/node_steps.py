@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 from pulumi import CustomResource, Input, Output, Resource
 
+from ..failure import Failure
 from ..machine import Machine
 from ..membership import steps
 from ..membership.plan.disruption import Turn, turn_of
 from ..ssh import hooks
-from ..ssh.client import Say
+from ..ssh.client import Say, Unreachable
 from ..ssh.step import Data, Step
 from ..state.private import value_of, without_dependencies
 from . import etcd, node_data, runtime, settings
 from .api import scripts
 from .context import Context
+from .leavers import leaving_control_planes
 
 _RESTARTS = ("lib/api", "lib/node", "lib/kubelet", "lib/static-pods")
 _UPGRADES = ("ssh/scripts/apt", "lib/package-keys", "lib/packages", "lib/system", "lib/service", *_RESTARTS)
@@ -47,12 +49,38 @@ def init(context: Context, machine: Machine, *after: Resource) -> CustomResource
     return context.command(machine, step, *after, subject=context.config.name, decide=decide)
 
 
+async def _snapshot_before_new_version(context: Context, machine: Machine, say: Say) -> None:
+    """Takes a snapshot on a leaving control plane, if this one is the first to bring a new version.
+
+    That is how prepared control planes are upgraded. An upgrade in place has taken its own by now.
+    """
+    if context.config.join or not (old := leaving_control_planes(context)):
+        return
+    cluster = await context.applier("join", say)
+    turn = await cluster.ask(lambda seen: turn_of(seen, cluster.wanted, machine.name, owns_cluster=True))
+    if not turn.is_first:
+        return
+    reasons = []
+    for login in old:
+        step = Step("before-upgrade", scripts("before-upgrade"), {"NODE": login.alias}, seconds=1800)
+        try:
+            if (await step.run(login, say, patience=20, advice="")).strip():
+                return
+            reasons.append(f"{login.alias}: It is no member of the cluster.")
+        except Unreachable as failure:
+            reasons.append(str(failure))
+    remedy = f"No snapshot was taken, so {machine.name} has not joined. Start an old control plane, and run pulumi up."
+    raise Failure("\n".join([*reasons, remedy]))
+
+
 def join(context: Context, machine: Machine, images: Sequence[str], *after: Resource) -> CustomResource:
     async def decide(say: Say) -> Data:
         facts, must_join = await _inspect(context, machine, say), True
         if facts.is_member or facts.has_tried:
             cluster = await context.applier("join", say, machine)
             must_join = await steps.must_join(cluster, machine.name, is_member=facts.is_member)
+        if must_join and machine.node.is_control_plane and context.history.upgrades:
+            await _snapshot_before_new_version(context, machine, say)
         return {**node_data.joining(context, machine), "IMAGES": images, "MUST_JOIN": must_join}
 
     history = context.history
@@ -105,7 +133,7 @@ def upgrade_node(context: Context, machine: Machine, *after: Resource) -> Custom
             cluster = await context.applier("upgrade-node", say, machine)
             turn = await cluster.ask(lambda seen: turn_of(seen, cluster.wanted, name, owns_cluster=owns_cluster))
             if upgrades and turn.is_first:
-                files = scripts("lib/etcd-log", "before-upgrade")
+                files = scripts("before-upgrade", "lib/etcd-log", "pass-etcd-log")
                 await Step("before-upgrade", files, context.basics(machine), seconds=1800).run(machine.login, say)
             await steps.make_way(cluster, name, drain=upgrades)
         return {"IS_FIRST": turn.is_first, "IS_LAST": turn.is_last, "HAS_NODE": turn.has_node}

@@ -9,7 +9,7 @@ from pulumi_command import remote
 
 from ..config import Node
 from ..machine import Machine
-from . import adopt_steps, cluster_steps, node_steps
+from . import adopt_steps, cluster_steps, copies, node_steps
 from .context import Context
 from .leave import leave
 from .prepare import prepare, upkeep
@@ -51,6 +51,7 @@ class Steps(NamedTuple):
     cleared: CustomResource
     joined: dict[str, CustomResource]
     kept: dict[str, Stash]
+    copied: list[Stash]
     marks: dict[str, list[Output[str]]]  # by node. One changes when its step runs
 
 
@@ -78,6 +79,8 @@ def bring_up(
     for machine in control_planes[len(bucket) :]:
         kept[machine.name] = upkeep(context, machine, prepared[machine.name], *bucket)
     may_upgrade = prepared | {name: step for name, step in kept.items() if name in history.nodes}
+    holding = [*kept.values(), *(prepared[machine.name] for machine in copies.holders(context))]
+    copied = [copies.copy_snapshots(context, machine, *holding) for machine in control_planes]
 
     # 3. kubeadm init. `upgrade-node` must exist by then, or an edit after a failed first run would miss that node.
     declared = in_turn(context, node_steps.upgrade_node, [] if history.initialized else control_planes, [], may_upgrade)
@@ -92,7 +95,7 @@ def bring_up(
 
     # 4. Restore a snapshot, if the file asks for one.
     if config.restore:
-        before_clearing.append(restore(context, history.snapshot, initialized, *of_control_planes(kept)))
+        before_clearing.append(restore(context, history.snapshot, initialized, *copied))
 
     # 5. Take out dead members, or an upgrade would wait for them for ever. From here on, an upgrade can't be undone.
     cleared = cluster_steps.remove_stale_members(context, admin, access, initialized, *before_clearing)
@@ -131,7 +134,7 @@ def bring_up(
 
     stages: list[Mapping[str, CustomResource]] = [prepared, kept, upgraded]
     marks = {name: [step.id, *(mark_of(one[name]) for one in stages if name in one)] for name, step in joined.items()}
-    return Steps(initialized, cleared, joined, kept, marks)
+    return Steps(initialized, cleared, joined, kept, copied, marks)
 
 
 def bridge_etcd_ahead(context: Context, joined: ByNode, after: Sequence[Resource]) -> list[Resource]:

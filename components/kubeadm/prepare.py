@@ -10,7 +10,7 @@ from ..digest import digest
 from ..machine import Machine
 from ..ssh import script
 from ..ssh.step import Step, run_on
-from . import runtime
+from . import copies, runtime
 from .api import scripts
 from .context import Context
 from .hardware_steps import disks
@@ -84,9 +84,13 @@ def _upkeep(context: Context, machine: Machine) -> Step:
         "SECURITY_UPDATES": context.config.maintenance.security_updates,
         "PACKAGES": machine.node.pool.packages,
     }
-    files, is_control_plane = scripts("ssh/scripts/apt", "ssh/scripts/care", "upkeep"), machine.node.is_control_plane
+    files, is_control_plane = scripts("ssh/scripts/apt", "ssh/scripts/care"), machine.node.is_control_plane
+    if is_control_plane or machine.name in (holder.name for holder in copies.holders(context)):
+        data |= copies.holder_data(context)
+        files += scripts("ssh/scripts/units", "upkeep-holder")
+    files += scripts("upkeep")
     if is_control_plane:
         renewal = {**context.basics(machine), "DAYS": 90 + slot(machine.name, 60)}  # each on a day of its own
         data |= {**_backups(context, machine), "RENEW_PROGRAM": _program("renew", renewal)}
-        files += scripts("ssh/scripts/units", "upkeep-control-plane")
+        files += scripts("upkeep-control-plane")
     return Step("upkeep", files, data, triggers=[machine.id], seconds=900, secret=is_control_plane)

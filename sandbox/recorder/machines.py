@@ -83,6 +83,8 @@ def run(home: Home, script: str) -> str:
                 _enter(cluster, machine, data)
             case "join" if data.get("MUST_JOIN", str(not is_member).lower()) == "true":
                 _enter(_cluster(world, data), machine, data)
+            case "before-upgrade" if is_member:
+                return f"{data['NODE']}-20270101-000000"
             case "halt":
                 machine["is_member"] = False
             case "restore":

@@ -13,6 +13,8 @@ from . import machines
 def _answer(home: Home, config: Path, alias: str, command: str, script: str) -> str:
     if "/backup list" in command:
         return "\n".join(home.read("recorded")["machines"].get(alias, {}).get("snapshots", ()))
+    if "/bin/holder" in command:
+        return "\n".join(["", "keelyard:answer", *home.read("recorded")["machines"].get(alias, {}).get("copies", ())])
     if command.endswith("/bin/backup"):
         is_member = home.read("recorded")["machines"].get(alias, {}).get("is_member")
         return f"{alias}-20270101-000000" if is_member else ""

@@ -4,7 +4,7 @@ import pytest
 
 from ..support.cluster import Cluster
 from ..support.stack import edited, eventually
-from ..support.stacks import S3, SMALL
+from ..support.stacks import SMALL, WITH_COPY
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
@@ -13,7 +13,7 @@ BACKUP = "/var/lib/keelyard/bin/backup"
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, edited(SMALL, {"backup": {"keep": 2, "s3": S3}}))
+    cluster = Cluster(workspace, edited(SMALL, {"backup": {"keep": 2, **WITH_COPY}}))
     cluster.up()
     cluster.deploy_page()
     cluster.kubeconfig = cluster.outputs()["kubeconfig"]

@@ -78,6 +78,10 @@ look_at_control_plane() {
   look_at_component kube-scheduler https://127.0.0.1:10259/healthz &
   [ ! -e $MANIFESTS/etcd.yaml ] || fact has quota "$(flags_in $MANIFESTS/etcd.yaml | sed -n 's/^quota-backend-bytes=//p' | tail -n 1)"
   for file in "$STATE"/{last-backup,backup-error}; do [ ! -e "$file" ] || fact has "${file##*/}" "$(head -n 1 "$file")"; done
+  # A backup that is at work has yet to send its copies.
+  if [ -e $STATE/copy-error ] && { [ ! -e /run/keelyard-backup.lock ] || flock -ns /run/keelyard-backup.lock true; }; then
+    fact has copy-error "$(head -n 1 $STATE/copy-error)"
+  fi
   [ -e $since ] || since=$STATE/wanted/keelyard-backup.timer
   [ ! -e $since ] || fact has backup-age $(($(date +%s) - $(stat -c %Y $since)))
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# On the first control plane to be upgraded, before it is drained.
+# On a control plane of the old version, before any has the new. The result is the name of the snapshot.
 
 log_phase "taking a snapshot before the upgrade" "Mend the backup first: run $STATE/bin/backup on the node."
-"$STATE/bin/backup" before-upgrade
-pass_old_etcd_log /etc/kubernetes/manifests/etcd.yaml
+"$STATE/bin/backup" before-upgrade >"$WORK/name"
+cat "$WORK/name" >&3 || true

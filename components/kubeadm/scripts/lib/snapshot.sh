@@ -7,8 +7,11 @@ remove_restore_pods() { cri pods -q --namespace keelyard --name restore | xargs 
 
 fetch_snapshot() {
   log_phase "fetching the snapshot $SNAPSHOT"
-  (umask 077 && "$STATE/bin/backup" fetch "$SNAPSHOT" "$STATE/restore.db") ||
-    fail "Neither this node nor backup.s3 has it. Set restore.snapshot to one of the newest:"$'\n'"$("$STATE/bin/backup" list | tail -n 10 | sed 's/^/  /')"
+  local said
+  if (umask 077 && "$STATE/bin/backup" fetch "$SNAPSHOT" "$STATE/restore.db"); then return; fi
+  said=$(copy_snapshots fetch "$SNAPSHOT" "$STATE/restore.db") ||
+    fail "${said:+$said$'\n'}Neither this node, nor a machine that holds copies, nor backup.s3 gave it." \
+      "Set restore.snapshot to one of the newest:"$'\n'"$(printf '  %s\n' "${NEWEST[@]}")"
 }
 
 # The tool exists only in etcd's image. The higher revision makes every watcher list afresh.

@@ -22,12 +22,17 @@ create_own_repository() {
   vault $own init && repositories=("$own" "${repositories[@]}")
 }
 
+oldest_first() { sed -nE 's/.*-([0-9]{8}-[0-9]{6})$/\1 &/p' | sort -u | cut -d' ' -f2-; }
+
 list() {
   local repository
-  for repository in "${repositories[@]}"; do
-    { PATIENCE=60 vault "$repository" snapshots --no-lock --json || echo "$repository could not be listed." >&2; } |
-      grep -oE '"tags":\["[^"]+' | cut -d'"' -f4 || true
-  done | sort -u | sed -E 's/.*-([0-9]{8}-[0-9]{6})$/\1 &/' | sort | cut -d' ' -f2
+  {
+    for repository in "${repositories[@]}"; do
+      { PATIENCE=60 vault "$repository" snapshots --no-lock --json || echo "$repository could not be listed." >&2; } |
+        grep -oE '"tags":\["[^"]+' | cut -d'"' -f4 || true
+    done
+    /var/lib/keelyard/bin/holder <<<snapshots
+  } | oldest_first
 }
 
 fetch() { # NAME FILE
@@ -42,6 +47,17 @@ fetch() { # NAME FILE
 publish() { # OUTCOME ANNOTATION...
   timeout 20 kubectl --kubeconfig /etc/kubernetes/kubelet.conf label node "$NODE" --overwrite "keelyard/backup=$1" || return 0
   timeout 20 kubectl --kubeconfig /etc/kubernetes/kubelet.conf annotate node "$NODE" --overwrite "${@:2}" || true
+}
+
+# The snapshots of control planes that left are in this one's repository. Each goes once KEEP of its kind are newer.
+forget_inherited() { # KIND
+  local name tags=()
+  for name in $(vault $own snapshots --no-lock --json --tag "$1" | grep -oE '"tags":\["[^"]+' | cut -d'"' -f4 | oldest_first | head -n "-$KEEP"); do
+    [ "${name%-*-*}" = "$NODE" ] || tags+=(--tag "$name")
+  done
+  ((${#tags[@]})) || return 0
+  vault $own snapshots --no-lock --json "${tags[@]}" | grep -oE '"id":"[0-9a-f]{64}' | cut -d'"' -f4 |
+    xargs -r timeout 900 restic --quiet --repo $own forget --prune
 }
 
 store() { # REPOSITORY NAME FILE KIND
@@ -61,6 +77,9 @@ take() { # NAME KIND
   for repository in "${repositories[@]}"; do
     store "$repository" "$1" "$plain" "$2" || { sleep 5 && store "$repository" "$1" "$plain" "$2"; } || failed=1
   done
+  # Neither fails a backup. `keelyard status` says so when there is no copy.
+  [ ! -e /var/lib/keelyard/has-inherited ] || forget_inherited "$2" &>/dev/null || true
+  /var/lib/keelyard/bin/copy-snapshots send &>/dev/null || true
   return $failed
 }
 
