@@ -67,10 +67,12 @@ def _backups(access: Access, name: str, facts: Facts) -> Iterator[Finding]:
             f"It has taken no backup for {span(facts.backup_age or 0)}, and should every {span(access.backup_seconds)}."
         )
         yield Finding(name, found, f"Run {again}")
-    if facts.copy_error and access.nodes != [name]:
+    if not facts.copy_error or facts.backup_error:
+        return
+    if access.nodes != [name]:
         remedy = f"Check that the machines that hold its copies run, and that it reaches their SSH. Then run {again}"
         yield Finding(name, "Its newest snapshot has no copy on another machine.", remedy, quoted=facts.copy_error)
-    elif facts.copy_error and not access.parents:
+    elif not access.parents:
         found = "It is the only machine, so its snapshots would be lost with it."
         yield Finding(name, found, "Add a bucket (docs/backups.md#add-a-bucket).", is_wrong=False)
 

@@ -26,7 +26,7 @@ from .leavers import leaving_control_planes, saved_login
 _HOLDERS = 2
 _SECONDS_AFTER_A_BACKUP = 300  # for each holder. What is left is sent after the next
 _SECONDS_TO_FETCH = 1500
-_LOGIN_PATIENCE = 5
+_LOGIN_PATIENCE = 20  # seconds, after which a control plane counts as lost
 
 
 def _record(context: Context) -> dict[str, Any]:

@@ -198,3 +198,15 @@ def test_a_holder_refuses_all_but_the_files_of_a_copy(machine, request_line):
     result = worker.run("holder", stdin=f"{request_line}\nx\n")
     assert (result.status, result.stdout.replace("keelyard:answer", "").strip()) == (1, "")
     assert files_in(worker.folder) == before
+
+
+def test_a_restic_without_from_repo_inherits_too(machine, tmp_path):
+    worker = machine("worker")
+    name = machine("control-1").as_control_plane(["worker"]).back_up(1)
+    restic = tmp_path / "bin/restic"
+    real = restic.readlink()
+    restic.unlink()
+    write_program(restic, f'[[ $* != *--from-repo* ]] || exit 1; [[ $* == *--help ]] || exec {real} "$@"')
+    new = machine("control-2").as_control_plane(["worker"])
+    assert new.run("copy-snapshots", "inherit").text == ""
+    assert new.run("backup", "list").stdout.split() == worker.held() == [name]
