@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePosixPath
 
+from ..config.checks.lan import TUNNEL_PORT
 from ..membership.picture import Unknown
 from .access import Access
 from .finding import ABOVE, REPAIR, Finding, Mend, span
@@ -96,6 +97,9 @@ def of_machine(access: Access, name: str, facts: Facts | Unknown, now: dt.dateti
             yield finding(f"{component} is not healthy.", remedy, quoted=lines)
         yield from _certificates(name, facts, now)
         yield from _backups(access, name, facts)
+        if facts.silent_peers:
+            remedy = f"Check that the other host runs, and that UDP port {TUNNEL_PORT} passes between them."
+            yield finding(f"Its tunnel to {', '.join(facts.silent_peers)} gets no answer.", remedy)
         if facts.failover_error:
             remedy = "Check hetzner.failoverToken, and that Hetzner's API answers."
             yield finding("It could not take over from the other gateway.", remedy, quoted=facts.failover_error)

@@ -25,6 +25,7 @@ class Facts:
     flags: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by manifest, those added or changed by hand
     sysctls: Mapping[str, str] = field(default_factory=dict)  # the right value of each that has another
     has_lost_rules: bool = False  # of its packet filter
+    silent_peers: Sequence[str] = ()  # the public hosts to which its tunnel is down
     failing: Mapping[str, str] = field(default_factory=dict)  # the last lines of each unhealthy component
     certificates: Mapping[str, dt.datetime] = field(default_factory=dict)  # when each expires
     links: Mapping[str, tuple[int, str]] = field(default_factory=dict)  # by peer: its handshake's age, and from where
@@ -59,6 +60,7 @@ def read(text: str) -> Facts:
         flags={path: names.split() for path, names in rows["flags"].items()},
         sysctls=rows["sysctl"],
         has_lost_rules="no-rules" in has,
+        silent_peers=tuple(rows["silent-peer"]),
         failing={name: lines.strip().replace("\t", "\n") for name, lines in rows["failing"].items()},
         certificates={path: _expiry(encoded) for path, encoded in rows["certificate"].items()},
         links={peer: (int(said.split()[0]), said.split()[1]) for peer, said in rows["link"].items()},

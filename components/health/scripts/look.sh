@@ -94,8 +94,15 @@ look_at_links() {
   done
 }
 
+look_at_tunnels() {
+  local peer
+  [ -e $STATE/bin/keep-peers ] || return 0
+  for peer in $($STATE/bin/keep-peers silent); do fact silent-peer "$peer"; done
+}
+
 look_at_marks
 look_at_links
+look_at_tunnels
 look_at_units &
 look_at_files
 look_at_sysctls
