@@ -102,7 +102,7 @@ class Survey:
         for name in inventory.servers.keys() - {*self._rebuilt}:
             self.hardware[name] = resizing.hardware(account, name, int(inventory.servers[name]["id"]))
         with self._checking("server types and images"):
-            self._problems += offer.problems(account, orders, inventory.servers)
+            self._problems += offer.problems(account, orders, inventory.servers.keys() - {*self._rebuilt})
             live = resizing.live_servers(account, inventory)
             types |= {name: server["server_type"]["name"] for name, server in live.items()}
             staying = {name: server for name, server in live.items() if name not in self._rebuilt}

@@ -109,3 +109,11 @@ def test_what_is_no_longer_sold_blocks_only_new_machines(recorded):
         said, "2 problems", "pools.general.serverType: Hetzner offers no cx22", "hetzner.image: Hetzner stopped"
     )
     assert "protect: the address of dev-gateway can't be given up" in stack.refuses({"hetzner.addressRotation": 1})
+
+
+def test_a_server_that_could_not_be_made_again_is_not_rebuilt(recorded):
+    stack = recorded(SMALL)
+    stack.up()
+    project.deprecate(stack.home, "debian-13", -1)
+    said = stack.refuses({"maintenance.rebuild": {"dev-general-1": 1}}).rpartition("Keelyard found")[2]
+    assert "hetzner.image: Hetzner stopped offering debian-13" in said
