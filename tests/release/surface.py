@@ -1,88 +1,51 @@
-"""Lists what a checkout offers to programs and stack files. Run in that checkout, it prints JSON.
+"""Finds the names that a release's user docs show. Only those must last: defaults and wiring may change."""
 
-`offers` may only grow from release to release, and `demands` may grow only for what is new.
-"""
-
-import ast
-import importlib
-import inspect
 import json
 import re
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
-PACKAGES = ("", ".hetzner", ".proxmox", ".hosts", ".kubeadm", ".addons")  # as docs/library.md names them
-offers, demands = set(), set()
+
+def offered(checkout):
+    """Returns all that the code has, as `offers.py` lists it."""
+    script = Path(__file__).with_name("offers.py")
+    return json.loads(subprocess.check_output([sys.executable, script], cwd=checkout))
 
 
-def add_arguments(owner, function):
-    for position, argument in enumerate(inspect.signature(function).parameters.values()):
-        name = f"{owner}({argument.name})"
-        offers.add(name)
-        if argument.kind is argument.POSITIONAL_OR_KEYWORD:
-            offers.add(f"{name} at {position}")
-        if argument.default is argument.empty and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
-            demands.add((owner, name))
+def _code_in(text):
+    return "\n".join(found[1] for found in re.findall(r"(`+)(.+?)\1", text, re.DOTALL))
 
 
-def add_class(owner, kind):
-    for node in ast.walk(ast.parse(inspect.getsource(kind))):
-        is_set = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-        if is_set and ast.unparse(node.value) == "self" and not node.attr.startswith("_"):
-            offers.add(f"{owner}.{node.attr}")
-    offers.update(f"{owner}.{name}" for name in getattr(kind, "model_fields", ()))
-    for name, member in vars(kind).items():
-        if not name.startswith(("_", "model_")):
-            offers.add(f"{owner}.{name}")
-        if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
-            add_arguments(owner if name == "__init__" else f"{owner}.{name}", member)
+def _is_in_library_page(name, page):
+    """`name` is as in `.hosts`, `load`, `parse(settings) at 0`, `Cluster.outputs` or `StackConfig[pools]`."""
+    code = _code_in(page)
+    if name.startswith("."):
+        return bool(re.search(rf"^(keelyard\.components)?\{name}$", code, re.MULTILINE))
+    owner, member, argument = re.match(r"(\w+)(?:\.(\w+))?(?:\((\w+)\))?", name).groups()
+    rows = _code_in("\n".join(re.findall(rf"^\| `{owner}\b.*", page, re.MULTILINE | re.IGNORECASE)))
+    if argument:
+        return bool(re.search(rf"\b{member or owner}\(.*\b{argument}\b", rows))
+    return bool(re.search(rf"(^|\.){member or owner}\b", rows, re.MULTILINE))
 
 
-def add_names():
-    for package in PACKAGES:
-        module = importlib.import_module(f"components{package}")
-        for name in module.__all__:
-            value, owner = getattr(module, name), f"{module.__name__}.{name}"
-            offers.add(owner)
-            (add_class if inspect.isclass(value) else add_arguments)(owner, value)
+def documented(checkout):
+    """Returns the part of what it offers that its docs show, and what that part demands."""
+    found = offered(checkout)
+    pages = [checkout / "README.md", *(page for page in checkout.glob("docs/*.md") if page.name != "architecture.md")]
+    words = {word for page in pages for word in re.findall(r"[\w/-]+", _code_in(page.read_text()))}
+    library = (checkout / "docs/library.md").read_text()
+    offers = [
+        *(name for name in found["offers"]["python"] if _is_in_library_page(name, library)),
+        *found["offers"]["settings"],  # docs/config.md is generated from them
+        *(command for command in found["offers"]["commands"] if words.issuperset(command.split())),
+    ]
+    return {"offers": offers, "demands": [[owner, name] for owner, name in found["demands"] if owner in offers]}
 
 
-def add_settings(schema, definitions, path):
-    """A default is part of what a stack file means."""
-    if "$ref" in schema:
-        add_settings(definitions[schema["$ref"].rpartition("/")[2]], definitions, path)
-    if isinstance(schema.get("default"), str | int):
-        offers.add(f"{path} is {schema['default']} by default")
-    offers.update(f"{path} may be {choice}" for choice in schema.get("enum", ()))
-    demands.update((path, f"{path}.{key}") for key in schema.get("required", ()))
-    for key, inner in schema.get("properties", {}).items():
-        offers.add(f"{path}.{key}")
-        add_settings(inner, definitions, f"{path}.{key}")
-    for inner in (*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")):
-        if isinstance(inner, dict):
-            add_settings(inner, definitions, path)
-
-
-def add_command(module, *words):
-    start = f"from {module}.cli import main; main()"
-    text = subprocess.check_output([sys.executable, "-c", start, *words, "--help"], text=True)
-    offers.update(" ".join([module, *words, flag]) for flag in re.findall(r"^ +(--[-a-z]+)", text, re.MULTILINE))
-    for action in [] if words else re.findall(r"\{(.*?)\}", text)[0].split(","):
-        offers.add(f"{module} {action}")
-        if module == "sandbox":
-            add_command(module, action)
-
-
-if __name__ == "__main__":
-    sys.path[0] = str(Path.cwd())
-    add_names()
-    settings = importlib.import_module("components").StackConfig.model_json_schema()
-    offers.add("keelyard")
-    add_settings(settings, settings["$defs"], "keelyard")
-    for command in ("sandbox", "workflow"):
-        add_command(command)
-    offers.update(f"bin/{path.name}" for path in Path("bin").iterdir())
-    offers.update(tomllib.loads(Path("pyproject.toml").read_text())["project"]["scripts"])
-    print(json.dumps({"offers": sorted(offers), "demands": sorted(demands)}, indent=0))
+def breaks(then, now):
+    """Returns what a user of the `documented` surface would miss in the `offered` one, or would have to add."""
+    still_there = {name for names in now["offers"].values() for name in names}
+    gone = [f"{name} is gone" for name in then["offers"] if name not in still_there]
+    new = [pair for pair in now["demands"] if pair not in then["demands"]]
+    return gone + [f"{name} is now required" for owner, name in new if owner in then["offers"]]
