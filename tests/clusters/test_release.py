@@ -1,13 +1,13 @@
-"""On each site, a cluster that the last release built is taken over by today's code, and lives on."""
+"""On each site, a cluster that the newest release built is taken over by today's code, and lives on."""
 
 import pytest
 
 from sandbox import commands
 
-from ..support import released
 from ..support.cluster import Cluster
-from ..support.stack import ROOT, edited
+from ..support.stack import edited
 from ..support.stacks import PROXMOX, SMALL
+from ..support.takeover import take_over
 from .conftest import HOME
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
@@ -40,45 +40,17 @@ SITES = {
 def cluster(request, tmp_path_factory, workspace):
     commands.down(HOME)  # each site gets a sandbox of its own
     settings, scaling, upgrading = SITES[request.param]
-    project = released.checkout(max(released.RELEASES), tmp_path_factory.mktemp("release"))
-    cluster = Cluster(commands.start(HOME), settings, project=project)
+    cluster = Cluster.released(commands.start(HOME), settings, tmp_path_factory.mktemp("release"))
     cluster.scaling, cluster.upgrading = scaling, upgrading
-    cluster.set_faults(**released.WORLD)
-    cluster.up()
     cluster.deploy_page()
     cluster.kubectl("create", "secret", "generic", "before", "--from-literal=text=canary")
     cluster.snapshot = cluster.ssh(cluster.planned()[0].name, BACKUP).strip()
     cluster.kubectl("create", "secret", "generic", "after")
-    cluster.set_faults()
-    cluster.project = ROOT
     return cluster
 
 
-def untouched_parts(cluster):
-    nodes, pods = cluster.nodes(), cluster.get("pods", "-l", "app=hello")["items"]
-    machines = {*nodes, *cluster.machines()}
-    return {
-        "boots": {name: cluster.boot_id(name) for name in machines},
-        "nodes": {name: node["metadata"]["uid"] for name, node in nodes.items()},
-        "etcd": cluster.etcd_processes(),
-        "daemons": {name: cluster.ssh(name, "ps -C kubelet,containerd,kube-apiserver -o pid=,comm=") for name in nodes},
-        "pods": [(pod["metadata"]["uid"], pod["status"]["containerStatuses"][0]["containerID"]) for pod in pods],
-        "outputs": cluster.outputs(),
-    }
-
-
-def is_spent(step):
-    """A Command that does nothing when it is deleted."""
-    return step["type"].startswith("command:") and not step["name"].endswith(("-release", "-leave"))
-
-
 def test_todays_code_disturbs_nothing_and_then_has_nothing_to_do(cluster):
-    before = untouched_parts(cluster)
-    changes = cluster.up().changes
-    assert not [change for change in changes if change.startswith("replaced")]
-    assert not [step for step in cluster.steps if step["operation"] == "delete" and not is_spent(step)]
-    assert untouched_parts(cluster) == before
-    cluster.assert_settled(refreshed=True)
+    take_over(cluster)
 
 
 def test_it_scales(cluster):

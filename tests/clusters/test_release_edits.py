@@ -1,4 +1,4 @@
-"""A Hetzner cluster that the last release built gains a gateway, a location, a reboot window and a new size."""
+"""A Hetzner cluster that the newest release built gains a gateway, a location, a reboot window and a new size."""
 
 import pytest
 

@@ -46,7 +46,7 @@ def load(workspace, release, scene):
         (workspace.home.path / name).write_text(content)
     stacks = []
     for name, kept in saved["stacks"].items():
-        stack = Stack(workspace, released.upgraded(kept["settings"]), name)
+        stack = Stack(workspace, released.upgraded(kept["settings"], release), name)
         stack.configure()
         stack.run("pulumi", "stack", "import", stdin=json.dumps(kept["state"]))
         if "recorded.json" not in saved["files"]:  # release 1 had no model

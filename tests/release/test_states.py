@@ -30,8 +30,11 @@ def is_harmless(step):
 
 
 def unsafe_steps(stack, *flags):
-    steps = json.loads(stack.preview("--json", *flags).stdout)["steps"]
-    return [f"{step['op']} {step['urn']}" for step in steps if step["op"] != "refresh" and not is_harmless(step)]
+    result = stack.preview("--json", *flags, succeeds=None)
+    preview = json.loads(result.stdout)
+    assert result.status == 0, "".join(one["message"] for one in preview["diagnostics"])
+    steps = (step for step in preview["steps"] if step["op"] != "refresh")
+    return [f"{step['op']} {step['urn']}" for step in steps if not is_harmless(step)]
 
 
 def touches_a_machine(step):

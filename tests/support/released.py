@@ -24,7 +24,7 @@ def checkout(release, folder):
     return folder
 
 
-def upgraded(settings):
+def upgraded(settings, release):
     """Returns a released stack file's settings after the upgrade steps in CHANGELOG.md.
 
     The steps for credentials and for Proxmox's CA are not here: the sandbox sets those values in every file itself.
@@ -32,6 +32,8 @@ def upgraded(settings):
     steps, backup = {}, settings.get("backup", {})
     if "join" not in settings and "controller" not in settings.get("ingress", {}):
         steps["ingress.controller"] = "nginx"
+    if "join" not in settings and release == 1:
+        steps["kubernetes.networkPolicy"] = True
     if "s3" in backup and "password" not in backup:
         steps["backup.password"] = WITH_COPY["password"]
     if isinstance(backup.get("every"), int):
