@@ -22,11 +22,11 @@ _TAKE_BACK = (
 _REBUILD = "Now set `keelyard:restore: {snapshot: latest}`, and run `pulumi up` to make the machines anew."
 
 
-def _settings(pulumi: Pulumi, project: str, stack: str) -> StackConfig:
+def _settings(pulumi: Pulumi, stack: str) -> StackConfig:
     entries = json.loads(pulumi.output("config", "--json", "--show-secrets"))
     use_config({key: entry["value"] for key, entry in entries.items()})
     try:
-        return for_stack(stack, project, [key for key, entry in entries.items() if entry["secret"]])
+        return for_stack(stack, [key for key, entry in entries.items() if entry["secret"]])
     except ConfigError as error:
         raise Failure(str(error)) from None
 
@@ -58,7 +58,7 @@ def _empty_state(pulumi: Pulumi, stack: str) -> Json:
 def recover(stack: str | None, copy: str | None, machines_gone: bool) -> int:
     pulumi = Pulumi(stack)
     *_, project, stack = ["", *pulumi.output("stack", "--show-name", "--fully-qualify-stack-names").strip().split("/")]
-    state, config = _empty_state(pulumi, stack), _settings(pulumi, project, stack)
+    state, config = _empty_state(pulumi, stack), _settings(pulumi, stack)
     s3, password, key = config.backup.s3, config.backup.password, config.ssh.private_key
     if not s3 or not password:
         raise Failure(

@@ -20,8 +20,8 @@ from .source import PREFIX, StackFile
 class Encryption:
     settings: Mapping[str, Any]
     secure_blocks: Container[str]  # the top-level keys that hold a secret
-    file: StackFile | None
-    project: str
+    file: StackFile | None = None
+    project: str = PREFIX
 
     def _is_encrypted(self, path: Path) -> bool | None:
         """Returns None if nothing tells."""

@@ -46,11 +46,14 @@ def _secure_blocks(holds_secret: Callable[[str], bool]) -> set[str]:
     return {key.partition(":")[2] for key in _own_keys() if holds_secret(key)}
 
 
-def for_stack(name: str, project: str, secure_keys: Container[str]) -> StackConfig:
-    """As `load`, for a process that Pulumi did not start. It asks for no cloud's token."""
+def for_stack(name: str, secure_keys: Container[str]) -> StackConfig:
+    """As `load`, for a process that Pulumi did not start. It leaves tokens and encryption to the next `pulumi up`."""
     own = _own_settings()
-    secure = _secure_blocks(lambda key: key in secure_keys)
-    return _parse_own(Encryption(own, secure, StackFile.in_use(name, own), project), own, name, lambda config: ())
+    try:
+        return parse(own, default_name=name)
+    except ConfigError as error:
+        encryption = Encryption(own, _secure_blocks(lambda key: key in secure_keys))
+        raise ConfigError(map(encryption.censored, error.problems)) from None
 
 
 def _overridden(settings: Mapping[str, Any], overrides: Mapping[tuple[str, str], Any]) -> dict[str, Any]:

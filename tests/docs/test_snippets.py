@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from components.config import secrecy
-from components.config.load import for_stack
+from components.config.load import load_with
 from components.state.private import use_config
 from sandbox import commands
 from sandbox.api import hetzner, proxmox
@@ -85,8 +85,10 @@ def test_a_sections_edits_give_a_good_stack_file(workspace, section, monkeypatch
     entries = json.loads(workspace.run("pulumi", "config", "--json", "--show-secrets", stack="demo"))
     use_config({key: entry["value"] for key, entry in entries.items()})
     monkeypatch.chdir(workspace.folder)
+    monkeypatch.setenv("PULUMI_CONFIG_SECRET_KEYS", json.dumps([key for key in entries if entries[key]["secret"]]))
+    monkeypatch.setattr("pulumi.get_stack", lambda: "demo")
     try:
-        for_stack("demo", "keelyard", [key for key, entry in entries.items() if entry["secret"]])
+        load_with(None, {})
     finally:
         use_config({})
     SCHEMA.validate({"config": {f"keelyard:{key}": value for key, value in settings.items()}})
