@@ -22,6 +22,7 @@ SPARE = {
 @pytest.fixture(scope="module")
 def cluster(workspace, tmp_path_factory):
     whole = Cluster.from_example(workspace, "Pulumi.sites.yaml").edit({"hetzner.domain": "example.com"}).settings
+    whole = edited(whole, {"ingress.controller": "nginx"})  # as the release builds it
     alone = edited(whole, {"proxmox": GONE, "pools.home": GONE, "pools.failover": GONE})
     cluster = Cluster.released(workspace, alone, tmp_path_factory.mktemp("release"))
     cluster.settings = edited(whole, {"kubernetes.networkPolicy": True, "addons.metricsServer": True})
