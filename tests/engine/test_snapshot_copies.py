@@ -8,7 +8,8 @@ from sandbox import commands
 from sandbox.plugins import journal
 from sandbox.recorder import machines
 
-from ..support.stack import Stack, edited
+from ..support import released
+from ..support.stack import ROOT, Stack, edited
 from ..support.stacks import PROXMOX, SMALL
 from .test_looking import done, tell
 
@@ -92,3 +93,13 @@ def test_prepared_control_planes_hold_for_each_other_and_take_a_snapshot_before_
     stack.up()
     (snapshot,) = (event for event in events(stack) if event.endswith("-before-upgrade"))
     assert events(stack).index(snapshot) < events(stack).index("create dev-control-4-join")
+
+
+@pytest.mark.long
+def test_a_control_plane_of_a_release_without_copies_hands_over_in_the_first_run_of_this_one(recorded, tmp_path):
+    settings = edited(SMALL, {"ingress.controller": "nginx", "kubernetes.networkPolicy": False})
+    stack = recorded(settings, project=released.checkout(2, tmp_path))
+    stack.up()
+    stack.project = ROOT
+    stack.edit({"pools.control": {"role": "control-plane", "nodes": [2]}}).up()
+    assert events(stack).index("run dev-control-1-snapshots-hand-over") < events(stack).index("delete dev-control-1")
