@@ -42,7 +42,8 @@ def cluster(workspace):
     pair = authority.issue(["*.example.com"])
     tls = {"certificate": pair, "key": pair[pair.index("-----BEGIN PRIVATE") :]}
     ingress = {"controller": "traefik", "virtualIp": INGRESS, "defaultCertificate": tls}
-    cluster = Cluster.serving(workspace, edited(PROXMOX, {"pools.control.count": 1, "ingress": ingress}))
+    own = {"pools.control.count": 1, "ingress": ingress, "kubernetes.networkPolicy": False}
+    cluster = Cluster.serving(workspace, edited(PROXMOX, own))
     for name, node in (("database", WORKERS[0]), ("friend", WORKERS[1]), ("stranger", WORKERS[1])):
         cluster.apply(workloads.pod(name, node))
     cluster.kubectl("wait", "--for=condition=Ready", "pod/database", "pod/friend", "pod/stranger", "--timeout=90s")
@@ -154,7 +155,8 @@ def test_an_address_outlives_the_node_that_answers_for_it(cluster):
 
 def test_it_can_all_be_taken_away_and_the_data_stays(cluster):
     eventually(lambda: who_reaches_the_database(cluster) == {"friend"})
-    cluster.edit(dict.fromkeys([*SETTINGS, "kubernetes.registries", "apps"], GONE)).up()
+    cluster.edit(dict.fromkeys([*SETTINGS, "kubernetes.registries", "apps"], GONE))
+    cluster.edit({"kubernetes.networkPolicy": False}).up()
     assert who_reaches_the_database(cluster) == {"friend", "stranger"}
     assert '"MinSyncPeriod":"1s"'.lower() in kube_proxys_settings(cluster).lower()
     left = "sudo iptables-save | grep -c KUBE-ROUTER; sudo find /etc -name registries.json -o -name keelyard.crt"
