@@ -2,7 +2,6 @@
 
 import pytest
 
-from sandbox import commands
 from sandbox.hetzner import project, refusals
 
 from ..release import saved
@@ -56,8 +55,7 @@ def test_domains_come_and_go_and_the_others_are_left_alone(recorded):
 
 
 def test_a_released_stack_gains_a_domain_that_sorts_first_and_keeps_its_own():
-    with commands.without_nodes() as workspace:
-        (stack,) = saved.load(workspace, 1, "hetzner")
+    with saved.opened(1, "hetzner") as (stack,):
         stack.edit({"hetzner.domain": ["a.org", "example.com"]})
         stack.set_faults(steps={"create cluster-ingress-a.org": "halfway"})
         stack.up(succeeds=False)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from sandbox import commands
 from sandbox.api.hetzner import TOKEN
 from sandbox.hetzner import project
 
@@ -92,8 +91,7 @@ def test_forgotten_records_can_be_taken_back(recorded):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_released_stack_forgets_its_records_in_its_first_run(release):
-    with commands.without_nodes() as workspace:
-        stack = saved.load(workspace, release, "hetzner")[0]
+    with saved.opened(release, "hetzner") as (stack, *_):
         before = records(stack)
         assert "example.com/@" in before
         stack.edit({"hetzner.dnsRecords": False}).up()
