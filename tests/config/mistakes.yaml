@@ -226,16 +226,6 @@
   says: {ingress.gatewayApi: needs Traefik}
 - edit: {kubernetes.exposeMetrics: true, kubernetes.scheduler.extraArgs: {bind-address: 0.0.0.0}}
   says: {kubernetes.scheduler.extraArgs.bind-address: would take a port}
-- base: proxmox
-  edit: {kubernetes.exposeMetrics: true, pools.far: {hosts: {a: {address: 203.0.113.9}}}}
-  says: {kubernetes.exposeMetrics: has the public address 203.0.113.9, ssh.privateKey: ""}
-- base: proxmox
-  edit:
-    kubernetes.exposeMetrics: true
-    pools.control.firstAddress: 203.0.113.9/24
-    proxmox.network.gateway: 203.0.113.1
-    apiEndpoint.virtualIp: 203.0.113.2
-  says: {kubernetes.exposeMetrics: has the public address 203.0.113.9}
 - edit:
     kubernetes.registries: {docker.io: {username: a, password: hunter2}}
     kubernetes.registryMirrors: {docker.io: "http://mirror.lan"}

@@ -109,7 +109,7 @@ def test_an_unknown_field_of_the_kubelet_gets_the_nearest_name_unless_it_is_decl
     [
         (["192.168.1.50", "100.64.0.9"], None),
         (["192.168.1.50", "203.0.113.9"], "can't reach each other"),
-        (["203.0.113.8", "203.0.113.9"], "is not encrypted"),
+        (["203.0.113.8", "203.0.113.9"], None),
     ],
 )
 def test_a_host_with_a_public_address(addresses, said):

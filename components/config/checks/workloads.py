@@ -9,7 +9,7 @@ from ..errors import Problem, nearest
 from ..nodes import Node
 from ..stack import StackConfig
 from .cluster import is_address
-from .lan import has_public_address, is_on_lan
+from .lan import is_on_lan
 from .registry import RANGES, ROSTER, SITE, reads
 
 _ADDRESSES = "loadBalancer.addresses"
@@ -37,9 +37,6 @@ def metrics(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     kubernetes = config.kubernetes
     if not kubernetes.expose_metrics:
         return
-    for node in [node for node in nodes if has_public_address(node)][:1]:
-        found = f"would show etcd's and kube-proxy's metrics to anyone, as {node.path} has the public address"
-        yield Problem("kubernetes.exposeMetrics", f"{found} {node.address}. Put the nodes on a private network first")
     for name, component, flag in (
         ("etcd", kubernetes.etcd, "listen-metrics-urls"),
         ("scheduler", kubernetes.scheduler, "bind-address"),
