@@ -29,6 +29,8 @@ class ClusterArgs:
     """Keyed as in a stack file, without `keelyard:`. Any value may be an Output. By default, the stack file's."""
     backup_s3: S3Args | None = None
     """In place of `backup.s3`."""
+    backup_password: Input[str] | None = None
+    """In place of `backup.password`, which a bucket needs."""
     ssh_private_key: Input[str] | None = None
     """In place of `ssh.privateKey`."""
     ssh_authorized_keys: Input[Sequence[Input[str]]] | None = None
@@ -41,6 +43,7 @@ class ClusterArgs:
         }
         given = {
             ("backup", "s3"): s3,
+            ("backup", "password"): self.backup_password,
             ("ssh", "privateKey"): self.ssh_private_key,
             ("ssh", "authorizedKeys"): self.ssh_authorized_keys,
         }

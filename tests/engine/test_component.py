@@ -5,7 +5,9 @@ import json
 import pytest
 
 from sandbox.api.hetzner import TOKEN
+from sandbox.internet import s3
 
+from ..support.bucket import served
 from ..support.stack import ROOT, edited
 from ..support.stacks import PROXMOX, SMALL
 
@@ -30,22 +32,27 @@ def program(recorded, tmp_path):
 
 
 def test_outputs_of_other_resources_reach_the_nodes_and_stay_secret(program):
-    stack = program("""
-secret = pulumi.Output.secret(made.apply(lambda _: "canary"))
-s3 = S3Args(endpoint="https://s3.example.com", bucket=made, access_key="a", secret_key=secret)
-Cluster("cluster", ClusterArgs(backup_s3=s3))
+    stack = program(f"""
+secret = pulumi.Output.secret(made.apply(lambda _: {s3.SECRET_KEY!r}))
+bucket, endpoint = made.apply(lambda _: "etcd"), os.environ["ENDPOINT"]
+s3 = S3Args(endpoint=endpoint, bucket=bucket, access_key={s3.ACCESS_KEY!r}, secret_key=secret)
+Cluster("cluster", ClusterArgs(backup_s3=s3, backup_password=pulumi.Output.secret("a canary that is long enough")))
 """)
-    assert "backup.s3.bucket is not known yet" in stack.preview().text
-    assert "canary" not in stack.up("--diff").text + json.dumps(stack.resources())
+    with served(stack.home, 10):
+        env = {"ENDPOINT": stack.home.read("s3")["endpoint"]}
+        assert "backup.s3.bucket is not known yet" in stack.preview(env=env).text
+        shown = stack.up("--diff", env=env).text + json.dumps(stack.resources())
+        sent = stack.sent("dev-control-1-upkeep")
+        assert stack.up("--expect-no-changes", env=env).changes == set()
+    assert "canary" not in shown
+    assert s3.SECRET_KEY not in shown
     by_name = {(r["type"], r["urn"].rpartition("::")[2]): r for r in stack.resources()}
     bucket, cluster = by_name["command:local:Command", "bucket"], by_name["keelyard:index:Cluster", "cluster"]
-    sent = stack.sent("dev-control-1-upkeep")
-    assert "AWS_SECRET_ACCESS_KEY=canary" in sent
-    assert f"s3.example.com/{bucket['outputs']['stdout']}/" in sent
+    assert f"AWS_SECRET_ACCESS_KEY={s3.SECRET_KEY}" in sent
+    assert f"{env['ENDPOINT']}/etcd/" in sent
     assert bucket["urn"] in cluster["dependencies"]
     assert cluster["outputs"]["apiEndpoint"].endswith(":6443")
     assert [key for key, r in by_name.items() if key[0].startswith("keelyard:") and not r.get("outputs")] == []
-    stack.assert_settled()
 
 
 def test_a_preview_does_without_a_password_that_is_yet_to_be_made(program):
