@@ -19,6 +19,7 @@ from ..ssh import hooks
 from ..ssh.client import Say
 from ..ssh.login import as_kept, with_jumps
 from ..state.private import value_of, without_dependencies
+from . import copies
 from .api import Shell
 from .context import Context
 
@@ -53,6 +54,7 @@ def keep_access(
         "logins": {hop.alias: as_kept(hop) for hop in hops},
         "control_planes": [machine.name for machine in context.control_planes],
         "workers": [machine.name for machine in context.workers],
+        "holders": [machine.name for machine in copies.holders(context)],
         "others": [login.alias for login in site.others],
         "parents": [login.alias for login in parents],
         "dns_address": str(context.kubernetes.service_cidr[10]),  # as kubeadm chooses it

@@ -102,7 +102,10 @@ class History:
         self.snapshot = snapshot  # a name, or `latest` if no control plane could be asked for one
         if snapshot == "latest":
             is_fetched = self.state.triggers(f"{config.name}-fetch-snapshot") == [self.restores]
-            self.snapshot = planned.get("latest", snapshot) if is_fetched else self._latest(nodes)
+            if is_fetched:
+                self.snapshot = planned.get("latest", snapshot)
+            else:
+                self.snapshot = self._latest(nodes, has_bucket=bool(config.backup.s3))
         self._versions = dict.fromkeys(settled.get("nodes", ()), settled.get("version")) | settled.get("behind", {})
         self._record = {**edits.record(config, nodes), "restores": self.restores, "snapshot": snapshot}
         self.given_up = edits.disks.given_up(config, nodes, self.consent)
@@ -149,11 +152,12 @@ class History:
         addons = self.state.objects("keelyard:addons:Addons", self._name)
         return edits.older.completed(record, (outputs for _, _, outputs in addons))
 
-    def _latest(self, nodes: Sequence[Node]) -> str:
-        """A snapshot on a node that has left the file can't be fetched, so only those that stay are asked."""
-        names = [node.name for node in nodes if self.access and node.name in self.access.control_planes]
-        hosts = [self.access.host(name) for name in names if self.access]
-        found, gaps = wait_for(pulumi.Output.from_input(backups.listed(hosts)))
+    def _latest(self, nodes: Sequence[Node], *, has_bucket: bool) -> str:
+        """Returns the newest snapshot's name, or `latest` if the restore itself must look for it."""
+        if not self.access:
+            return "latest"
+        listing = backups.candidates(self.access, [node.name for node in nodes], has_bucket=has_bucket)
+        found, gaps = wait_for(pulumi.Output.from_input(listing))
         self._doubts = [
             f"Restore: {name} could not list all, so there may be a newer one. {gaps[name]}" for name in gaps
         ]

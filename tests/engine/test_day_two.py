@@ -72,11 +72,13 @@ def test_adding_a_worker_touches_no_other_node_and_costs_two_commands_and_under_
     assert after.count('"type": "command:') - before.count('"type": "command:') == 2
 
 
-def test_removing_a_middle_pool_and_a_middle_node_touches_no_other(stack):
+def test_removing_a_middle_pool_and_a_middle_node_touches_no_other_but_to_move_copies(stack):
     stack.edit({"pools.b": GONE, "pools.general.nodes": [3, 1]})
     stack.settings["pools"] = dict(reversed(stack.settings["pools"].items()))
     assert "Delete: dev-b-1, dev-general-2, once drained" in stack.up().text
-    assert nodes_touched(stack) == {"dev-b-1", "dev-general-2"}
+    # dev-b-1 held copies of the snapshots, which the control planes now send to dev-a-2.
+    moved_copies = {"dev-a-2", "dev-control-1", "dev-control-2", "dev-control-3"}
+    assert nodes_touched(stack) == {"dev-b-1", "dev-general-2", *moved_copies}
     assert stack.model().harm == []
 
 
