@@ -37,14 +37,15 @@ class Cluster(Stack):
         return cls(workspace, settings).edit({"kubernetes.version": QUICKEST})
 
     @classmethod
-    def released(cls, workspace, settings, folder, *edits):
-        """Up, as the last release built and edited it, and ready for today's code."""
-        cluster = cls(workspace, settings, project=released.checkout(max(released.RELEASES), folder))
-        cluster.set_faults(**released.WORLD)
+    def released(cls, workspace, settings, folder, *edits, release=released.NEWEST):
+        """Up, as that release built and edited it. Its file then gets the upgrade steps, for today's code."""
+        cluster = cls(workspace, settings, project=released.checkout(release, folder))
+        cluster.set_faults(**released.WORLDS.get(release, {}))
         cluster.up()
         for edit in edits:
             cluster.edit(edit).up()
         cluster.set_faults()
+        cluster.settings = released.upgraded(cluster.settings, release)
         cluster.project, cluster.first, cluster.first_boots = ROOT, cluster.lasting_parts(), cluster.boots()
         return cluster
 
