@@ -16,8 +16,7 @@ data:
       timeout server 2m
     listen metrics
       bind "${NODE_IP}:2381","${NODE_IP}:10249","${NODE_IP}:10257","${NODE_IP}:10259"
-      # An address from DHCP or DNS is not known to the preview, and may be public.
-      tcp-request connection reject unless { dst 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 }
+      tcp-request connection reject unless { dst "${SERVED[*]}" }
       server same-port 127.0.0.1
 ---
 apiVersion: apps/v1
@@ -40,7 +39,10 @@ spec:
         - name: relay
           image: pin:haproxy
           command: [haproxy, -db, -f, /settings/haproxy.cfg]
-          env: [{name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]
+          env:
+            - {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+            # An address from DHCP is not known to the preview, and may be public.
+            - {name: SERVED, value: 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10}
           readinessProbe: {tcpSocket: {port: 10249}, periodSeconds: 2}
           resources: {requests: {cpu: 5m, memory: 16Mi}}
           securityContext:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .. import sites
-from ..config import Node, StackConfig
+from ..config import Node, StackConfig, plan_nodes
+from ..config.checks.lan import may_be_public
 from ..machine import IngressFront
 from .files import Manifest, keep_at, load, on_control_planes, only
 from .ingress import ingress
@@ -27,6 +28,15 @@ def _network_policy(config: StackConfig) -> list[Manifest]:
     node_ports = kubernetes.api_server.extra_args.get("service-node-port-range", "30000-32767")
     ranges = [f"--service-cluster-ip-range={kubernetes.service_cidr}", f"--service-node-port-range={node_ports}"]
     _pod(manifests)["containers"][0]["args"] += ranges
+    return manifests
+
+
+def _metrics_ports(config: StackConfig) -> list[Manifest]:
+    """The relay serves a public address only where the file shows one, as each such node has a packet filter."""
+    manifests = load("metrics-ports")
+    if any(may_be_public(node) for node in plan_nodes(config)):
+        (served,) = (one for one in _pod(manifests)["containers"][0]["env"] if one["name"] == "SERVED")
+        served["value"] = "0.0.0.0/0"
     return manifests
 
 
@@ -64,7 +74,7 @@ def _wanted(config: StackConfig, front: IngressFront | None) -> list[Addon]:
         Addon("load-balancer", config.load_balancer.addresses, lambda: _load_balancer(config), "metallb"),
         Addon("local-path", addons.local_path, lambda: _local_path(config)),
         Addon("metrics", addons.metrics_server, lambda: on_control_planes(config, "metrics-server")),
-        Addon("monitoring", kubernetes.expose_metrics, lambda: load("metrics-ports")),
+        Addon("monitoring", kubernetes.expose_metrics, lambda: _metrics_ports(config)),
     ]
     return [addon for addon in every if addon.is_wanted and not config.join]
 
