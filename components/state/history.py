@@ -14,8 +14,9 @@ import pulumi
 from .. import edits, guards
 from ..config import Node, StackConfig
 from ..config.errors import refuse
-from ..config.load import file_was_read, slips_in
+from ..config.load import file_was_read, node_settings_are_public, slips_in
 from ..health import backups
+from ..health.access import revealed
 from .behind import Behind
 from .last import LastState
 from .private import wait_for
@@ -27,7 +28,7 @@ _FIXED = "-fixed-settings"
 
 
 def _stashes(state: LastState) -> dict[str, Any]:
-    return {name: outputs["input"] for name, outputs in state.of_type("keelyard:index:Cluster$pulumi:index:Stash")}
+    return {name: revealed(outputs["input"]) for name, outputs in state.of_type("keelyard:index:Cluster$pulumi:index:Stash")}
 
 
 def first_name(name: str, config: StackConfig, opts: pulumi.ResourceOptions | None, state: LastState) -> str:
@@ -52,6 +53,7 @@ class History:
         state: LastState | None = None,
     ) -> None:
         self._name, self._parent, self.state = name, parent, state or LastState()
+        self._settings_are_public = node_settings_are_public(config)
         stashed = _stashes(self.state)
         planned, started, settled = (stashed.get(f"{name}-{stage}", {}) for stage in ("planned", "started", "settled"))
         first = stashed.get(name + _FIXED, {})
@@ -129,7 +131,7 @@ class History:
 
         keep(name + _FIXED, edits.fixed_settings(config), parent)
         plan = {"departures": self.departures, "restores": self.restores, "snapshot": snapshot}
-        plan |= {"settings": settings, "edits": self.edits} | (
+        plan |= {"settings": self._with_digests(settings), "edits": self.edits} | (
             {"latest": self.snapshot} if snapshot == "latest" else {}
         )
         if issued:
@@ -145,6 +147,10 @@ class History:
         if "slips" in planned or not started or file_was_read(config):
             plan["slips"] = allowed
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)
+
+    def _with_digests(self, by_node: dict[str, Any]) -> pulumi.Input[dict[str, Any]]:
+        """Encrypts digests of the nodes' settings if one may be secret, as a short secret could be guessed."""
+        return by_node if self._settings_are_public else pulumi.Output.secret(by_node)
 
     def _completed(self, record: dict[str, Any]) -> dict[str, Any]:
         if not edits.older.is_older(record):
@@ -164,11 +170,13 @@ class History:
         return str(found[-1]) if found else "latest"
 
     def reached(self, stage: str, after: pulumi.Resource) -> pulumi.Resource:
+        whole = self._record | {"nodes": self._with_digests(self._record["nodes"])}
+
         def with_behind(skipped: list[str]) -> dict[str, Any]:
             behind = {name: self._versions.get(name, self._record["version"]) for name in skipped}
-            return self._record | ({"behind": behind} if behind else {})
+            return whole | ({"behind": behind} if behind else {})
 
-        record = self.behind.skipped().apply(with_behind) if stage == "settled" else self._record
+        record = self.behind.skipped().apply(with_behind) if stage == "settled" else whole
         options = pulumi.ResourceOptions(parent=self._parent, depends_on=[after])
         if stage == "settled":
             digests = pulumi.Output.secret(json.dumps(self._digests, sort_keys=True))
