@@ -51,6 +51,12 @@ def touched(stack):
     return {f"{step['operation']} {step['name']}" for step in stack.steps if touches_a_machine(step)}
 
 
+def keeps_its_outputs(stack):
+    """There may be new outputs, and `join` may have new keys."""
+    now, then = dict(stack.outputs()), dict(stack.saved_outputs)
+    return now.pop("join", {}).items() >= then.pop("join", {}).items() and now.items() >= then.items()
+
+
 @pytest.mark.parametrize(("release", "scene"), saved.scenes())
 def test_a_saved_state_is_taken_with_no_machine_touched_and_the_same_outputs(release, scene):
     with saved.opened(release, scene) as stacks:
@@ -60,7 +66,7 @@ def test_a_saved_state_is_taken_with_no_machine_touched_and_the_same_outputs(rel
             stack.up()
             assert touched(stack) == set()
             assert stack.model().harm == []
-            assert stack.outputs().items() >= stack.saved_outputs.items()
+            assert keeps_its_outputs(stack)
 
 
 def test_a_releases_copy_of_the_state_is_recovered_and_the_worker_that_it_left_behind_catches_up():
@@ -72,4 +78,4 @@ def test_a_releases_copy_of_the_state_is_recovered_and_the_worker_that_it_left_b
         assert touched(stack) == {f"run {DOWN}-reboot"}  # which the release's last run had asked for
         assert stack.model().nodes[DOWN]["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"
         assert stack.model().harm == []
-        assert stack.outputs().items() >= stack.saved_outputs.items()
+        assert keeps_its_outputs(stack)

@@ -27,7 +27,7 @@ def checkout(release, folder):
 def upgraded(settings, release):
     """Returns a released stack file's settings after the upgrade steps in CHANGELOG.md.
 
-    The steps for credentials and for Proxmox's CA are not here: the sandbox sets those values in every file itself.
+    The sandbox takes two more for every file: it encrypts the credentials, and it trusts Proxmox's CA.
     """
     steps, backup = {}, settings.get("backup", {})
     if "join" not in settings and "controller" not in settings.get("ingress", {}):
