@@ -117,6 +117,7 @@ def test_the_sandbox_encrypts_test_values_as_pulumi_reads_them_and_the_same_way_
     assert stack.run("pulumi", "config", "get", "--path", "backup.password").stdout.strip() == WITH_COPY["password"]
 
 
+@pytest.mark.long  # it needs the repository's history, which the workflows do not fetch
 def test_the_sandbox_leaves_a_file_that_only_todays_code_refuses_to_an_older_release(recorded, tmp_path):
     settings = edited(SMALL, {"backup": {"s3": S3, "every": 3600}})
     with pytest.raises(ConfigError):
