@@ -22,6 +22,9 @@ def assert_only_the_node_learns_it(stack):
     assert "canary" in stack.sent("dev-general-1-join")
     (step,) = (r for r in stack.resources() if r["urn"].endswith("::dev-general-1-upgrade-node"))
     assert "ciphertext" in step["inputs"]["stdin"]
+    records = {r["urn"].rpartition("-")[2]: r["inputs"]["input"] for r in stack.resources() if "Stash" in r["type"]}
+    for digests in (records["planned"]["settings"], records["started"]["nodes"], records["settled"]["nodes"]):
+        assert "ciphertext" in digests
 
 
 def set_secret(stack, path, value, *flags):
