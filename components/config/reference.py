@@ -55,7 +55,7 @@ A whole block in quotes, or set as one secret, is refused too. `pulumi config se
 def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
-    if isinstance(field.json_schema_extra, dict):  # it has the default as it would be typed
+    if isinstance(field.json_schema_extra, dict) and "default" in field.json_schema_extra:  # as it would be typed
         return f"`{field.json_schema_extra['default']}`"
     if field.default in (None, (), {}) or isinstance(field.default, Block):
         return ""
