@@ -43,6 +43,7 @@ class _Proxmox(LanKind):
             request.state,
             request.opts,
             rebuilds=request.rebuilds,
+            given_up=request.given_up,
         ).machines
 
 

@@ -44,6 +44,7 @@ class VirtualMachines(ComponentResource):
     :param known: The nodes that exist already.
     :param state: What exists already: the VMs, and the addresses that DHCP gave.
     :param rebuilds: The machines that `maintenance.rebuild` has named.
+    :param given_up: The nodes whose data disks may be deleted with their VMs.
     """
 
     def __init__(
@@ -57,10 +58,12 @@ class VirtualMachines(ComponentResource):
         opts: ResourceOptions | None = None,
         *,
         rebuilds: Mapping[str, Rebuild] | None = None,
+        given_up: Container[str] = (),
     ) -> None:
         super().__init__("keelyard:proxmox:VirtualMachines", name, None, opts)
         assert config.proxmox
         self._config, self._settings, self._keys, self._known = config, config.proxmox, keys, known
+        self._protected = {node.name for node in nodes if keeps_disks(config, node) and node.name not in given_up}
         given: Any = self.get_provider("proxmoxve:index:Provider")
         if not (token := given and wait_for(given.api_token)):
             refuse(credentials.problems(config.proxmox))
@@ -133,7 +136,7 @@ class VirtualMachines(ComponentResource):
                 # Clones at once time out on locks.
                 depends_on=[*(machine.resource for machine in self.machines[-1:]), *rebuild.after],
                 ignore_changes=hardware.KEPT_AS_MADE.split(),
-                protect=(keeps_disks(self._config, node) and not may_be_half_made) or None,
+                protect=(node.name in self._protected and not may_be_half_made) or None,
                 delete_before_replace=True,
                 replace_on_changes=None if node.name in self._known else [HALF_MADE],
                 replacement_trigger=f"{node.vm_id} {node.address}{rebuild.suffix}",

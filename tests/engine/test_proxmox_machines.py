@@ -69,10 +69,19 @@ def test_a_vm_with_a_data_disk_goes_only_once_the_file_gives_the_disk_up(recorde
         {"maintenance.rebuild": {"dev-general-1": "1"}},
         {"pools.general.dataDisks": []},
     ):
-        assert "`deleteWithNode: true`" in stack.refuses(edit)
+        assert "maintenance.allowDataLoss" in stack.refuses(edit)
     stack.up("--replace", stack.urn("VmLegacy", "dev-general-1"), succeeds=False)
     stack.destroy(succeeds=False)
     assert stack.steps == []
     stack.edit({"pools.general.dataDisks": [{**DISK, "deleteWithNode": True}]}).up()
     stack.destroy()
     assert "300" not in stack.home.read("proxmox")["vms"]
+
+
+def test_consent_lets_one_vm_go_with_its_disk_and_not_the_vm_that_replaces_it(recorded):
+    stack = recorded(edited(SMALL, {"pools.general.dataDisks": [DISK]}))
+    stack.up()
+    stack.edit({"maintenance.allowDataLoss": "dev-general-1-data"}).up()
+    assert "replaced dev-general-1" in stack.edit({"maintenance.rebuild": {"dev-general-1": "1"}}).up().changes
+    assert "would be deleted with its machine" in stack.refuses({"pools.general": GONE, "maintenance.rebuild": GONE})
+    stack.assert_settled()
