@@ -90,6 +90,8 @@ class Addons(ComponentResource):
 
     def _apply(self, prefix: str, manifest: Manifest, lifetime: Resource | None, after: list[Resource]) -> Resource:
         options = ResourceOptions(parent=self, provider=self.provider, depends_on=after, deleted_with=lifetime)
+        if manifest["kind"] == "Namespace":  # deleting it would delete whatever others have put there
+            options.retain_on_delete = True
         return apply(f"{prefix}-{manifest['metadata']['name']}", manifest, options)
 
     def _patch(

@@ -3,8 +3,8 @@
 The binding is recorded, so it outlives a failed run. Whatever gets the same name later holds other data.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ..config import Node, Problem
 from ..config.errors import nearest
@@ -19,12 +19,13 @@ def disk_name(node: str, disk: str) -> str:
     return f"{node}-{disk}"
 
 
-def in_state(nodes: Mapping[str, Record], machines: Mapping[str, str]) -> Things:
-    """Returns the nodes that earlier runs have made, and their disks. `machines` has each node's label."""
+def in_state(records: Iterable[Record], machines: Mapping[str, str]) -> Things:
+    """Returns the nodes that have joined, and the disks that any record gives them. `machines` has their labels."""
     things: Things = {}
-    for node, record in nodes.items():
-        for name in (node, *(disk_name(node, disk) for disk in record.get("disks", ()))):
-            things[name] = {data_id(name, machines.get(node, ""))}
+    for record in records:
+        for node in record.get("nodes", {}).keys() & machines.keys():
+            disks = (disk_name(node, disk) for disk in record["nodes"][node].get("disks", ()))
+            things |= {name: {data_id(name, machines[node])} for name in (node, *disks)}
     return things
 
 
@@ -51,6 +52,7 @@ def in_cluster(picture: Picture) -> Things | Unknown:
 class Consent:
     bound: dict[str, list[str]]  # by name, as it is recorded. A name that could not be bound is left out
     stored: Things
+    machines: Mapping[str, str] = field(default_factory=dict)  # each node's label, as the state has it
 
     @property
     def ids(self) -> frozenset[str]:

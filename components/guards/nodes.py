@@ -22,8 +22,8 @@ def local_volumes(going: Collection[str], allowed: consent.Consent) -> Iterator[
 
     async def refusals(api: Api) -> list[str]:
         picture, found = await observe(api, "volumes"), []
-        for name in sorted(known(picture.nodes).keys() & going):
-            if refusal := volumes.why_it_must_stay(picture, name, allowed.ids):
+        for name in sorted(going):
+            if refusal := volumes.why_it_must_stay(picture, name, allowed.ids, allowed.machines.get(name, "")):
                 titles = (volume.title for volume in volumes.held_by(picture, name))
                 if not allowed.bound.keys().isdisjoint([name, *titles]):
                     refusal += (

@@ -1,6 +1,7 @@
 """Chooses the guards of a run, and binds `maintenance.allowDataLoss`, from the file and what earlier runs left."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pulumi import log, runtime
 
@@ -27,17 +28,18 @@ async def _things(api: Api) -> consent.Things | Unknown:
 def bind_consent(
     config: StackConfig,
     nodes: Sequence[Node],
-    known: Mapping[str, Record],
+    records: Sequence[Record],
     recorded: Mapping[str, Sequence[str]],
     state: LastState,
     access: Access | None,
 ) -> consent.Consent:
-    """Asks the cluster only about a name that is new. `known` has the records of the nodes that may have joined."""
+    """Asks the cluster only about a name that is new. `records` are those of earlier runs."""
     names = config.maintenance.allow_data_loss
     if not names:
         return consent.Consent({}, {})
+    known = {node for record in records for node in record.get("nodes", ())}
     machines = {node: label_of(ids[0]) for node in known if (ids := state.triggers(f"{node}-join"))}
-    stored = consent.in_state(known, machines)
+    stored = consent.in_state(records, machines)
     found = live.ask(access, _things) if known and not recorded.keys() >= {*names} else {}
     allowed = consent.bind(names, nodes, recorded, stored, found)
     if not isinstance(found, Unknown):
@@ -47,7 +49,7 @@ def bind_consent(
             remedy = "Remove that name until the API answers"
             refuse([Problem(consent.PATH, f"{unbound} could not be looked up. {found.reason.rstrip('.')}. {remedy}")])
         log.warn(f"This preview could not look up {unbound}. `pulumi up` asks again. {found.reason}")
-    return allowed
+    return replace(allowed, machines=machines)
 
 
 def of_run(

@@ -11,7 +11,9 @@ from .api import Answer, Api
 from .observe import listed, observe
 from .picture import Wanted
 
-_FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data")
+# Without --force, kubectl also refuses a pod that is ending and one whose DaemonSet is gone, which a dead node keeps for
+# ever. So `why_not_to_drain` looks for the pods that would be lost, before each call.
+_FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
 _OUT_OF_TIME = re.compile(r"global timeout reached|rate limiter Wait|when waiting for pod")
 _SLICE = 30  # seconds, after which the node is looked at again
 
@@ -80,11 +82,9 @@ async def drain(api: Api, wanted: Wanted, node: str) -> None:
     reasons: list[str] = []
 
     async def evict(seconds: int, *flags: str) -> bool:
-        is_down, pods = await _is_down(api, node), await movable_pods(api, node)
-        if not wanted.is_forced(node) and (refusal := why_not_to_drain(node, pods)):
+        is_down = await _is_down(api, node)
+        if not wanted.is_forced(node) and (refusal := why_not_to_drain(node, await movable_pods(api, node))):
             raise Failure(f"{refusal}. No machine was deleted.")
-        if not all(pod.has_controller for pod in pods):  # kubectl refuses even one that is ending
-            flags = (*flags, "--force")
         timeout = f"--timeout={min(seconds, 3) if is_down else seconds}s"
         answer = await api.kubectl("drain", node, *_FLAGS, *flags, timeout, seconds=seconds + 15)
         reasons.append(_refusal(answer))

@@ -28,7 +28,9 @@ _FIXED = "-fixed-settings"
 
 
 def _stashes(state: LastState) -> dict[str, Any]:
-    return {name: revealed(outputs["input"]) for name, outputs in state.of_type("keelyard:index:Cluster$pulumi:index:Stash")}
+    return {
+        name: revealed(outputs["input"]) for name, outputs in state.of_type("keelyard:index:Cluster$pulumi:index:Stash")
+    }
 
 
 def first_name(name: str, config: StackConfig, opts: pulumi.ResourceOptions | None, state: LastState) -> str:
@@ -63,7 +65,7 @@ class History:
         self.access = self.state.access(name)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
         recorded = planned.get("allowDataLoss", {})
-        self.consent = guards.bind_consent(config, nodes, self.nodes, recorded, self.state, self.access)
+        self.consent = guards.bind_consent(config, nodes, [settled, started], recorded, self.state, self.access)
         snapshot = config.restore.snapshot if config.restore else ""
         self.behind = Behind(self.state, self.access, restores=snapshot not in ("", settled.get("snapshot")))
         self.rebuilds = Rebuilds(config, nodes, self.state, self.access, planned.get("rebuilds", {}), self.consent.ids)

@@ -19,21 +19,22 @@ ON_PROXMOX = edited(
 
 
 class Runs:
-    """Edits a stack file, and keeps what a finished run would record."""
+    """Edits a stack file, and keeps what a run would record."""
 
     def __init__(self, settings):
-        self.settings, self.settled, self.bound, self.machine = settings, {}, {}, "first"
+        self.settings, self.started, self.settled, self.bound, self.machine = settings, {}, {}, {}, "first"
         assert self.up({}) == ""
 
-    def up(self, changes):
+    def up(self, changes, fails=False):
         config = parse(edited(self.settings, changes), default_name="dev")
         nodes, known = plan_nodes(config), self.settled.get("nodes", {})
-        stored = consent.in_state(known, dict.fromkeys(known, self.machine))
+        stored = consent.in_state([self.settled, self.started], dict.fromkeys(known, self.machine))
         allowed = consent.bind(config.maintenance.allow_data_loss, nodes, self.bound, stored, {})
         if problems := list(edits.disks.problems(config, nodes, self.settled, [], allowed)):
             return problems[0].message
         self.settings, self.bound = edited(self.settings, changes), allowed.bound
-        self.settled = edits.record(config, nodes) | {"givenUp": edits.disks.given_up(config, nodes, allowed)}
+        self.started = edits.record(config, nodes) | {"givenUp": edits.disks.given_up(config, nodes, allowed)}
+        self.settled = self.settled if fails else self.started
         return ""
 
 
@@ -46,9 +47,10 @@ def test_a_new_mount_deletes_no_hetzner_volume():
     assert runs.up({DISKS: [{**moved, "name": "data"}]}) == ""
 
 
-def test_consent_ends_with_the_disk_that_it_named():
+def test_consent_survives_a_failed_run_and_ends_with_the_disk_that_it_named():
     runs = Runs(ON_HETZNER)
-    assert runs.up({DISKS: [], "maintenance.allowDataLoss": DISK}) == ""
+    assert runs.up({DISKS: [], "maintenance.allowDataLoss": DISK}, fails=True) == ""
+    assert runs.up({}) == ""
     assert runs.up({DISKS: ON_HETZNER["pools"]["general"]["dataDisks"]}) == ""
     assert "it would be deleted" in runs.up({DISKS: []})
 

@@ -93,3 +93,10 @@ def test_consent_survives_a_failed_run_and_ends_with_the_machine(stack):
     said = stack.refuses({"pools.general.count": 0, "maintenance.rebuild": GONE})
     assert f"{WORKER} holds the local volumes pvc-2" in said
     assert "stands for what had that name then" in said
+
+
+def test_deleting_its_node_by_hand_gives_up_no_volume(stack):
+    plant(stack, nodes={CONTROL: stack.model().nodes[CONTROL]})
+    removal = {"pools.general.count": 0, "maintenance": GONE}
+    assert f"{WORKER} holds the local volumes pvc-2" in stack.refuses(removal)
+    stack.edit(removal).edit({"maintenance.allowDataLoss": "pvc-2"}).preview()

@@ -15,6 +15,7 @@ install -d -m 700 /var/lib/etcd
 mv "$STATE/restored/member" /var/lib/etcd/member
 # kubeadm would overwrite the snapshot's settings of kube-proxy with its defaults. A later step sees to its version.
 kubeadm_init --ignore-preflight-errors DirAvailable--var-lib-etcd --skip-phases addon/kube-proxy
+upload_settings # kubeadm has noted there that the cluster has no kube-proxy
 # The snapshot may know this name as another machine.
 kube label node "$NODE" --overwrite "keelyard/machine=$MACHINE"
 record_membership

@@ -18,12 +18,19 @@ def titles(volumes: list[Volume]) -> str:
     return named if len(volumes) <= _MOST_NAMED else f"{named} and {len(volumes) - _MOST_NAMED} more"
 
 
-def why_it_must_stay(picture: Picture, node: str, may_lose: Container[str]) -> str:
-    """Returns the refusal to delete the node, or nothing if that loses only what may be lost."""
+def why_it_must_stay(picture: Picture, node: str, may_lose: Container[str], last_machine: str = "") -> str:
+    """Returns the refusal to delete the node, or nothing if that loses only what may be lost.
+
+    `last_machine` is the label that its Node had, for when that Node has been deleted.
+    """
     seen = known(picture.nodes).get(node)
-    machine = seen.machine if seen else ""
-    kept = [volume for volume in held_by(picture, node) if data_id(volume.uid, machine) not in may_lose]
-    if not kept or data_id(node, machine) in may_lose:
+    machines = [seen.machine] if seen else [last_machine, ""]
+
+    def is_given_up(thing: str) -> bool:
+        return any(data_id(thing, machine) in may_lose for machine in machines)
+
+    kept = [volume for volume in held_by(picture, node) if not is_given_up(volume.uid)]
+    if not kept or is_given_up(node):
         return ""
     return (
         f"{node} holds the local volumes {titles(kept)}. Move their data and free them (docs/addons.md#volumes). "
