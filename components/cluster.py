@@ -82,7 +82,17 @@ class Cluster(ComponentResource):
         admitted = [kubeadm.admitted, *kubeadm.policy_switched, *kubeadm.window.rights]
         retained = optional_steps.retain_volumes(kubeadm.context, storage_classes(config), kubeadm.admitted)
         addons = Addons(
-            name, config, site, kubeconfig, cluster_id, kubeadm.lifetime, admitted, inside, crds=crds, retained=retained
+            name,
+            config,
+            site,
+            kubeconfig,
+            cluster_id,
+            kubeadm.lifetime,
+            admitted,
+            inside,
+            crds=crds,
+            retained=retained,
+            unretained=history.unretained,
         )
         install_apps = partial(workloads.install_apps, name, apps, kubeadm, addons.provider, opts=inside)
         placed = [*addons.resources, *addons.label(site.machines, kubeadm.joined)]

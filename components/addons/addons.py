@@ -29,6 +29,7 @@ class Addons(ComponentResource):
     :param after: The API answers once these are done.
     :param crds: By add-on, the step that installs its CRDs.
     :param retained: The step after which the cluster's storage classes keep their volumes.
+    :param unretained: By resource name, the namespaces that Pulumi would delete if this run did not declare them.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Addons(ComponentResource):
         *,
         crds: Mapping[str, Resource] | None = None,
         retained: CustomResource | None = None,
+        unretained: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__("keelyard:addons:Addons", name, None, opts)
         self._stack = config.name
@@ -75,6 +77,11 @@ class Addons(ComponentResource):
                 needs += secret if any(manifest is reader for reader in readers) else []
                 made.append((manifest, self._apply(f"{name}-{addon}", manifest, lifetime, needs)))
             self.resources += [resource for _, resource in made]
+        declared = {one["metadata"]["name"] for own in wanted.values() for one in own if one["kind"] == "Namespace"}
+        for resource_name, namespace in (unretained or {}).items():
+            if namespace not in declared:
+                left = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+                self._apply(resource_name.removesuffix(f"-{namespace}"), left, lifetime, [])
         if config.ingress.controller == "nginx" and not config.join:
             pulumi.log.warn(_RETIRED)
         self.register_outputs({"installed": sorted(wanted)})

@@ -29,6 +29,11 @@ def completed(record: Record, addons: Iterable[Mapping[str, Any]]) -> Record:
     return {**record, "ingress": controller, "networkPolicy": "network-policy" in images}
 
 
+def namespaces(addons: Iterable[tuple[str, str, Mapping[str, Any]]]) -> dict[str, str]:
+    """By resource name. Those releases saved no `retainOnDelete` for them, so they must be declared once more."""
+    return {name: one["metadata"]["name"] for name, _, one in addons if one.get("kind") == "Namespace"}
+
+
 def unnamed_controller(config: StackConfig, before: Record) -> Iterator[Problem]:
     """Stops a file that got ingress-nginx by default, as it would now switch the cluster to Traefik."""
     if before["ingress"] in ("nginx", "") and not config.join and "controller" not in config.ingress.model_fields_set:

@@ -11,8 +11,8 @@ from .api import Answer, Api
 from .observe import listed, observe
 from .picture import Wanted
 
-# Without --force, kubectl also refuses a pod that is ending and one whose DaemonSet is gone, which a dead node keeps for
-# ever. So `why_not_to_drain` looks for the pods that would be lost, before each call.
+# Without --force, kubectl also refuses a pod that is ending and one whose DaemonSet is gone, and a dead node never
+# loses those. So `why_not_to_drain` looks for the pods that would be lost, before each call.
 _FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
 _OUT_OF_TIME = re.compile(r"global timeout reached|rate limiter Wait|when waiting for pod")
 _SLICE = 30  # seconds, after which the node is looked at again

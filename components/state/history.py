@@ -62,6 +62,8 @@ class History:
         refuse(edits.renamed(config, first))
         has_older_defaults, has_older_digests = edits.older.is_older(started), edits.older.is_older(settled)
         started, settled = self._completed(started), self._completed(settled)
+        addons = self.state.objects("keelyard:addons:Addons", name) if has_older_digests else ()
+        self.unretained = edits.older.namespaces(addons)
         self.access = self.state.access(name)
         self.nodes: dict[str, Any] = settled.get("nodes", {}) | started.get("nodes", {})
         recorded = planned.get("allowDataLoss", {})

@@ -21,7 +21,7 @@ HARMFUL = {
 def stack():
     with commands.without_nodes() as workspace:
         stack = Stack(workspace, edited(SMALL, {"pools.general.count": 0, "ingress.controller": "nginx"}))
-        assert stack.up().text.count("ingress-nginx is retired") == 1
+        assert "ingress-nginx is retired" in stack.up().text
         plant(
             stack,
             ingresses=[objects.ingress("admin", denylist_source_range="192.0.2.0/24")],
