@@ -86,7 +86,7 @@ class Site(Cluster):
 @pytest.fixture(scope="module")
 def cluster(workspace, tmp_path_factory):
     light = {"pools.general": GONE, "ingress.controller": "none", "kubernetes.networkPolicy": False}
-    settings = edited(PROXMOX, {"pools.control.count": 1, "addons.metricsServer": False, **light})
+    settings = edited(PROXMOX, {"pools.control.count": 1, "addons.localPath": True, **light})
     cluster = Site(workspace, settings, project=released.checkout(KEPT_NO_NOTES, tmp_path_factory.mktemp("release")))
     cluster.file = tmp_path_factory.mktemp("apps") / "objects.yaml"
     cluster.source = workloads.publish_chart(cluster, CHART)
