@@ -26,8 +26,8 @@ _SECRETS = """## Secrets
 A credential must be a secret, set with `pulumi config set --secret --path PATH`. These are credentials:
 
 - {credentials} and `hcloud:token`.
-- Within the settings that may be secrets: a private key, an address with a password, and any text whose key ends in
-  `password`.
+- Within the settings that may be secrets: a private key, an address with a password, and any value whose key ends in
+  `password`, `token`, `apiKey` or `clientSecret`.
 
 These settings may be secrets, except for the flags {flags}: {kept}.
 

@@ -16,6 +16,8 @@ from .stack import StackConfig
 
 Path = tuple[str | int, ...]
 
+CREDENTIAL_ENDINGS = ("password", "token", "apikey", "clientsecret")
+
 # Each stands for all that is below it. tests/engine/test_secrets.py looks for each in the state.
 KEPT_SECRET = (
     "apps.charts.*.values",
@@ -102,9 +104,12 @@ def is_credential(path: Path, value: Any) -> bool:
     setting = _setting_at(path)
     if setting and _holds_secret_text(setting.annotation):
         return True
-    if not isinstance(value, str) or not may_be_secret(path):
+    text = str(value)
+    if text.lower() in ("true", "false") or not may_be_secret(path):
         return False
-    return fold(path[-1]).endswith("password") or bool(PRIVATE_KEY.search(value) or _PASSWORD_IN_URL.search(value))
+    names_a_key = any(fold(key).endswith("secretkeys") for key in path)  # of a Secret that exists
+    is_named_so = fold(path[-1]).endswith(CREDENTIAL_ENDINGS) and isinstance(value, str | int) and not names_a_key
+    return is_named_so or bool(PRIVATE_KEY.search(text) or _PASSWORD_IN_URL.search(text))
 
 
 def addresses_with_logins(settings: Mapping[str, Any]) -> Iterator[Path]:

@@ -17,7 +17,7 @@ def describe(new: Record, started: Record, settled: Record, snapshot: str, rebui
     nodes, before = new["nodes"], settled.get("nodes", {})
     staying = [name for name in nodes if name in before]
     if snapshot and new["restores"] != settled.get("restores"):
-        named = "the newest snapshot in the bucket, as no control plane named one" if snapshot == "latest" else snapshot
+        named = "the newest snapshot that can be found" if snapshot == "latest" else snapshot
         yield f"Restore: the cluster goes back to {named}. All that was written since is lost."
     for name in rebuilt:
         yield f"Rebuild: {name}{', once drained and out of the cluster' * (name in nodes)}. Its disk is lost."

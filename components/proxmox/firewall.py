@@ -10,6 +10,7 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 from ..config import Node, Problem, StackConfig, plan_nodes
+from ..config.checks.lan import TUNNEL_PORT, has_public_address
 from . import placement
 from .inventory import Firewall
 
@@ -49,6 +50,12 @@ def _needed(config: StackConfig, node: Node, peers: Sequence[Node]) -> Iterator[
     for direction in ("in", "out"):
         if config.kubernetes.cni == "flannel":
             yield direction, _Traffic("pods' traffic", "udp", 8472), peers
+        if has_public_address(node):
+            yield (
+                direction,
+                _Traffic("WireGuard", "udp", TUNNEL_PORT),
+                [peer for peer in peers if has_public_address(peer)],
+            )
         if node.is_control_plane:
             yield direction, _Traffic("etcd", "tcp", 2379), control_planes
             yield direction, _Traffic("etcd", "tcp", 2380), control_planes

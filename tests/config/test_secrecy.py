@@ -84,15 +84,24 @@ def test_the_command_is_for_the_key_as_it_was_typed_and_for_this_project(load):
     assert """--secret --path 'keelyard:kubernetes.registries["r.example.com:5000"].Password'`""" in said
 
 
-@pytest.mark.parametrize("values", [{"adminPassword": "hunter2"}, {"key": KEY}, {"db": "postgres://u:hunter2@db/a"}])
+@pytest.mark.parametrize(
+    "values",
+    [{"adminPassword": "hunter2"}, {"api_token": "hunter2"}, {"key": KEY}, {"db": "postgres://u:hunter2@db/a"}],
+)
 def test_a_charts_value_that_is_plainly_a_credential_must_be_a_secret(load, values):
     ((key, value),) = values.items()
     assert refusal(load, {"apps.charts.a": {**CHART, "values": values}}).keys() == {f"apps.charts.a.values.{key}"}
     assert load({"apps.charts.a": {**CHART, "values": {key: Secret(value)}}}).apps.charts["a"].values == values
 
 
+def test_a_password_of_digits_is_a_credential_too(load):
+    chart = {**CHART, "values": {"password": 123456}}
+    assert refusal(load, {"apps.charts.a": chart}).keys() == {"apps.charts.a.values.password"}
+
+
 def test_a_charts_value_that_only_looks_like_one_may_be_plain(load):
     values = {"password": "", "usePassword": True, "db": "postgres://u:$(PW)@db/a", "git": "ssh://git@host/a"}
+    values |= {"mountToken": "false", "existingSecretKeys": {"password": "password"}}
     assert load({"apps.charts.a": {**CHART, "values": values}}).apps.charts["a"].values == values
 
 

@@ -63,6 +63,8 @@ def tutorials_acl():
                 roles[role] = privileges.split()
             case ["pveum", "acl", "modify", path, "--users", "keelyard@pve", "--roles", role]:
                 acl[path] = roles[role]
+            case ["pvesm", "add", "dir", name, "--path", _, "--content", "import"]:
+                assert f"imageDatastore: {name}" in manual.marked(TUTORIAL, "stack-file")
             case words:
                 assert words[:2] == ["pveum", "user"] and "keelyard@pve" in words
     return acl

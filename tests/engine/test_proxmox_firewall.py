@@ -64,6 +64,17 @@ def test_what_is_sure_to_be_blocked_is_named(rules, blocked):
     assert blocked in said("control-1", rules)
 
 
+def test_nodes_with_public_addresses_need_the_tunnels_port():
+    def public(rules):
+        pool = {"role": "control-plane", "count": 3, "firstAddress": "198.18.0.11/24"}
+        places = {"proxmox.network.gateway": "198.18.0.1", "apiEndpoint.virtualIp": "198.18.0.10"}
+        config = parse(edited(PROXMOX, {"pools": {"control": pool}, "ingress": {}, **places}), default_name="dev")
+        return [one.message for one in firewall.problems(config, plan_nodes(config)[0], Firewall({}, rules, None))]
+
+    assert "incoming udp 51825 (WireGuard)." in public(BY_PORT)[0]
+    assert public([*BY_PORT, rule(proto="udp", dport="51825")]) == []
+
+
 def test_the_options_count_too():
     assert said("control-1", [], policy_in="ACCEPT") == ""
     assert "blocks outgoing" in said("general-1", [LAN], policy_out="DROP")

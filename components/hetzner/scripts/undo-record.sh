@@ -8,7 +8,8 @@ url="${HCLOUD_ENDPOINT:-https://api.hetzner.cloud/v1}/zones/$RECORD_ZONE/rrsets/
 
 fail() {
   echo "The A record of $record may still point at $RECORD_ADDRESS. $1" >&2
-  echo "Then run the command again. To leave the record as it is, first run pulumi up with hetzner.dnsRecords: false." >&2
+  echo "Then run the command again. To leave the record as it is, first drop this step: pulumi state delete URN." >&2
+  echo "pulumi stack --show-urns lists its URN, which ends in -undo." >&2
   exit 1
 }
 
