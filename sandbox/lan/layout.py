@@ -51,7 +51,9 @@ def lay_out_lan(home: Home, plan: Record) -> None:
     first = _routers(home)[0]
     offer = [f"--dhcp-range={first.network[0]},static,{first.netmask},1h", f"--dhcp-option=6,{network.SERVICES}"]
     dns.serve_leases(home, BRIDGE, None, f"--interface={BRIDGE}", *offer)
-    dns.serve_names(home, f"lan-{plan['stack']}", plan["names"])
+    with home.edit("lan") as lan:  # a host that has left the stack file is still reset, under its name
+        names = lan["names"] = lan.get("names", {}) | plan["names"]
+    dns.serve_names(home, "lan", names)
     for address, host in plan["hosts"].items():
         _boot_host(home, address, host)
     if plan["balancer"]:
