@@ -158,3 +158,24 @@ def test_without_apps_what_was_made_is_gone_and_what_was_taken_over_is_put_back(
     assert "keelyard-original" not in cluster.kubectl("get", "secrets", "-n", "kube-system")
     eventually(lambda: cluster.get("deployment", "-n", "kube-system", "coredns")["status"].get("readyReplicas") == 2)
     cluster.assert_settled()
+
+
+def test_a_new_api_version_is_no_replacement_and_a_custom_resource_leaves_without_its_crd(cluster):
+    def autoscaler(version):
+        spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"}, "maxReplicas": 2}
+        return thing("HorizontalPodAutoscaler", "a", f"autoscaling/{version}", spec=spec)
+
+    crd, coupon = yaml.safe_load(workloads.CRD), thing("Coupon", "spring", "example.com/v1")
+    cluster.list_objects(autoscaler("v1"), crd, coupon).edit({"apps.manifests": [str(cluster.file)]}).up()
+    first = cluster.get("hpa", "a")["metadata"]["uid"]
+    cluster.get("coupon", "spring")
+    cluster.list_objects(autoscaler("v2")).edit({"apps.charts.last": cluster.chart(config_map("last"))}).up()
+    assert cluster.get("hpa", "a")["metadata"]["uid"] == first
+    assert cluster.get("coupons")["items"] == []
+
+
+def test_a_removal_is_previewed_and_the_stack_destroyed_without_the_api(cluster):
+    cluster.inside("kill", "dev-control-1")
+    assert "Remove from apps.manifests: HorizontalPodAutoscaler a." in cluster.edit({"apps": GONE}).preview().text
+    cluster.destroy()
+    assert cluster.machines() == set()

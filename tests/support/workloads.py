@@ -8,9 +8,7 @@ import yaml
 from . import manual
 
 SITE = "raw.githubusercontent.com/example"
-_CHART = {
-    "Chart.yaml": "{apiVersion: v2, name: shop, version: 1.2.3}",
-    "crds/coupons.yaml": """
+CRD = """
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: coupons.example.com}
@@ -19,7 +17,10 @@ spec:
   scope: Namespaced
   names: {kind: Coupon, plural: coupons}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
-""",
+"""
+_CHART = {
+    "Chart.yaml": "{apiVersion: v2, name: shop, version: 1.2.3}",
+    "crds/coupons.yaml": CRD,
     "templates/hook.yaml": """
 apiVersion: v1
 kind: ConfigMap
