@@ -1,5 +1,6 @@
 """The steps that compare the stack file with the live cluster. What they decide is in membership/."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,12 @@ from ..state.private import value_of
 from . import copies
 from .api import Shell
 from .context import Context
+from .leavers import leaving_control_planes
+
+# When a virtual address moves, Pulumi's Kubernetes provider keeps its connection to the old control plane, and its next
+# patch fails with a reset. client-go pings a connection after 30 idle seconds, and so drops it
+# (k8s.io/apimachinery: readIdleTimeoutSeconds in pkg/util/net/http.go).
+_STALE_CONNECTION_SECONDS = 32
 
 
 def _mark(context: Context, *reasons: object) -> Output[str]:
@@ -102,7 +109,9 @@ def remove_nodes(context: Context, *after: Resource) -> Stash:
 
     async def work(say: Say) -> None:
         await steps.remove_nodes(await context.applier("remove-nodes", say, *context.workers))
-        await copies.inherit(context, say)
+        address_may_have_moved = context.endpoint.is_virtual and leaving_control_planes(context)
+        pause = _STALE_CONNECTION_SECONDS if address_may_have_moved else 0
+        await asyncio.gather(copies.inherit(context, say), asyncio.sleep(pause))
         had_disks = [name for name in context.leaving if context.history.nodes.get(name, {}).get("disks")]
         if access := context.history.access:
             await flush_disks(access, had_disks, say)
