@@ -29,7 +29,7 @@ def read_apps(config: StackConfig, name: str, state: LastState) -> Bundle | None
     taken = _addons_objects(config)
     bundle = files.read(config.apps, Path(pulumi.get_root_directory() or Path.cwd()), taken)
     installed = {files.Identity.of(one) for *_, one in state.objects("keelyard:addons:Addons", name)}
-    refuse(files.in_the_way(config.apps, bundle, installed - taken))
+    refuse(files.in_the_way(bundle, installed - taken))
     return bundle
 
 

@@ -69,7 +69,7 @@ class Apps(ComponentResource):
         self._is_finished = self._saved.summary.finished == self._plan.revision
         self._announce()
 
-        namespaces = {one: manifest for one, manifest in bundle.objects.items() if one.kind == "Namespace"}
+        namespaces = {one: manifest for one, manifest in bundle.objects.items() if one.qualified_kind == "namespace"}
         built_in = {one: bundle.objects[one] for one in bundle.objects if one.is_built_in and one not in namespaces}
         custom = {one: manifest for one, manifest in bundle.objects.items() if not one.is_built_in}
 
@@ -170,7 +170,8 @@ class Apps(ComponentResource):
             "skipAwait": self._context.config.kubernetes.cni == "none",
             "maxHistory": 10,
         }
-        resource, release = f"{self._name}-{name}", Release(chart.namespace, name)
+        release = Release(chart.namespace, name)
+        resource = self._saved.resource_of(release)
         is_installed = release in self._saved.summary.releases
         work = self._custody.before_upgrade if is_installed else helm.require_free
         guard = hooks.before(resource, self._with_api("chart", partial(work, release=release)))

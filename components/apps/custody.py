@@ -19,10 +19,10 @@ from .plan import Plan, Release
 _LEFT_AS_THEY_ARE = ("PersistentVolumeClaim", "PersistentVolume")  # an earlier size or reclaim policy could do harm
 
 
-async def _delete(api: Api, objects: Collection[Identity]) -> None:
+async def _delete(api: Api, objects: Collection[Identity], *, waits_for_pods: bool) -> None:
     await live.spare_claims_of_stateful_sets(api, objects)
     # Custom resources go first, while the controllers that their finalizers wait for still run.
-    await live.delete(api, sorted(objects, key=lambda one: one.is_built_in))
+    await live.delete(api, sorted(objects, key=lambda one: one.is_built_in), waits_for_pods=waits_for_pods)
 
 
 @dataclass
@@ -113,7 +113,7 @@ class Custody:
         """Deletes an object whose edit needs a new one, such as a Job, if Keelyard made it."""
         for found in (await live.look(api, [identity])).values():
             if identity.kind not in HOLD_DATA and (await Ledger.read(api)).has_made(found):
-                await _delete(api, [identity])
+                await _delete(api, [identity], waits_for_pods=True)
 
     async def finish(self, api: Api) -> None:
         """Removes the objects that have left the manifests, and readies the charts that have left for Pulumi."""
@@ -160,7 +160,7 @@ class Custody:
                 await self._put_back(api, identity, found, await ledger.original(found))
             elif identity.kind not in HOLD_DATA:
                 doomed.append(identity)
-        await _delete(api, doomed)
+        await _delete(api, doomed, waits_for_pods=False)
         await live.delete(api, await live.look(api, originals))
         for identity in set(self.plan.leaving_objects).difference(renamed):
             ledger.forget(identity)

@@ -138,11 +138,10 @@ def read(apps: Apps, root: Path, taken: Collection[Identity] = ()) -> Bundle:
     return bundle
 
 
-def in_the_way(apps: Apps, bundle: Bundle, leaving: Collection[Identity]) -> Iterator[Problem]:
+def in_the_way(bundle: Bundle, leaving: Collection[Identity]) -> Iterator[Problem]:
     """Pulumi deletes last, so an add-on that leaves in this run would take the apps' objects with it."""
-    used = {one.namespace for one in bundle.objects} | {chart.namespace for chart in apps.charts.values()}
     for one in sorted(leaving):
-        if one in bundle.objects or (one.kind == "Namespace" and one.name in used):
+        if one in bundle.objects and one.kind != "Namespace":  # which an add-on leaves behind
             found = f"needs the {one.kind} {one.name}, which this run deletes with one of Keelyard's add-ons"
             yield Problem("apps", f"{found}. Run `pulumi up` without that app first, and then add it")
             return

@@ -93,13 +93,14 @@ async def rewrite(api: Api, identity: Identity, change: Callable[[Manifest], Man
                 raise
 
 
-async def delete(api: Api, identities: Iterable[Identity]) -> None:
-    """Deletes them in that order of kinds, and waits for their finalizers."""
+async def delete(api: Api, identities: Iterable[Identity], *, waits_for_pods: bool = True) -> None:
+    """Deletes them in that order of kinds, and waits for their finalizers. A pod on a dead node never goes."""
     groups = defaultdict[tuple[str, str], list[Identity]](list)
     for one in identities:
         groups[one.qualified_kind, one.namespace].append(one)
     for group in groups.values():
-        words = ("delete", "--ignore-not-found", f"--timeout={_SECONDS_TO_GO}s", *_address(group))
+        wait = f"--timeout={_SECONDS_TO_GO}s" if waits_for_pods or group[0].qualified_kind != "pod" else "--wait=false"
+        words = ("delete", "--ignore-not-found", wait, *_address(group))
         await _change(api, f"deleting the {', '.join(map(str, group))}", *words, seconds=_SECONDS_TO_GO + 20)
 
 

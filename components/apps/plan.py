@@ -70,8 +70,6 @@ def next_plan(saved: Saved, objects: Collection[Identity], charts: Mapping[Relea
     known_objects = {*saved.unlisted.values(), *last.objects, *unfinished.leaving_objects}
     known_releases = {*saved.releases, *last.releases, *unfinished.leaving_releases}
     chart_digests = {release.name: settings for release, settings in charts.items()}
-    # A program can't see a release that a new namespace has replaced, and that Pulumi has yet to uninstall.
-    known_releases |= {release for release in last.leaving_releases if release.name in chart_digests}
     changed = {name for name, settings in chart_digests.items() if last.chart_digests.get(name) != settings}
     maybe_removed = {*last.leaving_objects, *unfinished.returning_objects}
     plan = Plan(

@@ -24,6 +24,10 @@ def resource_name(cluster: str, identity: Identity) -> str:
     return f"{cluster}-{identity.qualified_kind}/{identity.namespace}/{name}"
 
 
+def _names_for(cluster: str, release: Release) -> tuple[str, str]:
+    return f"{cluster}-{release.name}", f"{cluster}-{release.name}/{release.namespace}"
+
+
 def has_had_apps(state: LastState, cluster: str) -> bool:
     return any(state.of_type(TYPE, named=[cluster]))
 
@@ -46,11 +50,16 @@ class SavedApps:
                     self.listed[identity] = objects.pop(key)
         self.unlisted = list(objects.values())
 
-        releases = []
+        self._cluster, self._releases = cluster, dict[Release, str]()
         for name, outputs in state.of_type(f"{TYPE}$kubernetes:helm.sh/v3:Release"):
             release = Release(revealed(outputs["namespace"]), revealed(outputs["name"]))
-            if name == f"{cluster}-{release.name}":
-                releases.append(release)
+            if name in _names_for(cluster, release):
+                self._releases[release] = name
         plan, done = Plan.read(state.mark(f"{cluster}-apps-plan")), str(state.mark(f"{cluster}-apps-done"))
         unlisted = {one.name: one.identity for one in self.unlisted}
-        self.summary = Saved(plan, int(done) if done.isdigit() else 0, self.listed.keys(), unlisted, releases)
+        self.summary = Saved(plan, int(done) if done.isdigit() else 0, self.listed.keys(), unlisted, self._releases)
+
+    def resource_of(self, release: Release) -> str:
+        """A chart that moves gets another name. Pulumi would uninstall a replaced one even after an undo."""
+        free = (name for name in _names_for(self._cluster, release) if name not in self._releases.values())
+        return self._releases.get(release) or next(free)

@@ -63,7 +63,10 @@ def _peers(context: Context) -> list[Login]:
 
 
 def leaving_holders(context: Context) -> list[Login]:
-    return [saved_login(context, name) for name in _record(context)["holders"] if name in context.leaving]
+    """Without workers, the control planes hold each other's copies."""
+    if not (workers := _record(context)["holders"]):
+        return list(leaving_control_planes(context))
+    return [saved_login(context, name) for name in workers if name in context.leaving]
 
 
 def _program(
@@ -182,13 +185,25 @@ async def inherit(context: Context, say: Say) -> None:
 
     heir = answering[0]
     await _collect_from_leavers(context, heir, say)
+    await _take_over(context, heir, kept_up, say)
+
+
+async def _take_over(context: Context, heir: Machine, kept_up: Sequence[str], say: Say) -> None:
+    """Fails if a holder that leaves may have the only copies. One that is down stops nothing."""
     doing = "taking over the snapshots of control planes that are gone"
+    leaving = [login.alias for login in leaving_holders(context)]
     try:
         said = await _request(
             context, heir.login, say, doing, "inherit", *kept_up, sends_to=_holders_for(context, heir)
         )
+        at_risk = [name for name in leaving if f"Not taken from {name}:" in said]
     except Failure as failure:
-        said = str(failure)
+        said, at_risk = str(failure), leaving
+    if at_risk and not context.config.backup.s3:
+        raise Failure(
+            f"{said}\nNo machine was deleted, as {at_risk[0]} may hold the only copies of some snapshots. Run pulumi "
+            f"up again. To give them up, first run `keelyard ssh {at_risk[0]} sudo rm -r /var/lib/keelyard/held`."
+        )
     if said:
         log.warn(f"{heir.name} could not take over all snapshots that other machines may hold. {said}")
 

@@ -11,7 +11,7 @@ from ..machine import Machine
 from ..membership import steps
 from ..membership.plan.disruption import Turn, turn_of
 from ..ssh import hooks
-from ..ssh.client import Say, Unreachable
+from ..ssh.client import Say
 from ..ssh.step import Data, Step
 from ..state.private import value_of, without_dependencies
 from . import etcd, node_data, runtime, settings
@@ -67,9 +67,9 @@ async def _snapshot_before_new_version(context: Context, machine: Machine, say: 
             if (await step.run(login, say, patience=20, advice="")).strip():
                 return
             reasons.append(f"{login.alias}: It is no member of the cluster.")
-        except Unreachable as failure:
+        except Failure as failure:
             reasons.append(str(failure))
-    remedy = f"No snapshot was taken, so {machine.name} has not joined. Start an old control plane, and run pulumi up."
+    remedy = f"No snapshot was taken, so {machine.name} has not joined. Mend an old control plane, and run pulumi up."
     raise Failure("\n".join([*reasons, remedy]))
 
 

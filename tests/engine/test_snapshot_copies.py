@@ -87,12 +87,29 @@ def test_prepared_control_planes_hold_for_each_other_and_take_a_snapshot_before_
     stack.up()
     assert holders_of(stack, "dev-control-2") == ["dev-control-1", "dev-control-3"]
 
-    stack.set_faults(steps={"run dev-control-1-before-upgrade": "before"})
+    stack.set_faults(steps={f"run dev-control-{number}-before-upgrade": "before" for number in (1, 2, 3)})
     stack.edit({"kubernetes.version": "1.35.1", "pools.control.nodes": [4, 5, 6]}).up(succeeds=False)
     assert done(stack, "-join") == set()
+    stack.set_faults(steps={"run dev-control-1-before-upgrade": "before"})
     stack.up()
-    (snapshot,) = (event for event in events(stack) if event.endswith("-before-upgrade"))
-    assert events(stack).index(snapshot) < events(stack).index("create dev-control-4-join")
+    assert events(stack).index("run dev-control-2-before-upgrade") < events(stack).index("create dev-control-4-join")
+
+
+def test_a_leaving_control_plane_that_holds_copies_is_a_source_and_stays_until_they_are_taken(recorded):
+    stack = recorded(edited(SMALL, {"pools.general.count": 0, "pools.control.count": 3}))
+    stack.up()
+    own, held = "dev-control-3-20270101-000000", "dev-control-1-20270102-000000"
+    tell(stack, "dev-control-3", snapshots=[own], copies=[held])
+    for number in (1, 2):
+        machines.switch(stack.home, f"dev-control-{number}", off=True)
+    stack.set_faults(steps={"run dev-control-4-snapshots-inherit": "before"})
+    stack.edit({"pools.control": {"role": "control-plane", "nodes": [4]}, "restore.snapshot": "latest"})
+    assert "may hold the only copies of some snapshots" in stack.up(succeeds=False).text
+    assert "dev-control-3" in [server["name"] for server in stack.at_hetzner("Server")]
+    assert machines.data_of(stack.sent("dev-control-4-fetch-snapshot"))["SNAPSHOT"] == held
+    assert "Host dev-control-3" in stack.sent("dev-control-4-fetch-snapshot")
+    stack.up()
+    assert events(stack).index("run dev-control-4-snapshots-inherit") < events(stack).index("delete dev-control-3")
 
 
 @pytest.mark.long

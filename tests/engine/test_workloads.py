@@ -1,5 +1,7 @@
 """Edits of people, policies and apps that fail halfway or get in each other's way. With recorded steps."""
 
+import json
+
 import pytest
 
 from sandbox import commands
@@ -40,10 +42,11 @@ def test_undoing_a_failed_edit_runs_its_steps_again(stack):
     assert stack.model().record["patches"]["network-policy"]["spec"]["template"]["spec"]["nodeSelector"] == {}
 
 
-def test_an_app_cant_move_into_a_namespace_that_this_run_deletes(stack):
-    chart = {"chart": "oci://example.com/own", "version": "1.0.0", "namespace": "ingress-nginx"}
-    said = stack.refuses({"ingress.controller": "none", "hetzner.domain": GONE, "apps.charts.own": chart})
-    assert "apps: needs the Namespace ingress-nginx, which this run deletes" in said
+def test_an_app_cant_take_an_object_that_this_run_deletes(stack, tmp_path):
+    own = {"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "nginx"}}
+    (tmp_path / "own.json").write_text(json.dumps(own))
+    changes = {"ingress.controller": "none", "hetzner.domain": GONE, "apps.manifests": [str(tmp_path / "own.json")]}
+    assert "apps: needs the IngressClass nginx, which this run deletes" in stack.refuses(changes)
 
 
 def test_no_chart_is_uninstalled_by_a_run_that_has_not_told_helm_what_to_keep(stack):
@@ -59,3 +62,21 @@ def test_no_chart_is_uninstalled_by_a_run_that_has_not_told_helm_what_to_keep(st
     stack.up()
     assert not has_chart()
     stack.assert_settled()
+
+
+def test_undoing_a_charts_failed_move_uninstalls_only_the_new_release(stack):
+    chart = {"chart": "oci://example.com/own", "version": "1.0.0", "namespace": "old"}
+    stack.edit({"apps.charts.own": chart}).up()
+    stack.set_faults(steps={"run apps-done": "before"})
+    stack.edit({"apps.charts.own.namespace": "new"}).up(succeeds=False)
+    changes = stack.edit({"apps.charts.own.namespace": "old"}).up().changes
+    assert [change for change in changes if "cluster-own" in change] == ["deleted cluster-own/new"]
+    assert [one["inputs"]["namespace"] for one in stack.resources() if one["type"].endswith(":Release")] == ["old"]
+    stack.assert_settled()
+
+
+def test_a_custom_resource_may_be_of_the_kind_namespace(stack, tmp_path):
+    own = {"apiVersion": "bus.example.com/v1", "kind": "Namespace", "metadata": {"name": "orders", "namespace": "old"}}
+    (tmp_path / "bus.json").write_text(json.dumps(own))
+    changes = stack.edit({"apps.manifests": [str(tmp_path / "bus.json")]}).up().changes
+    assert "created cluster-namespace.bus.example.com/old/orders" in changes

@@ -192,7 +192,7 @@ inherit() { # PATTERN OF A COPY THAT A CONTROL PLANE STILL KEEPS UP...
     copies=$(list_copies) || { reason && continue; }
     for copy in $copies; do
       ! is_among "$copy" "$(own_name)" "$@" || continue
-      if take_over "$copy"; then taken+=("$one $copy"); else reason; fi
+      if take_over "$copy"; then taken+=("$one $copy"); else echo "Not taken from $(reason)"; fi
     done
   done
   ((${#taken[@]})) || return 0
