@@ -1,20 +1,25 @@
 """What every site hands over."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from pulumi import Input, Output, Resource
 
 from .config import Node
+from .membership.api import Api
 from .membership.picture import TOPOLOGY
+from .ssh.client import Say
 from .ssh.login import Login
 from .ssh.step import Hold
 
 # For `replace_on_changes`: a step failed after the resource had got its id. Pulumi would keep it as it is.
 HALF_MADE = "#initerror"
 LINK_PORT = 51820
+
+OpenApi = Callable[[str, Say], Awaitable[Api]]  # is given a step's name
+Announce = Callable[[OpenApi, Resource, bool], Resource]  # is given what to follow, and whether the old nodes are out
 
 
 def label_of(machine_id: str) -> str:
@@ -140,3 +145,4 @@ class Site:
     linked: Collection[str] = ()  # the nodes that have a tunnel to the hubs
     links: Mapping[str, Any] | None = None  # what a joined stack needs for its own tunnels
     peers: Mapping[str, Any] | None = None  # what a joined stack needs to be admitted by public hosts
+    announce: Announce | None = None  # tells the public hosts of other stacks which nodes this one has

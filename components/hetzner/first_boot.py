@@ -100,5 +100,5 @@ def set_up(
 
 
 def setup_scripts(*last: str) -> list[str]:
-    shared = [f"ssh/scripts/{name}.sh" for name in ("apt", "units", "care")]
-    return [*shared, *(f"hetzner/scripts/{name}.sh" for name in ("firewall", "retire-key", *last))]
+    shared = [f"ssh/scripts/{name}.sh" for name in ("apt", "units", "care", "firewall")]
+    return [*shared, *(f"hetzner/scripts/{name}.sh" for name in ("retire-key", *last))]

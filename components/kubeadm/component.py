@@ -68,6 +68,7 @@ class Kubeadm(ComponentResource):
         kept = (self._kept[machine.name] for machine in self.context.control_planes)
         ready = cluster_steps.wait_for_nodes(self.context, addons, self.admitted, *self.joined.values(), *kept, *after)
         removed = cluster_steps.remove_nodes(self.context, ready, *self._copied)
+        optional_steps.announce_nodes(self.context, removed, drops_others=True)
         if self.context.control_planes:
             copies.remember_holders(self.context, removed)
         if self.context.config.join:

@@ -12,7 +12,7 @@ from ..config import StackConfig
 from ..config.kubernetes import CRI_SOCKETS, Kubernetes
 from ..config.load import node_settings_are_public
 from ..digest import digest
-from ..machine import Endpoint, Machine, Site
+from ..machine import Announce, Endpoint, Machine, Site
 from ..membership.apply import Applier
 from ..membership.picture import Wanted, WantedNode
 from ..ssh.client import Host, Say
@@ -39,6 +39,7 @@ class Context:
     parent: Resource
     kubelet_flags: Mapping[str, str]  # the site's
     reboot_window: str | None  # in a joined stack, the parent's
+    announce: Announce | None = None
     _control_hosts: list[Host] = field(default_factory=list)
 
     @classmethod
@@ -67,6 +68,7 @@ class Context:
             parent,
             site.kubelet_flags,
             joined.reboot_window if joined else config.maintenance.reboot_window,
+            site.announce,
         )
 
     @cached_property

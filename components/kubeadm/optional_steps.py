@@ -12,6 +12,7 @@ from ..failure import Failure
 from ..health.access import Access
 from ..membership import kube_proxy, namespaces, rights, storage
 from ..membership.actions import Action
+from ..membership.api import Api
 from ..membership.apply import Applier
 from ..ssh import hooks
 from ..ssh.client import Say, Unreachable
@@ -57,6 +58,13 @@ def retain_volumes(context: Context, classes: Sequence[str], after: Resource) ->
         await storage.retain_volumes(await context.applier("retain-volumes", say), classes)
 
     return _once(context, "retain-volumes", classes, work, after) if classes else None
+
+
+def announce_nodes(context: Context, after: Resource, *, drops_others: bool = False) -> list[Resource]:
+    async def open_api(step: str, say: Say) -> Api:
+        return (await context.applier(step, say)).api
+
+    return [context.announce(open_api, after, drops_others)] if context.announce else []
 
 
 def grant_users(context: Context, credentials: dict[str, Output[dict[str, str]]], after: Resource) -> list[Stash]:

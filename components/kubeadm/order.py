@@ -9,7 +9,7 @@ from pulumi_command import remote
 
 from ..config import Node
 from ..machine import Machine
-from . import adopt_steps, cluster_steps, copies, node_steps
+from . import adopt_steps, cluster_steps, copies, node_steps, optional_steps
 from .context import Context
 from .leave import leave
 from .prepare import prepare, upkeep
@@ -114,9 +114,10 @@ def bring_up(
     )
 
     # 7. The control planes join in turn. Nobody waits for the node that ran init.
+    announced = optional_steps.announce_nodes(context, started)
     ran_init, joined = int(history.is_first_run and not config.join), dict[str, CustomResource]()
     for group in (control_planes[:ran_init], control_planes[ran_init:]):
-        joins = in_turn(context, join, group, [started, *first.last, *endpoint], first.by_node)
+        joins = in_turn(context, join, group, [started, *announced, *first.last, *endpoint], first.by_node)
         joined |= joins.by_node
 
     # 8. Upgrade or reconfigure the workers. With prepared control planes, only a join brings the new API server.
@@ -130,7 +131,7 @@ def bring_up(
     }
 
     # 9. The workers join, all at once.
-    joined |= {machine.name: join(context, machine, upgraded[machine.name], started) for machine in workers}
+    joined |= {machine.name: join(context, machine, upgraded[machine.name], started, *announced) for machine in workers}
 
     stages: list[Mapping[str, CustomResource]] = [prepared, kept, upgraded]
     marks = {name: [step.id, *(mark_of(one[name]) for one in stages if name in one)] for name, step in joined.items()}

@@ -35,7 +35,7 @@ def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[s
     # A joined stack that is still on format 1 would refuse a key that it doesn't know.
     shared = _SHARED_SETTINGS - ({"dns_domain"} - config.kubernetes.model_fields_set)
     # Public hosts would shut out the new nodes of a stack whose release doesn't add them as peers.
-    has_public_hosts = bool(site.peers and site.peers["logins"])
+    has_public_hosts = bool(site.peers and site.peers["hasPublicHosts"])
     return {
         "format": _FORMAT if has_public_hosts else 1,
         "name": config.name,

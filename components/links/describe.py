@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..config import Node, StackConfig, plan_nodes
-from ..config.checks.lan import may_be_public
+from ..config import Node, StackConfig
 
 
 def _loss(config: StackConfig, nodes: Sequence[Node], site: str, hub_site: str | None) -> Iterator[str]:
@@ -28,8 +27,7 @@ def _loss(config: StackConfig, nodes: Sequence[Node], site: str, hub_site: str |
 def reminders(config: StackConfig, news: Sequence[str]) -> Iterator[str]:
     """`news` is what the preview says of the edit."""
     causes = ("Add", "Delete", "Reset", "Rebuild", "Change")
-    has_tunnels = config.remote_sites or any(may_be_public(node) for node in plan_nodes(config))
-    if config.allow_join and has_tunnels and any(sentence.startswith(causes) for sentence in news):
+    if config.allow_join and config.remote_sites and any(sentence.startswith(causes) for sentence in news):
         yield "Beware: joined stacks keep their own routes and keys. Run `pulumi up` in each of them after this run."
 
 

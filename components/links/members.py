@@ -26,15 +26,13 @@ class Members:
     """Asks each question at most once in a run, and only when a step needs the answer."""
 
     def __init__(self, request: Request, parent: Parent | None, founding_site: str) -> None:
-        self._request, self._parent, self._founding_site = request, parent, founding_site
-        self._lists: dict[str, asyncio.Future[list[Peer] | Unknown]] = {}
+        self._request, self._parent, self.founding_site = request, parent, founding_site
+        self._nodes: asyncio.Future[list[Peer] | Unknown] | None = None
         self._logins: dict[str, asyncio.Future[bool]] = {}
 
-    async def at(self, moment: str) -> list[Peer] | Unknown:
-        """Returns the nodes as they were when this moment was first named."""
-        if moment not in self._lists:
-            self._lists[moment] = asyncio.ensure_future(self._list())
-        return await self._lists[moment]
+    async def listed(self) -> list[Peer] | Unknown:
+        self._nodes = self._nodes or asyncio.ensure_future(self._list())
+        return await self._nodes
 
     async def is_silent(self, login: Login) -> bool:
         """Tells whether a host fails to answer SSH."""
@@ -61,4 +59,4 @@ class Members:
             return []
         deadline = _deadline()
         await survey.put_a_live_one_first(api, deadline)
-        return await by(deadline, listed(api, partial(peer_of_node, founding_site=self._founding_site), "nodes"))
+        return await by(deadline, listed(api, partial(peer_of_node, founding_site=self.founding_site), "nodes"))

@@ -5,7 +5,7 @@
     tunnels       on each public host: waits until its tunnels answer. A new one joins only after this
     drop-peers    on each public host: shuts out the nodes that have left, once they are drained
 
-A joined stack also adds its nodes to the parent's public hosts. `leave-peers` takes them off when the stack goes.
+A public host learns of the nodes of other stacks from them: see other_stacks.py.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,11 +14,10 @@ from typing import Any
 
 from pulumi import ComponentResource, Output, Resource, ResourceOptions, Stash, log
 
-from ..config import Problem
+from ..config import Problem, StackConfig
 from ..config.checks.cluster import is_address
-from ..config.checks.lan import TUNNEL_PORT, has_public_address
+from ..config.checks.lan import PRIVATE_RANGES, TUNNEL_PORT, has_public_address, may_be_public
 from ..config.errors import refuse
-from ..digest import digest
 from ..failure import Failure
 from ..kubeadm.parent import Parent
 from ..machine import Machine, Site
@@ -26,26 +25,29 @@ from ..membership.picture import Unknown
 from ..site_kind import Request
 from ..ssh import hooks, script
 from ..ssh.client import Say
-from ..ssh.login import Login
-from ..ssh.relay import relayed
 from ..ssh.step import Data, Hold, Step, run_on
 from ..state.private import value_of, wait_for
+from . import handshakes
 from .members import Members
+from .other_stacks import OtherStacks
 from .peers import Network, Peer, entries, is_public, ports_of
+from .second_address import close_second_addresses
 from .tunnels import SHARED_SCRIPTS, segment_size
 
 _LIST = "links/scripts/list-peers.sh"
-_APPLY = "links/scripts/apply-peers.sh"
 
 
-def _is_public(machine: Machine, machines: Sequence[Machine]) -> bool:
+def _is_public(config: StackConfig, machine: Machine, machines: Sequence[Machine]) -> bool:
     node = machine.node
     if is_address(node.address):
         return has_public_address(node)
-    if not node.host:  # a lease comes only once the VM runs, and is of the same network as the other VMs' addresses
-        return any(has_public_address(m.node) for m in machines if m.node.site == node.site and not m.node.host)
+    if not node.host:  # a lease comes only once the VM runs, so it is waited for only where it may be public
+        virtual = config.api_endpoint.virtual_ip
+        beside = any(may_be_public(other.node) for other in machines if other.node.site == node.site)
+        if not beside and not (virtual and is_public(str(virtual))):
+            return False
     address = wait_for(machine.address)  # from its first login, which a preview doesn't make
-    if address is None:
+    if address is None and node.host:
         log.info(f"{node.path} is given by name. If its address is public, it gets a packet filter and WireGuard.")
     return address is not None and is_public(address)
 
@@ -69,69 +71,63 @@ def _departures(request: Request) -> int:
 
 @dataclass(frozen=True)
 class Offer:
-    """What the `join` output says of the parent's nodes. A stack that owns its cluster has one with no nodes."""
+    """What all stacks of a cluster share. The `join` output has it."""
 
     seed: Output[str]  # of all the tunnels' keys. No machine gets it
     network: Network
-    nodes: Sequence[Peer] = ()
-    logins: Sequence[Login] = ()  # to the public hosts among them
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> "Offer":
         settings = {field.name: written["network"][field.name] for field in fields(Network)}
         network = Network(**{**settings, "mtu": int(settings["mtu"])})  # Pulumi gives floats
-        nodes = [Peer(**{field.name: node[field.name] for field in fields(Peer)}) for node in written["nodes"]]
-        return cls(Output.secret(written["seed"]), network, nodes, [Login.read(one) for one in written["logins"]])
+        return cls(Output.secret(written["seed"]), network)
 
-    def written(self, request: Request, machines: Sequence[Machine], public: Sequence[Machine]) -> dict[str, Any]:
-        joinable = (self.network.founding_site, *request.config.wireguard.joined_networks)
-        nodes = _peers_of(request, machines, self.network)
-        return {
-            "seed": self.seed,
-            "network": asdict(self.network),
-            "nodes": nodes.apply(lambda peers: [asdict(peer) for peer in peers]),
-            "logins": [machine.login.written() for machine in public if machine.node.site in joinable],
-        }
+    def written(self, *, has_public_hosts: bool) -> dict[str, Any]:
+        return {"seed": self.seed, "network": asdict(self.network), "hasPublicHosts": has_public_hosts}
+
+
+def _offer(request: Request, parent: Parent | None) -> Offer:
+    """A parent of an earlier release offers nothing. Its joined stacks then have no public host, and use no key."""
+    config = request.config
+    if parent and parent.peers:
+        return Offer.read(parent.peers)
+    owner = Output.from_input(f"public hosts {config.wireguard.rotation}")
+    return Offer(request.keys.tunnel_key(owner).private, Network.of(config))
 
 
 def protect_public_hosts(
     request: Request, site: Site, parent: Parent | None
 ) -> tuple[Site, Callable[[Resource], list[Resource]]]:
-    """Returns the site with each machine ready once its peers admit it, and the function that drops old peers.
-
-    It declares nothing unless this stack or its parent has a public host.
-    """
-    config = request.config
+    """Returns the site with each machine ready once its filter is on, and the function that drops old peers."""
+    config, offer = request.config, _offer(request, parent)
     machines = [machine for machine in site.machines if machine.node.site != config.cloud_site]
-    public = [machine for machine in machines if _is_public(machine, machines)]
-    if parent and parent.peers:
-        offer = Offer.read(parent.peers)
-    elif parent:
+    public = [machine for machine in machines if _is_public(config, machine, machines)]
+    if parent and not parent.peers and public:
         remedy = "Run `pulumi up` there with this release first"
-        if public:
-            refuse([Problem("join.stack", f"{parent.stack} has no keys for hosts with public addresses. {remedy}")])
-        return site, lambda removed: []
-    else:
-        owner = Output.from_input(f"public hosts {config.wireguard.rotation}")
-        offer = Offer(request.keys.tunnel_key(owner).private, Network.of(config))
-        if config.allow_join:
-            site = replace(site, peers=offer.written(request, machines, public))
+        refuse([Problem("join.stack", f"{parent.stack} has no keys for hosts with public addresses. {remedy}")])
+    if config.allow_join:
+        site = replace(site, peers=offer.written(has_public_hosts=bool(public)))
 
-    sites = {machine.site or offer.network.founding_site for machine in machines}
-    neighbours = {node.name for node in offer.nodes if node.site in sites}
-    offer = replace(offer, logins=[login for login in offer.logins if login.alias in neighbours])
-    if not public and not offer.logins:
-        return site, lambda removed: []
-    if not offer.logins:
-        machines = [machine for machine in machines if any(host.site == machine.site for host in public)]
-    hosts = PublicHosts(request, parent, offer, machines, public)
-    ready = [replace(machine, ready=hosts.ready.get(machine.name, machine.ready)) for machine in site.machines]
-    endpoint = replace(site.endpoint, lasts=[*site.endpoint.lasts, *hosts.lasts])
-    return replace(site, machines=ready, endpoint=endpoint), hosts.drop_peers
+    members, ready = Members(request, parent, offer.network.founding_site), dict[str, Resource]()
+    hosts = None
+    if public:
+        beside = [machine for machine in machines if any(host.site == machine.site for host in public)]
+        hosts = PublicHosts(request, members, offer, beside, public)
+        ready |= hosts.ready
+    for machine in machines:
+        if machine.node.host and not any(machine is host for host in public):
+            after = ready.get(machine.name, machine.ready)
+            ready[machine.name] = close_second_addresses(request, machine, offer.network, after)
+    if machines and (config.allow_join or (parent and parent.peers)):
+        own, reasons = _peers_of(request, machines, offer.network), _departures(request)
+        tunnels = [(machine, ready[machine.name]) for machine in public]
+        site = replace(site, announce=OtherStacks(request, members, own, offer.seed, tunnels, reasons).announce)
+    site = replace(site, machines=[replace(one, ready=ready.get(one.name, one.ready)) for one in site.machines])
+    return site, hosts.drop_peers if hosts else lambda removed: []
 
 
 class PublicHosts(ComponentResource):
-    """Declares the steps. `ready` has each machine's last one, and `lasts` those that must outlive the drain.
+    """Declares the steps. `ready` has each machine's last one.
 
     :param machines: This stack's machines at the sites that have public hosts.
     :param public: Those of them that have a public address.
@@ -140,24 +136,20 @@ class PublicHosts(ComponentResource):
     def __init__(
         self,
         request: Request,
-        parent: Parent | None,
+        members: Members,
         offer: Offer,
         machines: Sequence[Machine],
         public: Sequence[Machine],
     ) -> None:
         super().__init__("keelyard:links:PublicHosts", request.name, None, request.opts)
         self._request, self._offer, self._machines, self._public = request, offer, machines, public
-        self._members = Members(request, parent, offer.network.founding_site)
-        self._own = _peers_of(request, machines, offer.network)
-        self._siblings = self._siblings_mark(parent) if parent and public else Output.from_input("none")
+        self._members, self._own = members, _peers_of(request, machines, offer.network)
+        self._is_shared = request.config.allow_join or bool(request.config.join)
         self._announce()
 
-        self.lasts = [self._leave(login) for login in offer.logins]
         admitted = [self._admit(machine) for machine in public]
-        for login, leave in zip(offer.logins, self.lasts, strict=True):
-            admitted.append(self._on_parents_host(login, "admit-peers", leave, pruned=""))
         options = ResourceOptions(parent=self, depends_on=[*admitted, *(machine.ready for machine in machines)])
-        everywhere = Stash(f"{request.config.name}-peers", input=self._siblings, opts=options)
+        everywhere = Stash(f"{request.config.name}-peers", input="admitted", opts=options)
         self.ready: dict[str, Resource] = {machine.name: everywhere for machine in machines}
         for machine in public:
             if self._has_public_peers(machine):
@@ -165,9 +157,7 @@ class PublicHosts(ComponentResource):
         self.register_outputs({"hosts": [machine.name for machine in public]})
 
     def drop_peers(self, removed: Resource) -> list[Resource]:
-        name = self._request.config.name
-        steps = [self._drop(machine, removed) for machine in self._public]
-        return steps + [self._on_parents_host(one, "drop-peers", removed, pruned=name) for one in self._offer.logins]
+        return [self._drop(machine, removed) for machine in self._public]
 
     def _is_new(self, machine: Machine) -> bool:
         """Tells whether it has yet to get its filter."""
@@ -175,9 +165,7 @@ class PublicHosts(ComponentResource):
 
     def _has_public_peers(self, machine: Machine) -> bool:
         """Those of another stack may come at any time."""
-        config = self._request.config
-        is_shared = config.allow_join or bool(config.join)
-        return is_shared or any(other is not machine and other.site == machine.site for other in self._public)
+        return self._is_shared or any(other is not machine and other.site == machine.site for other in self._public)
 
     def _announce(self) -> None:
         if new := [machine for machine in self._public if self._is_new(machine)]:
@@ -187,25 +175,13 @@ class PublicHosts(ComponentResource):
                 sentence += f" WireGuard links public hosts, and needs UDP port {TUNNEL_PORT} open between them."
             log.info(sentence)
 
-    def _siblings_mark(self, parent: Parent) -> Output[str]:
-        """Changes with the nodes of the parent's other joined stacks, which can't log in to this one's hosts."""
-        config = self._request.config
-
-        async def look() -> str:
-            nodes = await self._members.at("start")
-            if isinstance(nodes, Unknown):
-                return self._request.state.mark(f"{config.name}-peers") or digest([])
-            return digest([asdict(node) for node in nodes if node.stack not in (config.name, parent.name)])
-
-        return Output.from_input(look())
-
     def _entries(self, name: str, others: Sequence[Peer] = ()) -> Output[list[str]]:
-        """Lists the peers of one of this stack's hosts. The stack files count for more than `others`."""
+        """Lists the peers of one of this stack's hosts. The stack file counts for more than `others`."""
 
         def render(known: list[Any]) -> list[str]:
             own, seed = known
             host = next(peer for peer in own if peer.name == name)
-            return entries(host, [*others, *self._offer.nodes, *own], seed)
+            return entries(host, [*others, *own], seed)
 
         return Output.all(self._own, self._offer.seed).apply(render)
 
@@ -214,9 +190,12 @@ class PublicHosts(ComponentResource):
 
     def _keeper(self, machine: Machine) -> Output[script.Program]:
         network = self._offer.network
-        ssh_ports = {login.port for login in (*(one.login for one in self._machines), *self._offer.logins)}
+        ssh_ports = {one.login.port for one in self._machines}
         ports = ports_of(self._request.config, machine.node, network, ssh_ports)
         data: dict[str, script.Value] = {
+            "NODE": machine.name,
+            "HAS_OTHER_STACKS": self._is_shared,
+            "PRIVATE_RANGES": ", ".join(map(str, PRIVATE_RANGES)),
             "POD_CIDR": network.pod_cidr,
             "HAS_FLANNEL": network.has_flannel,
             "MTU": network.mtu,
@@ -235,7 +214,7 @@ class PublicHosts(ComponentResource):
             return host.private_key(seed)
 
         async def decide(say: Say) -> Data:
-            members = await self._members.at("start")
+            members = await self._members.listed()
             if isinstance(members, Unknown):
                 self._refuse_to_guess(machine, members.reason)
                 return {}
@@ -252,37 +231,27 @@ class PublicHosts(ComponentResource):
             "KEEPER": self._keeper(machine),
         }
         files = [*SHARED_SCRIPTS, _LIST, "links/scripts/filter.sh"]
-        step = Step("admit-peers", files, data, [machine.id, self._siblings, _departures(self._request)], seconds=900)
+        step = Step("admit-peers", files, data, [machine.id, _departures(self._request)], seconds=900)
         return run_on(machine.login, step, parent=self, after=[machine.ready], hold=self._hold(machine), decide=decide)
 
     def _refuse_to_guess(self, machine: Machine, reason: str) -> None:
         """A first filter on a member must not cut off members that the file doesn't name."""
         request = self._request
         is_leaving = set(request.known) - {node.name for node in request.nodes}
-        may_have_others = request.config.allow_join or is_leaving
+        may_have_others = self._is_shared or is_leaving
         if self._is_new(machine) and may_have_others and not request.config.restore:
             found = f"{machine.name} got no packet filter yet, as the cluster could not be asked which nodes it has"
             raise Failure(f"{found}: {reason}\nRun pulumi up again once the API answers.")
 
     def _await_tunnels(self, machine: Machine, after: Resource) -> Resource:
         """Its mark has the peers' keys, so it runs again for each new one."""
-        step = Step("tunnels", ["links/scripts/await-tunnels.sh"], {"NODE": machine.name})
-        marked = step.given(ENTRIES=self._entries(machine.name), TRIGGER=machine.id)
+        marked = handshakes.step(machine).given(ENTRIES=self._entries(machine.name), TRIGGER=machine.id)
         name = f"{machine.name}-tunnels"
         mark = self._hold(machine)(name, marked.fingerprint())
 
         async def work(say: Say) -> None:
-            if not await value_of(mark):  # put off before it has ever run
-                return
-            awaited = await self._awaited_by(machine)
-            silent = (await step.given(AWAITED=list(awaited)).run(machine.login, say)).split()
-            if silent:
-                names = ", ".join(f"{awaited[address]} ({address})" for address in silent)
-                raise Failure(
-                    f"{machine.name}: WireGuard got no answer from {names} in 40 s, so no traffic was moved into that "
-                    f"tunnel. Let UDP port {TUNNEL_PORT} pass between these hosts, in the provider's firewall and in "
-                    "their own. Then run pulumi up again."
-                )
+            if await value_of(mark):  # or else it is put off before it has ever run
+                await handshakes.await_tunnels(machine, await self._awaited_by(machine), say)
 
         return hooks.task(name, mark, work, self, [after])
 
@@ -294,50 +263,11 @@ class PublicHosts(ComponentResource):
                 continue
             if not await self._members.is_silent(other.login):
                 awaited[await value_of(other.address)] = other.name
-        for login in self._offer.logins:
-            if not await self._members.is_silent(login):
-                awaited[self._parents_node(login).address] = login.alias
         return awaited
 
     def _drop(self, machine: Machine, removed: Resource) -> Resource:
-        """A joined stack takes its own nodes off the parent's hosts, and it may be about to join some."""
-        config = self._request.config
-
-        async def decide(say: Say) -> Data:
-            if not config.join or isinstance(members := await self._members.at("end"), Unknown):
-                return {}
-            others = [node for node in members if node.stack != config.name]
-            return {"ENTRIES": self._entries(machine.name, others), "PRUNED": ".*"}
-
-        data = {"NODE": machine.name, "ENTRIES": self._entries(machine.name), "PRUNED": config.name}
-        step = Step("drop-peers", [_LIST, _APPLY], data, [machine.id, self._siblings, _departures(self._request)])
+        data = {"NODE": machine.name, "ENTRIES": self._entries(machine.name), "PRUNED": self._request.config.name}
+        files = [_LIST, "links/scripts/apply-peers.sh"]
+        step = Step("drop-peers", files, data, [machine.id, _departures(self._request)])
         after = [self.ready[machine.name], removed]
-        return run_on(machine.login, step, parent=self, after=after, hold=self._hold(machine), decide=decide)
-
-    def _parents_node(self, login: Login) -> Peer:
-        return next(node for node in self._offer.nodes if node.name == login.alias)
-
-    def _on_parents_host(self, login: Login, name: str, after: Resource, *, pruned: str) -> Resource:
-        """Lists this stack's nodes there. A host that doesn't answer is put off until a run reaches it."""
-        host = self._parents_node(login)
-
-        def hold(step: str, mark: Output[str]) -> Output[str]:
-            async def choose(wanted: str) -> str:
-                old: str = self._request.state.mark(step) or ""
-                if wanted == old or not await self._members.is_silent(login):
-                    return wanted
-                log.warn(f"{login.alias} doesn't answer SSH. It learns of this stack's nodes when a run reaches it.")
-                return old
-
-            return mark.apply(choose)
-
-        listed = Output.all(self._own, self._offer.seed).apply(lambda known: entries(host, *known))
-        data = {"NODE": login.alias, "ENTRIES": listed, "PRUNED": pruned}
-        step = Step(name, [_LIST, _APPLY], data, [host.machine, _departures(self._request)])
-        return run_on(login, step, parent=self, after=[after], hold=hold)
-
-    def _leave(self, login: Login) -> Resource:
-        name = self._request.config.name
-        step = Step("leave-peers", [_LIST, _APPLY], {"NODE": login.alias, "ENTRIES": [], "PRUNED": name})
-        advice = f"If it still exists, delete the files in its /var/lib/keelyard/peers that name {name}, and reboot it."
-        return relayed([login], step, subject=login.alias, parent=self, patience=20, advice=advice, on_delete=True)
+        return run_on(machine.login, step, parent=self, after=after, hold=self._hold(machine))

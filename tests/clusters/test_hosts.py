@@ -8,6 +8,7 @@ from ..support.cluster import Cluster
 from ..support.stack import GONE, eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
+SECOND_ADDRESS, TIMED_OUT = "198.18.5.2", 28
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +31,26 @@ def test_one_unfit_host_stops_the_run_before_any_is_changed(cluster):
 
 
 def test_the_cluster_comes_up_and_serves(cluster):
+    on_host(cluster, "dev-control-nuc", f"ip address add {SECOND_ADDRESS}/32 dev eth0")
     cluster.up()
     cluster.assert_matches_file()
     assert cluster.outputs()["apiEndpoint"] == "https://k8s.example.com:6443"
     cluster.deploy_page()
     assert "Hello" in cluster.page("-H", "Host: hello.example.com", "http://192.168.1.51")
+
+
+def test_a_hosts_public_address_has_kubernetes_own_ports_closed_and_its_private_one_has_not(cluster):
+    def open_ports(address):
+        knock = ("curl", "-sk", "--connect-timeout", "2", "-m", "4")
+        answers = {
+            port: cluster.run(*knock, f"https://{address}:{port}", succeeds=None) for port in (6443, 2379, 10250)
+        }
+        return [port for port, answer in answers.items() if answer.status != TIMED_OUT]
+
+    cluster.run("ip", "route", "add", SECOND_ADDRESS, "dev", "lan")
+    assert open_ports(SECOND_ADDRESS) == [6443]
+    assert open_ports(cluster.outputs()["nodes"]["dev-control-nuc"]["address"]) == [6443, 2379, 10250]
+    assert on_host(cluster, "dev-metal-attic", "test -e /var/lib/keelyard/rules.nft").status == 1
 
 
 def test_a_host_with_another_address_comes_back_as_the_error_says(cluster):
@@ -68,4 +84,4 @@ def test_destroy_resets_the_hosts_that_answer(cluster):
     cluster.inside("kill", "dev-metal-attic")
     assert "It was not reset" in cluster.destroy().text
     left = "ls /var/lib/keelyard /var/lib/etcd/member; pgrep 'kube|etcd'; apt-mark showhold; iptables-save | grep KUBE"
-    assert on_host(cluster, "dev-control-nuc", left).stdout == ""
+    assert on_host(cluster, "dev-control-nuc", f"{left}; nft list tables | grep keelyard").stdout == ""

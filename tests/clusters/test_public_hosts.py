@@ -62,6 +62,14 @@ def test_the_release_left_ports_open_and_pod_traffic_in_clear(cluster):
     assert seen["plain"]
 
 
+def test_a_hosts_own_firewall_without_a_rule_for_the_tunnel_stops_the_run_and_cuts_nothing(cluster):
+    known = " ".join(f"iptables -A INPUT -i {name} -j ACCEPT &&" for name in ("lo", "eth0", "cni0", "flannel.1"))
+    cluster.ssh(WORKER, f"{known} iptables -P INPUT DROP")
+    assert "ufw allow in on keelyard-peers" in cluster.up(succeeds=False).text
+    assert reaches(cluster, CONTROL, WORKER)
+    cluster.ssh(WORKER, "iptables -A INPUT -i keelyard-peers -j ACCEPT")
+
+
 def test_a_firewall_that_blocks_the_tunnel_stops_the_run_and_cuts_nothing(cluster):
     cluster.run("nft", "-f", "-", stdin=BLOCK_UDP)
     said = cluster.up(succeeds=False).text

@@ -1,11 +1,14 @@
 """When hosts with public addresses admit and drop their peers, with the steps only recorded."""
 
+import base64
+from unittest.mock import ANY
+
 from sandbox.recorder import machines
 
 from ..support.stack import GONE, edited
 from .test_scripts import lacks
 
-A, B, C = "198.18.0.10", "198.18.0.11", "198.18.0.12"
+A, B, C, D = (f"198.18.0.{number}" for number in range(10, 14))
 CONTROL, WORKER = "dev-control-a", "dev-general-b"
 PUBLIC = {
     "kubernetes": {"version": "1.34.3"},
@@ -44,14 +47,24 @@ def report_address(stack, node, address):
     with stack.home.edit("recorded") as world:
         (cluster,) = world["clusters"].values()
         cluster["nodes"][node]["status"]["addresses"] = [{"type": "InternalIP", "address": address}]
+        cluster["nodes"][node]["metadata"]["labels"]["keelyard/reads-peers"] = "true"
 
 
-def test_hosts_on_a_private_network_get_no_step(recorded):
+def noted(parent, node, stack):
+    """Returns what the stack last told that node: `add` or `only`, and each peer's file."""
+    _, verb, *files = parent.model().nodes[node]["metadata"]["annotations"][f"keelyard/peers-{stack}"].split()
+    return verb, {address: base64.b64decode(text).decode() for address, text in (one.split(":") for one in files)}
+
+
+def test_hosts_on_a_private_network_get_no_peers_and_close_any_second_address_before_they_join(recorded):
     private = {"pools.control.hosts.a.address": "192.168.1.50", "pools.general.hosts.b.address": "100.64.0.9"}
-    said = recorded(edited(PUBLIC, private)).preview().text
-    assert "dev-general-b-join" in said
+    stack = recorded(edited(PUBLIC, private))
+    said = stack.up().text
     assert "peers" not in said
     assert "tunnels" not in said
+    assert ends_before(stack, f"{WORKER}-filter", f"{WORKER}-join")
+    assert "10250" in data(stack, f"{WORKER}-filter")["CLOSED_TCP"]
+    assert lacks(stack.sent(f"{WORKER}-filter")) == set()
 
 
 def test_a_node_is_a_peer_from_before_it_joins_until_it_is_drained_and_a_dead_one_blocks_nothing(recorded):
@@ -84,32 +97,29 @@ def test_a_node_is_a_peer_from_before_it_joins_until_it_is_drained_and_a_dead_on
     stack.assert_settled()
 
 
-def test_joined_stacks_and_their_parent_admit_each_other(recorded):
-    parent = recorded({**PUBLIC, "allowJoin": True})
-    spare, other = recorded(joined(C), "spare"), recorded(joined("192.168.1.60"), "other")
+def test_each_stack_tells_the_public_hosts_of_the_others_before_a_node_joins(recorded):
+    parent, spare = recorded({**PUBLIC, "allowJoin": True}), recorded(joined(C), "spare")
     parent.up()
+    assert "PRIVATE KEY" not in str(parent.outputs()["join"]["peers"])
     key_of_worker = peers(parent, f"{CONTROL}-admit-peers")[B]
+    report_address(parent, CONTROL, A)
+    report_address(parent, WORKER, B)
 
     spare.up()
     assert peers(spare, "spare-extra-a-admit-peers")[B] == key_of_worker
-    assert ends_before(spare, f"{WORKER}-admit-peers", "spare-extra-a-join")
-    assert sorted(data(spare, "spare-extra-a-tunnels")["AWAITED"]) == [A, B]
-    key_of_spare = peers(spare, f"{WORKER}-admit-peers")[C]
+    waits = [step for step in spare.steps if step["name"] == "spare-extra-a-tunnels" and "inputs" in step]
+    assert sorted(machines.data_of(waits[-1]["inputs"]["stdin"])["AWAITED"]) == [A, B]
+    key_of_spare = noted(parent, WORKER, "spare")[1][C]
     report_address(spare, "spare-extra-a", C)
 
-    parent.edit({"pools.general.hosts.d": {"address": "198.18.0.13"}}).up()
+    parent.edit({"pools.general.hosts.d": {"address": D}, "pools.general.hosts.b": GONE})
+    parent.set_faults(steps={"create dev-general-d-join": "before"})
+    parent.up(succeeds=False)
     assert peers(parent, "dev-general-d-admit-peers")[C] == key_of_spare
-
-    machines.switch(parent.home, WORKER, off=True)
-    assert f"{WORKER} doesn't answer SSH" in other.up().text
-    assert ends_before(other, f"{CONTROL}-admit-peers", "other-extra-a-join")
-    machines.switch(parent.home, WORKER, off=False)
-    report_address(other, "other-extra-a", "192.168.1.60")
-    spare.up()
-    assert peers(spare, "spare-extra-a-admit-peers").keys() == {A, B, "198.18.0.13", "192.168.1.60"}
-
-    spare.destroy()
-    assert ends_before(spare, "spare-leave", f"{CONTROL}-leave-peers")
+    assert noted(parent, "spare-extra-a", "dev") == ("add", {A: ANY, D: peers(parent, f"{CONTROL}-admit-peers")[D]})
+    parent.up()
+    assert noted(parent, "spare-extra-a", "dev") == ("only", {A: ANY, D: ANY})
+    parent.assert_settled()
 
 
 def test_a_named_host_that_fails_its_checks_stops_the_run_with_that_error(recorded):

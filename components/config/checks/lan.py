@@ -11,7 +11,7 @@ from .cluster import is_address, overlaps
 from .registry import RANGES, SITE, reads
 
 TUNNEL_PORT = 51825  # between public hosts. A hub or the user's own VPN may have WireGuard's usual one
-_PRIVATE = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
+PRIVATE_RANGES = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
 
 
 def is_on_lan(config: StackConfig) -> bool:
@@ -63,7 +63,7 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 
 
 def is_private(cidr: IPv4Network) -> bool:
-    return any(cidr.subnet_of(private) for private in _PRIVATE)
+    return any(cidr.subnet_of(private) for private in PRIVATE_RANGES)
 
 
 def has_public_address(node: Node) -> bool:

@@ -32,7 +32,8 @@ undo_settings() {
 remove_filter() {
   remove_unit keelyard-rules.service
   [ ! -e "$STATE/bin/keep-peers" ] || "$STATE/bin/keep-peers" down
-  rm -rf "$STATE"/{bin/keep-peers,peers,peers.conf,linked,rules.nft} "$COPIES$STATE"/{bin/keep-peers,peers.conf}
+  [ ! -e "$STATE/rules.nft" ] || nft delete table inet keelyard || true
+  rm -rf "$STATE"/{bin/keep-peers,peers,peers.conf,linked,followed-notes,rules.nft} "$COPIES$STATE"/{bin/keep-peers,peers.conf,rules.nft}
 }
 
 lock node

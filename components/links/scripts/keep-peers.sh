@@ -34,6 +34,8 @@ address_set() { # NAME ADDRESSES
 }
 
 filter_rules() {
+  local other_pods= # another pod network may have a range of its own. A forged source gets no TCP connection
+  $HAS_FLANNEL || other_pods="ip saddr { $PRIVATE_RANGES } meta l4proto tcp accept"
   cat <<RULES
   $(address_set peers "$(addresses_in $peers)")
   $(address_set without_tunnel "$(peers_without_tunnel)")
@@ -45,6 +47,7 @@ filter_rules() {
     udp dport 8472 drop
     ip saddr @peers accept
     ip saddr $POD_CIDR accept
+    $other_pods
     tcp dport { $CLOSED_TCP } drop
     udp dport { $CLOSED_UDP } drop
   }
@@ -175,6 +178,42 @@ up() {
   fi
 }
 
+own_node() { timeout 8 kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir $state/kubectl-cache "$1" node "$NODE" "${@:2}" 2>/dev/null; }
+
+# Another stack can't log in here, so it lists its nodes in an annotation. other_stacks.py writes those.
+notes() {
+  local labels
+  labels=$(own_node label --list) || return 0
+  [[ $labels == *keelyard/reads-peers=* ]] || own_node label keelyard/reads-peers=true >/dev/null || true
+  own_node annotate --list | sed -nE 's|^keelyard/peers-([-a-z0-9]+)=|\1 |p' || true
+}
+
+follow_note() { # STACK ID add|only ADDRESS:FILE...
+  local entry address
+  for entry in "${@:4}"; do
+    address=${entry%%:*}
+    [[ $address =~ ^[0-9]+(\.[0-9]+){3}$ ]] || continue
+    base64 -d <<<"${entry#*:}" >"$peers/$address~" && mv "$peers/$address~" "$peers/$address"
+  done
+  if [ "$3" = only ]; then
+    for address in $(addresses_in $peers); do
+      [[ " ${*:4}" == *" $address:"* ]] || ! grep -qxF "# Stack $1" "$peers/$address" || rm "$peers/$address"
+    done
+  fi
+  up
+  echo "$2" >>$state/followed-notes
+}
+
+follow_notes() {
+  local words
+  while read -ra words; do
+    if ((${#words[@]} < 3)) || grep -qsxF -e "${words[1]}" $state/followed-notes; then continue; fi
+    flock 8
+    follow_note "${words[@]}" </dev/null
+    flock -u 8
+  done <<<"$(notes)"
+}
+
 # A step runs `up` beside the watcher, so they take turns.
 exec 8>/run/keelyard-keep-peers.lock
 
@@ -184,7 +223,9 @@ up)
   up
   ;;
 watch) # systemd-networkd drops rules and routes that it didn't add, and nftables.service all tables
-  while sleep 3; do
+  for ((round = 0; ; round++)); do
+    sleep 3
+    if $HAS_OTHER_STACKS && ((round % 4 == 0)); then follow_notes; fi
     flock 8
     if [ -e /sys/class/net/$device ]; then link_answering_peers; else up; fi
     flock -u 8

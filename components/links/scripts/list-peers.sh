@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Gives each peer in ENTRIES a file on this host. Any other whose stack matches PRUNED loses its own.
+# Gives each peer in ENTRIES a file on this host. Any other whose stack is PRUNED loses its own.
 
 PEERS=$STATE/peers KEEP_PEERS=$STATE/bin/keep-peers
 
@@ -13,5 +13,5 @@ for ((index = 0; index < ${#ENTRIES[@]}; index += 2)); do
 done
 for file in "$PEERS"/*; do
   [[ -n $PRUNED && -e $file && -z ${listed[${file##*/}]:-} ]] || continue
-  if grep -qEx "# Stack ($PRUNED)" "$file"; then rm "$file"; fi
+  if grep -qxF "# Stack $PRUNED" "$file"; then rm "$file"; fi
 done

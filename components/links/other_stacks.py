@@ -1,0 +1,110 @@
+"""Tells the public hosts of the cluster's other stacks which nodes this stack has.
+
+It can't log in to them. So it leaves a note on each one's Node, which keep-peers.sh reads with the kubelet's
+credential. A host that is down finds the note when it is back.
+"""
+
+import base64
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from pulumi import Output, Resource
+
+from ..digest import digest
+from ..failure import Failure
+from ..machine import Machine, OpenApi
+from ..membership.api import Api
+from ..membership.observe import listed
+from ..membership.picture import Unknown
+from ..site_kind import Request
+from ..ssh import hooks
+from ..ssh.client import Say
+from ..state.private import value_of
+from . import handshakes
+from .members import Members
+from .peers import Peer, entries, is_public, peer_of_node
+
+_READS_NOTES = "keelyard/reads-peers"  # a label that the host gives itself
+
+
+class _Host(NamedTuple):
+    peer: Peer
+    will_answer: bool
+
+
+def note(host: Peer, nodes: Sequence[Peer], seed: str, *, drops_others: bool) -> str:
+    """A host follows each note once, by its id. So an old one that a restore brings back does no harm."""
+    files = entries(host, nodes, seed)
+    pairs = zip(files[::2], files[1::2], strict=True)
+    words = [f"{address}:{base64.b64encode(text.encode()).decode()}" for address, text in pairs]
+    return " ".join([secrets.token_hex(8), "only" if drops_others else "add", *words])
+
+
+class OtherStacks:
+    """Declares the steps that write the notes.
+
+    :param own: This stack's nodes, but for those in a cloud.
+    :param public: Its public hosts, each with the step that sets up its end of the tunnels.
+    :param departures: How many nodes have ever left the file.
+    """
+
+    def __init__(
+        self,
+        request: Request,
+        members: Members,
+        own: Output[list[Peer]],
+        seed: Output[str],
+        public: Sequence[tuple[Machine, Resource]],
+        departures: int,
+    ) -> None:
+        self._request, self._members, self._own, self._seed, self._public = request, members, own, seed, public
+        reasons = Output.all(own, seed).apply(lambda known: digest([[*map(asdict, known[0])], known[1], departures]))
+        self._mark = Output.unsecret(reasons)
+
+    def announce(self, open_api: OpenApi, after: Resource, drops_others: bool) -> Resource:
+        """Nodes are added before they join, and dropped once they are drained."""
+        step = "withdraw-nodes" if drops_others else "announce-nodes"
+
+        async def work(say: Say) -> None:
+            api = await open_api(step, say)
+            hosts = await self._hosts(api)
+            for host in hosts:
+                await self._write(api, host.peer, drops_others=drops_others)
+            if not drops_others:
+                await self._await_tunnels([host.peer for host in hosts if host.will_answer], say)
+
+        parent = self._request.opts.parent
+        assert parent
+        needs = [after, *(ready for _, ready in self._public)]
+        return hooks.task(f"{self._request.config.name}-{step}", self._mark, work, parent, needs)
+
+    async def _hosts(self, api: Api) -> list[_Host]:
+        """Returns the public hosts of the other stacks."""
+
+        def read(node: dict[str, Any]) -> _Host | None:
+            peer = peer_of_node(node, self._members.founding_site)
+            if not peer or peer.stack == self._request.config.name or not is_public(peer.address):
+                return None
+            conditions = {one["type"]: one["status"] for one in node["status"].get("conditions", ())}
+            return _Host(peer, conditions.get("Ready") == "True" and _READS_NOTES in node["metadata"].get("labels", {}))
+
+        hosts = await listed(api, read, "nodes")
+        if isinstance(hosts, Unknown):
+            raise Failure(f"{hosts.reason}\nRun pulumi up again.")
+        return hosts
+
+    async def _write(self, api: Api, host: Peer, *, drops_others: bool) -> None:
+        text = note(host, await value_of(self._own), await value_of(self._seed), drops_others=drops_others)
+        change = f"keelyard/peers-{self._request.config.name}={text}"
+        answer = await api.kubectl("annotate", "node", host.name, "--overwrite", change)
+        if not answer.succeeded:
+            raise Failure(f"{host.name} could not be told of this stack's nodes: {answer.reason}\nRun pulumi up again.")
+
+    async def _await_tunnels(self, hosts: Sequence[Peer], say: Say) -> None:
+        for machine, _ in self._public:
+            site = machine.site or self._members.founding_site
+            awaited = {host.address: host.name for host in hosts if host.site == site}
+            if awaited and not await self._members.is_silent(machine.login):
+                await handshakes.await_tunnels(machine, awaited, say)
