@@ -86,7 +86,7 @@ def test_a_second_up_changes_nothing(stack):
 
 def test_destroy_dials_nothing_and_leaves_nothing(stack):
     stack.destroy()
-    assert not [
-        step for step in stack.steps if "delete" in step.get("inputs", ()) or step["type"].startswith("kubernetes")
-    ]
+    acting = {step["name"] for step in stack.steps if "delete" in step.get("inputs", ())}
+    assert {name.rpartition("-")[2] for name in acting} == {"undo"}  # of the DNS records, at Hetzner's API
+    assert not [step for step in stack.steps if step["type"].startswith("kubernetes")]
     assert (stack.at_hetzner(), stack.resources()) == ([], [])
