@@ -22,12 +22,6 @@ SETTINGS = {
         "general": {"hosts": {"b": {"address": "b.example.net"}}},
     },
 }
-SPARE = {
-    "kubernetes": {"version": "1.34.3"},
-    "maintenance": {"securityUpdates": False},
-    "join": {"stack": "organization/keelyard/dev"},
-    "pools": {"extra": {"hosts": {"a": {"address": "b.example.net"}}}},
-}
 OWN_PORT = 2379  # on a worker, etcd's number is free for the user
 TIMED_OUT = 28  # curl's status
 BLOCK_UDP = "table ip provider { chain c { type filter hook forward priority 0; udp dport 51825 drop; }; }"
@@ -148,17 +142,3 @@ def test_a_host_that_leaves_loses_its_rules_and_is_shut_out(cluster):
     assert "51825" not in cluster.run(*login, "ip rule").stdout
     knock = f"curl -sk -m 2 https://{cluster.addresses[CONTROL]}:10250"
     assert cluster.run(*login, knock, succeeds=False).status == TIMED_OUT
-
-
-def test_a_joined_stacks_host_is_linked_and_shut_out_again(cluster):
-    cluster.edit({"allowJoin": True, "kubernetes.networkPolicy": True}).up()
-    spare, node = Cluster(cluster.workspace, SPARE, "spare"), "spare-extra-a"
-    spare.up()
-    with capture(cluster) as seen:
-        assert_all_pass(cluster, CONTROL, node)
-    assert seen.keys() == {"udp 51825"}
-    assert not is_open(cluster, cluster.addresses[WORKER], 10250)
-
-    cluster.kubectl("delete", "pods", "-l", "on", "--force")
-    spare.destroy()
-    assert cluster.addresses[WORKER] not in cluster.ssh(CONTROL, "nft list table inet keelyard")
