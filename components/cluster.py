@@ -80,7 +80,7 @@ class Cluster(ComponentResource):
         kubeconfig, cluster_id = kubeadm.provider_kubeconfig(), kubeadm.context.cluster_id
         crds = workloads.install_addons_crds(config, kubeadm)
         admitted = [kubeadm.admitted, *kubeadm.policy_switched, *kubeadm.window.rights]
-        retained = optional_steps.retain_volumes(kubeadm.context, storage_classes(config), kubeadm.admitted)
+        reclaim_policy = optional_steps.retain_volumes(kubeadm.context, storage_classes(config), kubeadm.admitted)
         addons = Addons(
             name,
             config,
@@ -91,7 +91,7 @@ class Cluster(ComponentResource):
             admitted,
             inside,
             crds=crds,
-            retained=retained,
+            reclaim_policy=reclaim_policy,
             unretained=history.unretained,
         )
         install_apps = partial(workloads.install_apps, name, apps, kubeadm, addons.provider, opts=inside)

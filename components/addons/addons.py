@@ -28,7 +28,7 @@ class Addons(ComponentResource):
     :param lifetime: Deleting this deletes the cluster, so the add-ons need no API to go with it.
     :param after: The API answers once these are done.
     :param crds: By add-on, the step that installs its CRDs.
-    :param retained: The step after which the cluster's storage classes keep their volumes.
+    :param reclaim_policy: Of the storage classes. It follows the step that remakes those of an earlier release.
     :param unretained: By resource name, the namespaces that Pulumi would delete if this run did not declare them.
     """
 
@@ -44,7 +44,7 @@ class Addons(ComponentResource):
         opts: ResourceOptions | None = None,
         *,
         crds: Mapping[str, Resource] | None = None,
-        retained: CustomResource | None = None,
+        reclaim_policy: Input[str] = "Retain",
         unretained: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__("keelyard:addons:Addons", name, None, opts)
@@ -69,9 +69,8 @@ class Addons(ComponentResource):
         for addon, objects in wanted.items():
             made: list[tuple[Manifest, Resource]] = []
             for manifest in objects:
-                if manifest["kind"] == "StorageClass" and retained:
-                    # Unknown until that step has run. A preview would try it on the old class, which the API refuses.
-                    manifest["reclaimPolicy"] = Output.all(manifest["reclaimPolicy"], retained.id)[0]
+                if manifest["kind"] == "StorageClass":
+                    manifest["reclaimPolicy"] = reclaim_policy
                 needs = [r for m, r in made if m["kind"] == "Namespace" or manifest["kind"] in _WORKLOADS]
                 needs += [crds[addon]] if crds and addon in crds else []
                 needs += secret if any(manifest is reader for reader in readers) else []

@@ -3,8 +3,9 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
+from typing import cast
 
-from pulumi import Output, Resource, Stash, log
+from pulumi import UNKNOWN, Input, Output, Resource, Stash, log, runtime
 
 from ..config.kube_proxy import KubeProxy
 from ..digest import digest
@@ -51,13 +52,21 @@ def make_namespaces(context: Context, names: Sequence[str], after: Resource) -> 
     return _once(context, "make-namespaces", names, work, after)
 
 
-def retain_volumes(context: Context, classes: Sequence[str], after: Resource) -> Stash | None:
-    """A cluster of an earlier release, or a snapshot of one, has classes and volumes that delete their data."""
+def retain_volumes(context: Context, classes: Sequence[str], after: Resource) -> Input[str]:
+    """A cluster of an earlier release, or a snapshot of one, has classes and volumes that delete their data.
+
+    Returns the classes' reclaim policy. It is unknown until the step has run, or a preview would try it on the old
+    class, which the API refuses.
+    """
+    if not classes:
+        return "Retain"
 
     async def work(say: Say) -> None:
         await storage.retain_volumes(await context.applier("retain-volumes", say), classes)
 
-    return _once(context, "retain-volumes", classes, work, after) if classes else None
+    step = _once(context, "retain-volumes", classes, work, after)
+    last = context.history.state.mark(f"{context.config.name}-retain-volumes")
+    return step.input.apply(lambda mark: cast("str", UNKNOWN) if runtime.is_dry_run() and mark != last else "Retain")
 
 
 def announce_nodes(context: Context, after: Resource, *, drops_others: bool = False) -> list[Resource]:
