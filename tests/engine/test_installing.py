@@ -49,7 +49,7 @@ def test_two_clusters_in_one_program_do_not_collide(recorded, tmp_path):
         (controller,) = (r for r in stack.resources() if r["urn"].endswith(f":DaemonSet::{name}-ingress-controller"))
         (container,) = controller["inputs"]["spec"]["template"]["spec"]["containers"]
         assert {"name": "STATUS_ADDRESS", "value": balancer["ipv4"]} in container["env"]
-        assert "--publish-status-address=$(STATUS_ADDRESS)" in container["args"]
+        assert "--providers.kubernetesingressnginx.publishstatusaddress=$(STATUS_ADDRESS)" in container["args"]
 
 
 @pytest.mark.parametrize("name", ["dev", "fresh"])

@@ -22,6 +22,11 @@ LAN = {
 }
 
 
+def with_environment(inputs):
+    """A step that runs on this computer may get its data there."""
+    return "".join(f"{name}=\n" for name in inputs.get("environment") or ()) + inputs["stdin"]
+
+
 def lacks(script):
     """The variables that code which can be reached reads without a default, and that nothing sets."""
     script = without_comments(script)
@@ -49,9 +54,9 @@ def test_no_step_reads_a_variable_that_it_lacks(recorded, settings):
     stack.up()
     stack.edit({"kubernetes.scheduler.extraArgs": {"v": 1}}).up()
     stack.edit(DAY_TWO).up()
-    sent = [(step["name"], step["inputs"].get("stdin")) for step in journal.read(stack.home) if "inputs" in step]
+    sent = [step for step in journal.read(stack.home) if "\n" in (step.get("inputs", {}).get("stdin") or "")]
     scripts = {
-        f"{name} {number}": with_payload(text) for number, (name, text) in enumerate(sent) if "\n" in (text or "")
+        f"{step['name']} {number}": with_payload(with_environment(step["inputs"])) for number, step in enumerate(sent)
     }
     upgrade = next(text for name, text in scripts.items() if name.startswith("dev-control-1-upgrade-node "))
     assert lacks(upgrade.replace("\nIS_FIRST=", "\nOTHER=")) == {"IS_FIRST"}

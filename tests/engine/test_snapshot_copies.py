@@ -95,6 +95,7 @@ def test_prepared_control_planes_hold_for_each_other_and_take_a_snapshot_before_
     assert events(stack).index("run dev-control-2-before-upgrade") < events(stack).index("create dev-control-4-join")
 
 
+@pytest.mark.long
 def test_a_leaving_control_plane_that_holds_copies_is_a_source_and_stays_until_they_are_taken(recorded):
     stack = recorded(edited(SMALL, {"pools.general.count": 0, "pools.control.count": 3}))
     stack.up()

@@ -18,7 +18,7 @@ kubectl() {
   (($(wc -l <"$FOLDER/calls") != FAILING)) || return 1
   case $* in
   "get nodes -l keelyard/stack=spare"[\ ,]*) printf spare-control-1 ;;
-  "get nodes"*control-plane*) printf dev-control-1 ;;
+  "get nodes"*control-plane* | "get nodes"*reads-peers*) printf dev-control-1 ;;
   "get nodes"*) printf 'dev-control-1 spare-two-control-1' ;;
   *"member list")
     echo "1f, started, dev-control-1, https://10.0.0.1:2380, https://10.0.0.1:2379, false"
@@ -34,7 +34,7 @@ kubectl() {
   esac
 }
 """
-WHOLE = ["drain", "label", "3f", "delete"]
+WHOLE = ["drain", "label", "3f", "delete", "annotate"]
 
 
 def leave(folder, *, failing=0, force=False, healthy="1 2 3", more="", volumes="", may_lose=()):

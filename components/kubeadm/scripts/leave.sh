@@ -97,4 +97,5 @@ retry 90 no_member_is_left
 log_phase "deleting the Nodes"
 kube delete nodes -l "$OWN"
 # The public hosts of the other stacks shut these nodes out. links/other_stacks.py has the note's form.
-for node in $(names keelyard/reads-peers); do kube annotate node "$node" --overwrite "keelyard/peers-$STACK=$(date +%s%N) only"; done
+readers=$(names keelyard/reads-peers)
+for node in $readers; do kube annotate node "$node" --overwrite "keelyard/peers-$STACK=$(date +%s%N) only"; done
