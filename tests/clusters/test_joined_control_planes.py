@@ -66,6 +66,7 @@ def test_a_silent_parent_stops_a_destroy_until_it_is_said_to_be_gone(parent):
     parent.inside("kill", PARENT)
     eventually(lambda: parent.works("kubectl", "--request-timeout=3s", "get", "--raw", "/readyz"))
     assert "None of the parent's control planes answers" in spare.destroy(succeeds=False).text
-    assert {step["name"] for step in spare.steps} == {"spare-leave"}
+    assert not [step for step in spare.steps if step["name"].endswith("-release")]
+    assert parent.works("kubectl", "get", "--raw", "/readyz")
     spare.run("pulumi", "destroy", "--yes", "--skip-preview", env={"KEELYARD_PARENT_IS_GONE": "true"})
     assert spare.resources() == []

@@ -128,7 +128,7 @@ def test_recover_refuses_what_it_cannot_do_and_changes_nothing(with_bucket):
     assert re.search(f"--copy:\n  {old}, saved .*\n  {new}, saved", refusal(stack))
     stack.edit({"backup.password": "not the password that it had"}).configure()
     assert f"backup.password does not open {new}" in refusal(stack, "--copy", new)
-    stack.edit({"backup.password": GONE}).configure()
+    stack.edit({"backup": GONE}).configure()
     assert "Set backup.s3 and backup.password" in refusal(stack)
     stack.edit({"backup": WITH_COPY}).configure()
     stack.run("pulumi", "config", "set", "--path", "backup.s3.secretKey", "wrong", "--secret")

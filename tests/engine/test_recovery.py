@@ -47,10 +47,9 @@ def test_every_step_fails_once_and_the_job_still_ends_the_same(job, when):
     with commands.without_nodes() as workspace:
         clean = started(workspace, before)
         do(clean)
-        steps, expected = (
-            {f"{step['operation']} {step['name']}": when for step in clean.steps if step["event"] == "done"},
-            made(clean),
-        )
+        # A call of the cloud's API is part of a step, and no step itself.
+        done = [step for step in clean.steps if step["event"] == "done" and step["type"] != "api"]
+        steps, expected = {f"{step['operation']} {step['name']}": when for step in done}, made(clean)
     with commands.without_nodes() as workspace:
         stack = started(workspace, before)
         stack.set_faults(steps=steps)
