@@ -70,7 +70,17 @@ class Cluster(ComponentResource):
 
         keys, rebuilds = KeyRing(name, self), history.rebuilds.declare(self)
         request = Request(
-            name, config, nodes, keys, history.nodes, state, inside, history.behind, rebuilds, given_up=history.given_up
+            name,
+            config,
+            nodes,
+            keys,
+            history.nodes,
+            state,
+            inside,
+            history.behind,
+            rebuilds,
+            given_up=history.given_up,
+            departures=sum(history.departures.values()),
         )
         site, shut_out = build_sites(request, parent, history.revisions.get("links", 0))
         history.rebuilds.note_made(self, [machine.ready for machine in site.machines])

@@ -32,6 +32,7 @@ class Request:
     rebuilds: Mapping[str, Rebuild]  # by machine
     has_links: bool = False  # to other sites, now or ever
     given_up: Collection[str] = ()  # the nodes whose data disks may be deleted with their machines
+    departures: int = 0  # how often a node has left the file. One that a failed run admitted counts too
 
 
 class SiteKind:

@@ -3,8 +3,6 @@
 import asyncio
 from functools import partial
 
-from pulumi import runtime
-
 from ..health import survey
 from ..kubeadm.api import ApiOverSsh, Shell
 from ..kubeadm.parent import Parent
@@ -19,7 +17,7 @@ _SHELL = Shell("look", lambda _: None, patience=2)  # a jump host drops some of 
 
 
 def _deadline() -> float:
-    return asyncio.get_running_loop().time() + (survey.PREVIEW_SECONDS if runtime.is_dry_run() else 30)
+    return asyncio.get_running_loop().time() + 30
 
 
 class Members:

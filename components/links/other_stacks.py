@@ -47,7 +47,6 @@ class OtherStacks:
 
     :param own: This stack's nodes, but for those in a cloud.
     :param public: Its public hosts, each with the step that sets up its end of the tunnels.
-    :param departures: How many nodes have ever left the file.
     """
 
     def __init__(
@@ -57,9 +56,9 @@ class OtherStacks:
         own: Output[list[Peer]],
         seed: Output[str],
         public: Sequence[tuple[Machine, Resource]],
-        departures: int,
     ) -> None:
         self._request, self._members, self._own, self._seed, self._public = request, members, own, seed, public
+        departures = request.departures
         reasons = Output.all(own, seed).apply(lambda known: digest([[*map(asdict, known[0])], known[1], departures]))
         self._mark = Output.unsecret(reasons)
 

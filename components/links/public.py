@@ -62,13 +62,6 @@ def _peers_of(request: Request, machines: Sequence[Machine], network: Network) -
     return Output.from_input([[machine.address, machine.label] for machine in machines]).apply(gather)
 
 
-def _departures(request: Request) -> int:
-    """Counts the nodes that have ever left the file. One that a failed run admitted must still be shut out."""
-    planned = request.state.mark(f"{request.name}-planned") or {}
-    leaving = planned.get("settings", {}).keys() - {node.name for node in request.nodes}
-    return int(sum(planned.get("departures", {}).values())) + len(leaving)
-
-
 @dataclass(frozen=True)
 class Offer:
     """What all stacks of a cluster share. The `join` output has it."""
@@ -119,9 +112,9 @@ def protect_public_hosts(
             after = ready.get(machine.name, machine.ready)
             ready[machine.name] = close_second_addresses(request, machine, offer.network, after)
     if machines and (config.allow_join or (parent and parent.peers)):
-        own, reasons = _peers_of(request, machines, offer.network), _departures(request)
+        own = _peers_of(request, machines, offer.network)
         tunnels = [(machine, ready[machine.name]) for machine in public]
-        site = replace(site, announce=OtherStacks(request, members, own, offer.seed, tunnels, reasons).announce)
+        site = replace(site, announce=OtherStacks(request, members, own, offer.seed, tunnels).announce)
     site = replace(site, machines=[replace(one, ready=ready.get(one.name, one.ready)) for one in site.machines])
     return site, hosts.drop_peers if hosts else lambda removed: []
 
@@ -231,7 +224,7 @@ class PublicHosts(ComponentResource):
             "KEEPER": self._keeper(machine),
         }
         files = [*SHARED_SCRIPTS, _LIST, "links/scripts/filter.sh"]
-        step = Step("admit-peers", files, data, [machine.id, _departures(self._request)], seconds=900)
+        step = Step("admit-peers", files, data, [machine.id, self._request.departures], seconds=900)
         return run_on(machine.login, step, parent=self, after=[machine.ready], hold=self._hold(machine), decide=decide)
 
     def _refuse_to_guess(self, machine: Machine, reason: str) -> None:
@@ -268,6 +261,6 @@ class PublicHosts(ComponentResource):
     def _drop(self, machine: Machine, removed: Resource) -> Resource:
         data = {"NODE": machine.name, "ENTRIES": self._entries(machine.name), "PRUNED": self._request.config.name}
         files = [_LIST, "links/scripts/apply-peers.sh"]
-        step = Step("drop-peers", files, data, [machine.id, _departures(self._request)])
+        step = Step("drop-peers", files, data, [machine.id, self._request.departures])
         after = [self.ready[machine.name], removed]
         return run_on(machine.login, step, parent=self, after=after, hold=self._hold(machine))
