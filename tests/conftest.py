@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from sandbox import commands
+from tools.sandbox import commands
 
 from .support.stack import Stack
 

@@ -18,7 +18,7 @@ Path = tuple[str | int, ...]
 
 CREDENTIAL_ENDINGS = ("password", "token", "apikey", "clientsecret")
 
-# Each stands for all that is below it. tests/engine/test_secrets.py looks for each in the state.
+# Each stands for all that is below it. tests/recorded/test_secrets.py looks for each in the state.
 KEPT_SECRET = (
     "apps.charts.*.values",
     "backup.s3",

@@ -1,4 +1,4 @@
-"""Every use of what Pulumi's SDK doesn't promise to keep. tests/engine/test_private_api.py holds it to each."""
+"""Every use of what Pulumi's SDK doesn't promise to keep. tests/recorded/test_private_api.py holds it to each."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import commands
-from sandbox.home import Home
+from tools.sandbox import commands
+from tools.sandbox.home import Home
 
 # Apart from the sandbox that the person running the tests may have up.
 HOME = Home(Path(os.environ.get("KEELYARD_TEST_SANDBOX", "/var/lib/keelyard-test")))

@@ -5,12 +5,11 @@ import json
 import pytest
 
 from components.pins import PINS
-from sandbox import demo
-from sandbox.api.hetzner import TOKEN
-
-from ..support.cluster import Cluster
-from ..support.stack import edited, eventually
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.stack import edited, eventually
+from tests.support.stacks import SMALL
+from tools.sandbox import demo
+from tools.sandbox.api.hetzner import TOKEN
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

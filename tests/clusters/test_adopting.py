@@ -2,8 +2,8 @@
 
 import pytest
 
-from ..support.by_hand import HandMade
-from ..support.stack import GONE
+from tests.support.by_hand import HandMade
+from tests.support.stack import GONE
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 NAMES = {f"192.168.1.1{n}": f"dev-control-{n}" for n in (1, 2, 3)} | {

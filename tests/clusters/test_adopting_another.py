@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ..support.by_hand import HandMade
-from ..support.stack import GONE, eventually
+from tests.support.by_hand import HandMade
+from tests.support.stack import GONE, eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 NAMES = {"192.168.1.31": "zeus.lab.example", "192.168.1.32": "hera"}

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import edited, eventually
-from ..support.stacks import SMALL, WITH_COPY
+from tests.support.cluster import Cluster
+from tests.support.stack import edited, eventually
+from tests.support.stacks import SMALL, WITH_COPY
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

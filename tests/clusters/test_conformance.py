@@ -8,13 +8,12 @@ import subprocess
 import pytest
 import yaml
 
-from sandbox import cache
-from sandbox.internet import conformance_images as suite
-from sandbox.tools import kubernetes
-
-from ..support.cluster import Cluster
-from ..support.stack import edited
-from ..support.stacks import HETZNER
+from tests.support.cluster import Cluster
+from tests.support.stack import edited
+from tests.support.stacks import HETZNER
+from tools.sandbox import cache
+from tools.sandbox.internet import conformance_images as suite
+from tools.sandbox.tools import kubernetes
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long, pytest.mark.conformance]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

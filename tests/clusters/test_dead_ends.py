@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import GONE, edited, eventually
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, edited, eventually
+from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

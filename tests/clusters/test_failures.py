@@ -6,11 +6,10 @@ import time
 import psutil
 import pytest
 
-from sandbox.nodes.machine import Machine
-
-from ..support.cluster import Cluster
-from ..support.stack import edited, eventually
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.stack import edited, eventually
+from tests.support.stacks import SMALL
+from tools.sandbox.nodes.machine import Machine
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import edited
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.stack import edited
+from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

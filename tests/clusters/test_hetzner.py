@@ -6,12 +6,11 @@ import subprocess
 
 import pytest
 
-from sandbox.world import network
-
-from ..support import manual
-from ..support.cluster import Cluster
-from ..support.stack import GONE, ROOT, edited, eventually
-from ..support.stacks import HETZNER
+from tests.support import manual
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, ROOT, edited, eventually
+from tests.support.stacks import HETZNER
+from tools.sandbox.world import network
 
 pytestmark = pytest.mark.cluster
 

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from ..support import workloads
-from ..support.cluster import Cluster
-from ..support.stack import GONE, edited
-from ..support.stacks import SMALL
+from tests.support import workloads
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, edited
+from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

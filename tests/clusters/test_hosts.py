@@ -2,10 +2,9 @@
 
 import pytest
 
-from sandbox.nodes.machine import Machine
-
-from ..support.cluster import Cluster
-from ..support.stack import GONE, eventually
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, eventually
+from tools.sandbox.nodes.machine import Machine
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 SECOND_ADDRESS, TIMED_OUT = "198.18.5.2", 28

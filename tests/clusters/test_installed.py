@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from ..support import installed
-from ..support.cluster import Cluster
-from ..support.stack import ROOT, edited
-from ..support.stacks import SMALL
+from tests.support import installed
+from tests.support.cluster import Cluster
+from tests.support.stack import ROOT, edited
+from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import edited, eventually
-from ..support.stacks import PROXMOX
+from tests.support.cluster import Cluster
+from tests.support.stack import edited, eventually
+from tests.support.stacks import PROXMOX
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

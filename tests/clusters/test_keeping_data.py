@@ -2,10 +2,10 @@
 
 import pytest
 
-from ..support import manual, released
-from ..support.cluster import Cluster
-from ..support.stack import ROOT, edited, eventually
-from ..support.stacks import SMALL
+from tests.support import manual, released
+from tests.support.cluster import Cluster
+from tests.support.stack import ROOT, edited, eventually
+from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -2,11 +2,10 @@
 
 import pytest
 
-from live import plan
-from sandbox import provision
-
-from ..live.user import ADDRESS, User
-from ..support.stack import ROOT
+from tests.support.stack import ROOT
+from tests.tools.live_test.user import ADDRESS, User
+from tools.live_test import plan
+from tools.sandbox import provision
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

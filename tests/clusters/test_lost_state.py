@@ -2,12 +2,11 @@
 
 import pytest
 
-from sandbox import access
-
-from ..support import manual
-from ..support.cluster import Cluster
-from ..support.stack import edited
-from ..support.stacks import SMALL, WITH_COPY
+from tests.support import manual
+from tests.support.cluster import Cluster
+from tests.support.stack import edited
+from tests.support.stacks import SMALL, WITH_COPY
+from tools.sandbox import access
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

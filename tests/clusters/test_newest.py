@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import GONE, edited
-from ..support.stacks import HETZNER, SMALL
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, edited
+from tests.support.stacks import HETZNER, SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

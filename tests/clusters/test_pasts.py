@@ -5,11 +5,10 @@ import secrets
 
 import pytest
 
-from sandbox.nodes.machine import Machine
-from sandbox.world import network
-
-from ..support.cluster import Cluster
-from ..support.stack import eventually
+from tests.support.cluster import Cluster
+from tests.support.stack import eventually
+from tools.sandbox.nodes.machine import Machine
+from tools.sandbox.world import network
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

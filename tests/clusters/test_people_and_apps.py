@@ -13,13 +13,12 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from components.addons import manifests
 from components.config import parse
-from sandbox.internet import authority
-from sandbox.tools import conda, go
-
-from ..support import workloads
-from ..support.cluster import Cluster
-from ..support.stack import GONE, edited, eventually
-from ..support.stacks import PROXMOX
+from tests.support import workloads
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, edited, eventually
+from tests.support.stacks import PROXMOX
+from tools.sandbox.internet import authority
+from tools.sandbox.tools import conda, go
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

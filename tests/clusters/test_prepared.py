@@ -2,8 +2,8 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import GONE, eventually
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

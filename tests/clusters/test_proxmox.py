@@ -2,11 +2,10 @@
 
 import pytest
 
-from sandbox.internet import authority
-
-from ..support.cluster import Cluster
-from ..support.stack import GONE, edited, eventually
-from ..support.stacks import PROXMOX
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, edited, eventually
+from tests.support.stacks import PROXMOX
+from tools.sandbox.internet import authority
 
 pytestmark = pytest.mark.cluster
 

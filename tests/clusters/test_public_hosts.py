@@ -2,13 +2,12 @@
 
 import pytest
 
-from sandbox.lan import hosts
-from sandbox.world import network
-
-from ..support import released
-from ..support.cluster import Cluster
-from ..support.sites import assert_all_pass, capture, in_pod, reaches, serve_on
-from ..support.stack import GONE, ROOT, eventually
+from tests.support import released
+from tests.support.cluster import Cluster
+from tests.support.sites import assert_all_pass, capture, in_pod, reaches, serve_on
+from tests.support.stack import GONE, ROOT, eventually
+from tools.sandbox.lan import hosts
+from tools.sandbox.world import network
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 CONTROL, WORKER = "dev-control-a", "dev-general-b"

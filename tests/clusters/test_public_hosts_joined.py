@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.sites import assert_all_pass, capture, serve_on
-from ..support.stack import eventually
+from tests.support.cluster import Cluster
+from tests.support.sites import assert_all_pass, capture, serve_on
+from tests.support.stack import eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 CONTROL, WORKER, SPARE = "dev-control-a", "dev-general-b", "spare-extra-c"

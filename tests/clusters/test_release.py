@@ -2,12 +2,12 @@
 
 import pytest
 
-from sandbox import commands
+from tests.support.cluster import Cluster
+from tests.support.stack import edited
+from tests.support.stacks import PROXMOX, SMALL
+from tests.support.takeover import take_over
+from tools.sandbox import commands
 
-from ..support.cluster import Cluster
-from ..support.stack import edited
-from ..support.stacks import PROXMOX, SMALL
-from ..support.takeover import take_over
 from .conftest import HOME
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from sandbox import commands
+from tests.support.cluster import Cluster
+from tests.support.released import RELEASES
+from tests.support.stacks import SMALL
+from tests.support.takeover import take_over
+from tools.sandbox import commands
 
-from ..support.cluster import Cluster
-from ..support.released import RELEASES
-from ..support.stacks import SMALL
-from ..support.takeover import take_over
 from .conftest import HOME
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]

@@ -6,10 +6,10 @@ import json
 import pytest
 import yaml
 
-from ..support import released, workloads
-from ..support.cluster import Cluster
-from ..support.stack import GONE, ROOT, edited, eventually
-from ..support.stacks import PROXMOX
+from tests.support import released, workloads
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, ROOT, edited, eventually
+from tests.support.stacks import PROXMOX
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import GONE, eventually
-from ..support.stacks import HETZNER
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, eventually
+from tests.support.stacks import HETZNER
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 ASK = "touch /run/reboot-required"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.stack import GONE, edited, eventually
-from ..support.stacks import HETZNER
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, edited, eventually
+from tests.support.stacks import HETZNER
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

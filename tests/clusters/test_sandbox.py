@@ -6,12 +6,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sandbox import cache, commands
-from sandbox.errors import SandboxError
-from sandbox.world import daemons, lifecycle
-
-from ..support.cluster import Cluster
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.stacks import SMALL
+from tools.sandbox import cache, commands
+from tools.sandbox.errors import SandboxError
+from tools.sandbox.world import daemons, lifecycle
 
 pytestmark = pytest.mark.cluster
 

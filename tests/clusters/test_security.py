@@ -9,10 +9,9 @@ import psutil
 import pytest
 
 from components.kubeadm.identity import Identity
-from sandbox.api.hetzner import TOKEN
-
-from ..support.cluster import Cluster
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.stacks import SMALL
+from tools.sandbox.api.hetzner import TOKEN
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from ..support import workloads
-from ..support.cluster import Cluster, record
-from ..support.sites import assert_all_pass, capture, in_pod, links, reaches, serve_on, sites_of, stop_serving
-from ..support.stack import GONE, edited, eventually
+from tests.support import workloads
+from tests.support.cluster import Cluster, record
+from tests.support.sites import assert_all_pass, capture, in_pod, links, reaches, serve_on, sites_of, stop_serving
+from tests.support.stack import GONE, edited, eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 CLOUD, HOME, NEIGHBOUR, OFFICE = "dev-control-1", "dev-home-1", "dev-home-2", "dev-failover-nuc"

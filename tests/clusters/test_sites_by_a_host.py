@@ -2,9 +2,9 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.sites import assert_all_pass, capture, links, reaches, serve_on
-from ..support.stack import eventually
+from tests.support.cluster import Cluster
+from tests.support.sites import assert_all_pass, capture, links, reaches, serve_on
+from tests.support.stack import eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 HOME, HUB, NEIGHBOUR = "dev-control-a", "dev-rented-hub", "dev-rented-b"

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.sites import assert_all_pass, capture, links, sites_of, stop_serving
-from ..support.stack import GONE, edited, eventually
-from ..support.stacks import HETZNER, PROXMOX
+from tests.support.cluster import Cluster
+from tests.support.sites import assert_all_pass, capture, links, sites_of, stop_serving
+from tests.support.stack import GONE, edited, eventually
+from tests.support.stacks import HETZNER, PROXMOX
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 CONTROL, WORKER, FRONT, INGRESS = "dev-control-1", "dev-general-1", "dev-front-1", "192.168.1.9"

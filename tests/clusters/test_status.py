@@ -6,10 +6,10 @@ import shlex
 
 import pytest
 
-from ..support.cluster import Cluster
-from ..support.faults import CONTROL, FAULTS, OTHER, WORKER
-from ..support.stack import edited, eventually
-from ..support.stacks import SMALL
+from tests.support.cluster import Cluster
+from tests.support.faults import CONTROL, FAULTS, OTHER, WORKER
+from tests.support.stack import edited, eventually
+from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

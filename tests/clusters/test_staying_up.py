@@ -6,12 +6,11 @@ import time
 
 import pytest
 
-from sandbox.api.hetzner import READ_ONLY_TOKEN, SECOND_TOKEN
-from sandbox.world import network
-
-from ..support.cluster import Cluster
-from ..support.stack import GONE, ROOT, edited, eventually
-from ..support.stacks import HETZNER
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, ROOT, edited, eventually
+from tests.support.stacks import HETZNER
+from tools.sandbox.api.hetzner import READ_ONLY_TOKEN, SECOND_TOKEN
+from tools.sandbox.world import network
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 GATEWAYS = ("dev-gateway", "dev-gateway-2")

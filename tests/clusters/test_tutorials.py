@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from sandbox import commands
-from sandbox.workspace import write_program
+from tests.support import manual
+from tests.support.stack import ROOT
+from tools.sandbox import commands
+from tools.sandbox.workspace import write_program
 
-from ..support import manual
-from ..support.stack import ROOT
 from .conftest import HOME
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ..support import package_keys
-from ..support.cluster import Cluster
-from ..support.stack import edited
-from ..support.stacks import PROXMOX
+from tests.support import package_keys
+from tests.support.cluster import Cluster
+from tests.support.stack import edited
+from tests.support.stacks import PROXMOX
 
 pytestmark = pytest.mark.cluster
 

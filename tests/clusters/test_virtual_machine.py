@@ -2,10 +2,9 @@
 
 import pytest
 
-from sandbox.lan import hosts
-
-from ..support.cluster import Cluster
-from ..support.stack import eventually
+from tests.support.cluster import Cluster
+from tests.support.stack import eventually
+from tools.sandbox.lan import hosts
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ..support import released
-from ..support.cluster import Cluster
-from ..support.stack import ROOT, edited
-from ..support.stacks import PROXMOX
+from tests.support import released
+from tests.support.cluster import Cluster
+from tests.support.stack import ROOT, edited
+from tests.support.stacks import PROXMOX
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

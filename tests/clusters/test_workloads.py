@@ -4,12 +4,11 @@ import json
 
 import pytest
 
-from sandbox.internet import authority
-
-from ..support import registry, workloads
-from ..support.cluster import Cluster
-from ..support.stack import GONE, edited, eventually
-from ..support.stacks import PROXMOX
+from tests.support import registry, workloads
+from tests.support.cluster import Cluster
+from tests.support.stack import GONE, edited, eventually
+from tests.support.stacks import PROXMOX
+from tools.sandbox.internet import authority
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import urllib3
 from minio import Minio
 
-from sandbox.internet import s3
-from sandbox.world import daemons
+from tools.sandbox.internet import s3
+from tools.sandbox.world import daemons
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import yaml
 
 from components.addons import manifests
 from components.config import parse
-from sandbox.lan import hosts
-from sandbox.stackfile import StackFile
+from tools.sandbox.lan import hosts
+from tools.sandbox.stackfile import StackFile
 
 from .cluster import Cluster
 from .stack import GONE, ROOT, eventually
@@ -53,7 +53,7 @@ class HandMade(Cluster):
             "CONTROL_PLANES": str(len(self.settings["pools"]["control"]["hosts"])),
         }
         self.run(
-            ROOT / "bench/scripts/by-hand.sh",
+            ROOT / "tools/bench/scripts/by-hand.sh",
             self.folder,
             "create",
             str(config.kubernetes.version),

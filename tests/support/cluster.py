@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from components.config import parse, plan_nodes
-from sandbox import demo
-from sandbox.stackfile import StackFile
-from sandbox.tools.kubernetes import QUICKEST
-from sandbox.world import lifecycle
+from tools.sandbox import demo
+from tools.sandbox.stackfile import StackFile
+from tools.sandbox.tools.kubernetes import QUICKEST
+from tools.sandbox.world import lifecycle
 
 from . import released
 from .stack import ROOT, Stack, eventually

@@ -3,8 +3,8 @@
 import re
 import time
 
-from sandbox.internet import authority
-from sandbox.shell import run
+from tools.sandbox.internet import authority
+from tools.sandbox.shell import run
 
 
 def dated_copy(gpg, fingerprint, signed_at, seconds):

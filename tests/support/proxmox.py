@@ -1,6 +1,6 @@
 """Sets up, and looks at, the Proxmox stand-in's records."""
 
-from sandbox.proxmox import datacenter
+from tools.sandbox.proxmox import datacenter
 
 
 def vms(stack):

@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from components.kubeadm import certificates
-from sandbox.internet import images, oci
-from sandbox.world.network import SERVICES
+from tools.sandbox.internet import images, oci
+from tools.sandbox.world.network import SERVICES
 
 from .stack import ROOT
 

@@ -4,7 +4,7 @@ import json
 from contextlib import contextmanager
 from itertools import permutations
 
-from sandbox.world import lifecycle
+from tools.sandbox.world import lifecycle
 
 from .stack import eventually
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import yaml
 
-from sandbox import access, commands, provision
-from sandbox.hetzner.project import Project
-from sandbox.plugins import journal
-from sandbox.recorder.model import Model
-from sandbox.stackfile import StackFile
+from tools.sandbox import access, commands, provision
+from tools.sandbox.hetzner.project import Project
+from tools.sandbox.plugins import journal
+from tools.sandbox.recorder.model import Model
+from tools.sandbox.stackfile import StackFile
 
 ROOT = Path(__file__).parents[2]
 GONE = object()

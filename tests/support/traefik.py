@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 from components.addons.files import only
-from sandbox.internet import images
+from tools.sandbox.internet import images
 
 _KINDS = {
     "configmaps": "ConfigMap",

@@ -1,0 +1,81 @@
+"""Today's code takes over the states that earlier releases saved, and touches no machine."""
+
+import json
+
+import pytest
+
+from tools.sandbox.recorder import machines
+
+from . import saved
+
+NEVER_AGAIN = (
+    *("-pin-host-key", "-init", "-join", "-claim"),
+    *("-halt", "dev-restore", "-fetch-snapshot"),
+    *("-adopt-node", "-adopt-control-plane", "-power-off"),
+)
+DOWN = "dev-general-1"  # in release 2's scene at Hetzner
+
+
+def is_first_login(step):
+    return step["urn"].endswith("-contact") and "command:local:" in step["urn"]
+
+
+def is_harmless(step):
+    """Steps may run again, as they compare first, and add-ons may roll. Nothing that acts on a delete may go."""
+    kind = step["urn"].split("::")[2].rpartition("$")[2]
+    may_change = kind.startswith(("command:", "kubernetes:", "pulumi:", "keelyard:"))
+    if step["op"] == "delete":  # pin-host-key's id stands for an existing host
+        return kind.startswith("command:") and "delete" not in step["oldState"]["inputs"] and not is_first_login(step)
+    return step["op"] in ("same", "read") or (may_change and step["op"] in ("create", "update"))
+
+
+def unsafe_steps(stack, *flags):
+    result = stack.preview("--json", *flags, succeeds=None)
+    preview = json.loads(result.stdout)
+    assert result.status == 0, "".join(one["message"] for one in preview["diagnostics"])
+    steps = (step for step in preview["steps"] if step["op"] != "refresh")
+    return [f"{step['op']} {step['urn']}" for step in steps if not is_harmless(step)]
+
+
+def touches_a_machine(step):
+    """Tells whether an entry of the stand-ins' journal changed something at a cloud, or reset or restarted a node."""
+    return (
+        not step["type"].startswith(("command:", "kubernetes:", "ssh"))
+        or step["name"].endswith(NEVER_AGAIN)
+        or (step["operation"] == "delete" and "delete" in step.get("inputs", ()))
+        or (step["operation"] == "run" and step["name"].endswith("-reboot"))
+    )
+
+
+def touched(stack):
+    return {f"{step['operation']} {step['name']}" for step in stack.steps if touches_a_machine(step)}
+
+
+def keeps_its_outputs(stack):
+    """There may be new outputs, and `join` may have new keys."""
+    now, then = dict(stack.outputs()), dict(stack.saved_outputs)
+    return now.pop("join", {}).items() >= then.pop("join", {}).items() and now.items() >= then.items()
+
+
+@pytest.mark.parametrize(("release", "scene"), saved.scenes())
+def test_a_saved_state_is_taken_with_no_machine_touched_and_the_same_outputs(release, scene):
+    with saved.opened(release, scene) as stacks:
+        # A joined stack goes first: it must read the `join` output as the release wrote it.
+        for stack in reversed(stacks):
+            assert unsafe_steps(stack, "--refresh") == []
+            stack.up()
+            assert touched(stack) == set()
+            assert stack.model().harm == []
+            assert keeps_its_outputs(stack)
+
+
+def test_a_releases_copy_of_the_state_is_recovered_and_the_worker_that_it_left_behind_catches_up():
+    with saved.opened(2, "hetzner") as (stack, _):
+        stack.lose_state()
+        stack.run("keelyard", "recover")
+        machines.switch(stack.home, DOWN, off=False)
+        assert f"Catch up: {DOWN}" in stack.up().text
+        assert touched(stack) == {f"run {DOWN}-reboot"}  # which the release's last run had asked for
+        assert stack.model().nodes[DOWN]["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"
+        assert stack.model().harm == []
+        assert keeps_its_outputs(stack)

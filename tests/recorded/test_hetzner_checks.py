@@ -1,0 +1,118 @@
+"""What a preview finds out from Hetzner before anything is made."""
+
+import pytest
+
+from tests.support.stack import edited
+from tests.support.stacks import SMALL
+from tools.sandbox.hetzner import project
+
+
+def record(stack, name, kind, value, **more):
+    project.provide(stack.home, "ZoneRrset", name, zone="example.com", type=kind, records=[{"value": value}], **more)
+
+
+def addresses(stack):
+    records = project.Project(stack.home.read("hetzner")).all("ZoneRrset", type="A")
+    return {item["name"]: item["records"][0]["value"] for item in records}
+
+
+def assert_says(said, *phrases):
+    assert [words for words in phrases if words not in said] == [], said
+
+
+def test_all_that_hetzner_would_refuse_is_named_in_one_preview(recorded):
+    stack = recorded(SMALL)
+    project.provide(stack.home, "Zone", "example.com", delegation="invalid")
+    project.provide(stack.home, "Snapshot", "777", id="777", architecture="x86", diskSize=160)
+    record(stack, "@", "A", "192.0.2.9")
+    record(stack, "@", "AAAA", "2001:db8::9")
+    record(stack, "*", "CNAME", "example.org.")
+    for name, days_left in {"ubuntu-22.04": -1, "cx33": -1, "debian-12": 30, "cx23": 30}.items():
+        project.deprecate(stack.home, name, days_left)
+    pools = {
+        "typo": {"image": "debian-99"},
+        "ended": {"image": "ubuntu-22.04", "serverType": "cx33"},
+        "ending": {"image": "debian-12", "serverType": "cx23"},
+        "abroad": {"serverType": "cpx31"},
+        "arm": {"image": 777, "serverType": "cax41"},
+        "small": {"image": 777},
+    }
+    changes = {f"pools.{name}": {"count": 1, **pool} for name, pool in pools.items()}
+    assert_says(
+        stack.refuses({**changes, "hetzner.adminCidrs": ["192.168.1.0/24", "203.0.113.7"]}),
+        "Keelyard found 9 problems",
+        "pools.typo.image: Hetzner has no image debian-99",
+        "pools.ended.image: Hetzner stopped offering ubuntu-22.04",
+        "pools.ended.serverType: Hetzner stopped offering cx33",
+        "pools.abroad.serverType: Hetzner offers no cpx31 in fsn1",
+        "pools.arm.image: 777 is for x86, and cax41 is arm",
+        "pools.small.image: 777 needs a disk of 160 GB",
+        "hetzner.domain: example.com is not delegated to Hetzner",
+        "hetzner.domain: example.com has an A record already (192.0.2.9)",
+        "hetzner.domain: *.example.com has a CNAME record",
+        "warning: Hetzner offers debian-12 only until",
+        "warning: Hetzner offers cx23 only until",
+        "warning: example.com has an AAAA record",
+        "warning: hetzner.adminCidrs: 192.168.1.0/24 is private",
+        "is the examples' address",
+    )
+
+
+def test_a_certificate_needs_a_zone_even_with_the_records_elsewhere(recorded):
+    stack = recorded(edited(SMALL, {"hetzner.dnsRecords": False}))
+    stack.set_faults(noZone=True)
+    assert "no DNS zone that holds example.com" in stack.refuses({})
+    project.provide(stack.home, "Zone", "example.com", delegation="invalid", challengeDelegated=True)
+    assert "unless _acme-challenge.example.com is" in stack.up().text
+
+
+def test_a_network_that_holds_hetzners_own_router_is_refused_before_it_is_fixed(recorded):
+    stack = recorded(edited(SMALL, {"hetzner.networkCidr": "172.31.0.0/16"}))
+    assert "hetzner.networkCidr: 172.31.0.0/16 holds 172.31.1.1" in stack.up(succeeds=False).text
+    stack.edit({"hetzner.networkCidr": "172.30.0.0/16"}).preview()
+
+
+def test_records_that_exist_are_taken_over_when_asked(recorded):
+    stack = recorded(edited(SMALL, {"hetzner.takeOverRecords": True}))
+    record(stack, "@", "A", "192.0.2.9")
+    assert "Take over: the A record of example.com (now 192.0.2.9)" in stack.preview().text
+    assert addresses(stack) == {"@": "192.0.2.9"}
+    stack.up()
+    assert addresses(stack) == dict.fromkeys(("@", "*"), stack.outputs()["ingressAddress"])
+
+    record(stack, "*.k8s", "A", "192.0.2.9")
+    stack.edit({"hetzner.domain": "k8s.example.com"}).up()
+    ours = dict.fromkeys(("k8s", "*.k8s"), stack.outputs()["ingressAddress"])
+    assert addresses(stack) == {"@": "192.0.2.9", **ours}
+    assert stack.edit({"hetzner.takeOverRecords": False}).up().changes == {"updated cluster-settings"}
+
+
+@pytest.mark.long
+def test_a_protected_record_and_a_secondary_zone_are_refused(recorded):
+    stack = recorded(edited(SMALL, {"hetzner.takeOverRecords": True}))
+    record(stack, "@", "A", "192.0.2.9", changeProtection=True)
+    assert "the A record of example.com is protected" in stack.refuses({})
+    project.provide(stack.home, "Zone", "example.com", mode="secondary")
+    assert "example.com is a secondary zone" in stack.refuses({})
+
+
+def test_what_is_no_longer_sold_blocks_only_new_machines(recorded):
+    stack = recorded(SMALL)
+    stack.up()
+    project.deprecate(stack.home, "debian-13", -1)
+    project.provide(stack.home, "Zone", "example.com", delegation="lame")
+    said = stack.edit({"pools.general.serverType": "cx22", "protect": True}).up().text
+    assert_says(said, "pools.general.serverType: Hetzner offers no cx22", "would not be made again", "not delegated")
+    said = stack.refuses({"pools.general.count": 2}).rpartition("Keelyard found")[2]
+    assert_says(
+        said, "2 problems", "pools.general.serverType: Hetzner offers no cx22", "hetzner.image: Hetzner stopped"
+    )
+    assert "protect: the address of dev-gateway can't be given up" in stack.refuses({"hetzner.addressRotation": 1})
+
+
+def test_a_server_that_could_not_be_made_again_is_not_rebuilt(recorded):
+    stack = recorded(SMALL)
+    stack.up()
+    project.deprecate(stack.home, "debian-13", -1)
+    said = stack.refuses({"maintenance.rebuild": {"dev-general-1": 1}}).rpartition("Keelyard found")[2]
+    assert "hetzner.image: Hetzner stopped offering debian-13" in said

@@ -1,0 +1,124 @@
+"""Mistakes that only the file's own text shows, and those that a released stack may keep."""
+
+import json
+
+import pytest
+
+from components.config import ConfigError, Node, checks, parse
+from components.config.load import load_with, slips_in
+from components.config.pools import Pool
+from components.state.private import use_config
+from tests.support.stack import edited
+from tests.support.stacks import SMALL
+
+FILE = """config:
+  keelyard:kubernetes: {version: 1.34.3}
+  keelyard:hetzner: {location: fsn1, adminCidrs: [203.0.113.7/32], domain: example.com}
+  keelyard:pools:
+    control: {role: control-plane, count: 1}
+    general: %s
+"""
+
+
+@pytest.fixture
+def slips(tmp_path, monkeypatch):
+    """`read` is what Pulumi makes of `typed`. tests/recorded/test_typed_files.py has the real one do it."""
+
+    def slips(typed="{count: 1}", read=None, after="", more=None):
+        (tmp_path / "Pulumi.yaml").write_text("name: keelyard")
+        (tmp_path / "Pulumi.dev.yaml").write_bytes((FILE % typed + after).replace("\n", "\r\n").encode("utf-8-sig"))
+        settings = edited(SMALL, {"pools.general": read or {"count": 1}})
+        use_config({f"keelyard:{key}": json.dumps(value) for key, value in settings.items()} | (more or {}))
+        return dict(slips_in(load_with(None, {})))
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pulumi.get_stack", lambda: "dev")
+    yield slips
+    use_config({})
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [("1.0", 1), ("010", 8), ("01234", 668), ("0891", 891), ("1e3", 1000), ("0x1f", 31), ("True", True)],
+)
+def test_a_label_that_yaml_changed_is_named_with_its_line(slips, typed, read):
+    said = slips(f"{{count: 1, labels: {{a: {typed}}}}}", {"count": 1, "labels": {"a": read}})
+    reading = f"YAML reads {typed} as {str(read).lower()}"
+    assert said == {"pools.general.labels.a": f"on line 6 of Pulumi.dev.yaml: {reading}. Put it in quotes"}
+
+
+def test_a_number_is_a_slip_only_where_it_could_mean_two_things(slips):
+    assert slips("{count: 010}", {"count": 8}).keys() == {"pools.general.count"}
+    assert slips("{count: 03, ingress: True}", {"count": 3, "ingress": True}) == {}
+    assert slips("{count: 3.0, labels: {a: '010', b: 7}}", {"count": 3, "labels": {"a": "010", "b": 7}}) == {}
+
+
+@pytest.mark.parametrize(
+    ("after", "key"),
+    [("keelyard:protect: true", "keelyard:protect"), ("Protect: true", "Protect"), ("---\nconfig: {}", "config")],
+)
+def test_a_key_that_pulumi_ignores_is_named_with_its_line(slips, after, key):
+    assert f"on line {7 + after.count(chr(10))} of Pulumi.dev.yaml is ignored" in slips(after=after)[key]
+
+
+@pytest.mark.parametrize(
+    ("typed", "after"),
+    [
+        ("{count: 1, labels: {reboot: 010}}\t# a tab", ""),
+        ("{count: 1, <<: {labels: {reboot: 010}}}", "  keelyard:backup: ~\n"),
+    ],
+)
+def test_other_ways_to_write_a_file_hide_no_slip(slips, typed, after):
+    said = slips(typed, {"count": 1, "labels": {"reboot": 8}}, after, {"keelyard:backup": ""})
+    assert "on line 6 " in said["pools.general.labels.reboot"]
+
+
+def test_it_is_named_beside_other_mistakes(slips):
+    with pytest.raises(ConfigError) as raised:
+        slips("{count: many}", {"count": "many"}, after="keelyard:protect: true")
+    assert [path for path, _ in raised.value.problems] == ["keelyard:protect", "pools.general.count"]
+
+
+def test_a_file_that_is_not_the_one_in_use_is_not_judged(slips):
+    assert slips("{count: 2}", {"count": 3}, after="keelyard:protect: true") == {}
+
+
+def test_a_misspelt_prefix(slips):
+    assert slips(more={"keelyrad:protect": "true", "backyard:name": "shop"}).keys() == {"keelyrad:protect"}
+
+
+@pytest.mark.parametrize("levels", [40, 900, 20_000])
+def test_deep_nesting_meets_the_limit(slips, levels):
+    with pytest.raises(ConfigError, match="addons: is nested deeper than the limit of 32 levels"):
+        slips(more={"keelyard:addons": '{"a":' * levels + "1" + "}" * levels})
+
+
+def test_an_unknown_field_of_the_kubelet_gets_the_nearest_name_unless_it_is_declared_new():
+    kubelet = {"maxPod": 200, "memorySwap": {"swapBehaviour": "x"}, "featureGates": {"Any": True}, "soon": 1}
+    config = parse(
+        edited(SMALL, {"pools.general.kubelet": kubelet, "kubernetes.newKubeletFields": "soon"}), default_name="a"
+    )
+    said = {path.removeprefix("pools.general.kubelet."): message for path, message in slips_in(config)}
+    assert said.keys() == {"maxPod", "memorySwap.swapBehaviour"}
+    assert "Did you mean maxPods?" in said["maxPod"]
+
+
+@pytest.mark.parametrize(
+    ("addresses", "said"),
+    [
+        (["192.168.1.50", "100.64.0.9"], None),
+        (["192.168.1.50", "203.0.113.9"], "can't reach each other"),
+        (["203.0.113.8", "203.0.113.9"], None),
+    ],
+)
+def test_a_host_with_a_public_address(addresses, said):
+    pool = Pool(hosts={f"host{number}": {"address": address} for number, address in enumerate(addresses)})
+    nodes = [Node(name, "metal", name, pool, host.address, None, False, ()) for name, host in pool.hosts.items()]
+    assert [said in warning for warning in checks.lan.warnings(nodes)] == [True] * bool(said)
+
+
+@pytest.mark.parametrize(
+    ("pool", "hint"), [({"count": 1}, "[2]"), ({"nodes": [2, 250]}, "[1, 3]"), ({"count": 9}, "[10, 11, ..., 18]")]
+)
+def test_the_hint_for_new_machines_keeps_the_pools_size(pool, hint):
+    assert hint in parse(edited(SMALL, {"pools.general": pool}), default_name="dev").pools["general"].new_numbers

@@ -1,0 +1,211 @@
+"""The programs that take, copy, hold and inherit snapshots, with the real restic. Each machine is a folder."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from components.ssh import script
+from tests.support.stack import Result
+from tools.sandbox.tools import conda
+
+KEY = Ed25519PrivateKey.generate()
+PRIVATE = KEY.private_bytes(
+    serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
+)
+PUBLIC = KEY.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
+
+STAND_INS = {
+    # It runs only the forced command, after a greeting, as a login's shell may.
+    "ssh": """machine=$WORLD/${*: -2:1}
+[ ! -e "$machine/off" ] || { echo "ssh: No route to host" >&2; exit 255; }
+printf 'Welcome'; exec "$machine/state/bin/holder"
+""",
+    "crictl": """[ "$1" = ps ] || echo "what etcd held at $NOW" >"${*: -1}"; echo etcd""",
+    "kubectl": "true",
+    "date": 'echo "$NOW"',
+    "stat": """[ "$1" != -f ] || exec echo "${FREE_BLOCKS:-900000} 1000000 4096"; exec /usr/bin/stat "$@" """,
+}
+
+
+class Machine:
+    def __init__(self, world, name):
+        self.world, self.name, self.folder = world, name, world / name
+        self.state = self.folder / "state"
+        (self.state / "bin").mkdir(parents=True)
+        self.install("holder")
+
+    def install(self, program, **data):
+        text = script.source(f"kubeadm/scripts/programs/{program}.sh").replace("/var/lib/keelyard", str(self.state))
+        text = re.sub(r"(/run|/var/lib/etcd)(?=/keelyard)", str(self.folder), text)
+        write_program(self.state / "bin" / program, "set -euo pipefail\n" + script.assignments(data) + text)
+
+    def as_control_plane(self, holders, sources=None):
+        (self.state / "member").touch()
+        (self.state / "copies.key").write_bytes(PRIVATE)
+        (self.state / "copies.key").chmod(0o600)
+        shared = {"NODE": self.name, "RESTIC_PASSWORD": "the stack's password"}
+        self.install("backup", **shared, KEEP=2, CRI_SOCKET="", S3_REPOSITORY="", S3_CA_FILE="")
+        peers = {"HOLDERS": holders, "SOURCES": sources or [self.name, *holders], "SSH_CONFIG": "", "KNOWN_HOSTS": ""}
+        self.install("copy-snapshots", **shared, **peers, PUBLIC_KEY=PUBLIC, HAS_BUCKET=False, PATIENCE=300)
+        return self
+
+    def run(self, program, *words, stdin="", **variables):
+        path = os.pathsep.join([str(self.world / "bin"), os.environ["PATH"]])
+        environment = {"PATH": path, "WORLD": str(self.world), "HOME": str(self.folder), "LC_ALL": "C", **variables}
+        command = [self.state / "bin" / program, *words]
+        ran = subprocess.run(command, input=stdin, env=environment, capture_output=True, text=True, check=False)
+        return Result(ran.returncode, ran.stdout, ran.stderr)
+
+    def back_up(self, day, kind="scheduled", **variables):
+        result = self.run("backup", kind, NOW=f"202701{day:02}-000000", **variables)
+        assert result.status == 0, result.text
+        return result.stdout.strip()
+
+    def held(self):
+        return sorted(self.run("holder", stdin="snapshots\n").stdout.split()[1:])
+
+    def fetch(self, snapshot):
+        return self.run("copy-snapshots", "fetch", snapshot, self.folder / "fetched")
+
+    def copy_error(self):
+        note = self.state / "copy-error"
+        return note.read_text() if note.exists() else None
+
+
+def write_program(path, text):
+    path.write_text(f"#!/usr/bin/env bash\n{text}\n")
+    path.chmod(0o700)
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def machine(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/restic").symlink_to(conda.install("restic", "0.18", dependencies=False) / "bin/restic")
+    for name, text in STAND_INS.items():
+        write_program(tmp_path / "bin" / name, text)
+    return lambda name: Machine(tmp_path, name)
+
+
+def test_a_holder_has_what_the_control_plane_keeps_and_cannot_read_it(machine):
+    worker, control = machine("worker"), machine("control-1").as_control_plane(["worker"])
+    names = [control.back_up(day) for day in (1, 2, 3)]
+    assert worker.held() == names[1:]
+    (copy,) = (worker.state / "held").iterdir()
+    files = files_in(copy)
+    del files[Path("manifest")]
+    assert files == files_in(control.state / "backups")
+    assert not [text for text in files_in(worker.state).values() if b"what etcd held" in text or b"stack's" in text]
+
+    successor = machine("control-2").as_control_plane(["worker"])
+    assert successor.fetch(names[1]).status == 0
+    assert (successor.folder / "fetched").read_text() == "what etcd held at 20270102-000000\n"
+
+
+def test_a_holder_that_is_down_or_full_fails_no_backup_and_catches_up(machine):
+    one, other = machine("one"), machine("other")
+    control = machine("control-1").as_control_plane(["one", "other"])
+    (one.folder / "off").touch()
+    first = control.back_up(1, FREE_BLOCKS="150000")
+    assert "one: ssh: No route to host other: Its disk is too full" in control.copy_error()
+    second = control.back_up(2)
+    assert (other.held(), control.copy_error()) == ([first, second], None)
+
+
+def test_a_successor_inherits_copies_and_prunes_them_as_its_own(machine):
+    worker, old = machine("worker"), machine("control-1").as_control_plane(["worker"])
+    by_hand, scheduled = old.back_up(1, "by-hand"), old.back_up(2)
+    new = machine("control-2").as_control_plane(["worker"])
+    assert new.run("copy-snapshots", "inherit", "control-1_*").text == ""
+    assert not (new.state / "backups").exists()
+
+    assert old.run("copy-snapshots", "hand-over", "control-2").status == 0
+    assert new.run("copy-snapshots", "inherit").text == ""
+    assert (worker.held(), new.held()) == ([by_hand, scheduled], [])
+    assert [copy.name.split("_")[0] for copy in (worker.state / "held").iterdir()] == ["control-2"]
+
+    third = new.back_up(3)
+    assert worker.held() == [by_hand, scheduled, third]
+    fourth = new.back_up(4)
+    assert worker.held() == new.run("backup", "list").stdout.split() == [by_hand, third, fourth]
+
+
+def test_a_machine_that_is_made_anew_leaves_its_old_copy_alone(machine):
+    worker, control = machine("worker"), machine("control-1").as_control_plane(["worker"])
+    before = control.back_up(1)
+    (control.state / "backups").rename(control.folder / "lost")
+    after = control.back_up(2)
+    assert worker.held() == [before, after]
+
+
+def test_control_planes_stop_holding_once_a_worker_does(machine):
+    worker, peer = machine("worker"), machine("control-2")
+    control = machine("control-1").as_control_plane(["control-2"])
+    name = control.back_up(1)
+    control.as_control_plane(["worker"], sources=["control-1", "control-2", "worker"])
+    (worker.folder / "off").touch()
+    assert "No route to host" in control.run("copy-snapshots", "move").stdout
+    assert peer.held() == [name]
+    (worker.folder / "off").unlink()
+    control.run("copy-snapshots", "move")
+    assert (worker.held(), peer.held()) == ([name], [])
+
+
+def test_nothing_that_a_holder_has_changed_is_opened_or_written(machine):
+    worker = machine("worker")
+    name = machine("control-1").as_control_plane(["worker"]).back_up(1)
+    new = machine("control-2").as_control_plane(["worker"])
+    (copy,) = (worker.state / "held").iterdir()
+
+    (key,) = (copy / "keys").iterdir()
+    key.write_text(json.dumps({**json.loads(key.read_text()), "N": 2}))  # it says how much memory restic takes
+    assert f"is damaged, at keys/{key.name}" in new.fetch(name).stdout
+
+    manifest = copy / "manifest"
+    manifest.write_text(manifest.read_text().replace("file config", "file ../../outside"))
+    assert "No control plane of this cluster signed" in new.fetch(name).stdout
+    assert "No control plane of this cluster signed" in new.run("copy-snapshots", "inherit").stdout
+    assert not [path for path in ("outside", "fetched", "state/backups") if (new.folder / path).exists()]
+
+
+@pytest.mark.parametrize(
+    "request_line",
+    [
+        "",
+        "sh",
+        "drop",
+        "drop ..",
+        "files /",
+        "get a_0123456789abcdef ../../bin/holder",
+        "put a_0123456789abcdef ../../bin/holder 2 0",
+        "put a_0123456789abcdef/.. config 2 0",
+        "put a_0123456789abcdef config x[0] 0",
+    ],
+)
+def test_a_holder_refuses_all_but_the_files_of_a_copy(machine, request_line):
+    worker = machine("worker")
+    before = files_in(worker.folder)
+    result = worker.run("holder", stdin=f"{request_line}\nx\n")
+    assert (result.status, result.stdout.replace("keelyard:answer", "").strip()) == (1, "")
+    assert files_in(worker.folder) == before
+
+
+def test_a_restic_without_from_repo_inherits_too(machine, tmp_path):
+    worker = machine("worker")
+    name = machine("control-1").as_control_plane(["worker"]).back_up(1)
+    restic = tmp_path / "bin/restic"
+    real = restic.readlink()
+    restic.unlink()
+    write_program(restic, f'[[ $* != *--from-repo* ]] || exit 1; [[ $* == *--help ]] || exec {real} "$@"')
+    new = machine("control-2").as_control_plane(["worker"])
+    assert new.run("copy-snapshots", "inherit").text == ""
+    assert new.run("backup", "list").stdout.split() == worker.held() == [name]

@@ -1,0 +1,75 @@
+"""Runs the benchmark's rows, and prints their figures."""
+
+import argparse
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tools.sandbox.errors import SandboxError
+
+from . import clusters, cold_start, disruption, drains, figures, scale, status
+
+USUAL = (*clusters.ROWS, *scale.ROWS, "drains", "largest", "limit", "cold-start")
+ROWS = (*USUAL, "status", *disruption.SCENARIOS)
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; by default the first {len(USUAL)}")
+    parser.add_argument("--rounds", type=int, default=3, help="how often each side of a comparison runs")
+    parser.add_argument("--timelines", type=Path, metavar="FOLDER", help="draw each job's last `pulumi up` there")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"there is no row {unknown.pop()}. Use any of {', '.join(ROWS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    if options.timelines and not options.timelines.is_dir():
+        parser.error(f"--timelines: {options.timelines} is no folder. Make it first")
+    return options
+
+
+def _measure(rows: Sequence[str], rounds: int, pictures: Path | None) -> Iterator[tuple[str, Any, list[str]]]:
+    """Each row's name, figures and lines of text."""
+    pairs = defaultdict(list)
+    for number in range(rounds):
+        found = clusters.one_round(number, rows, pictures) if set(rows) & set(clusters.ROWS) else {}
+        for row, pair in (*found.items(), *scale.one_round(rows)):
+            pairs[row].append(pair)
+    for row in pairs:
+        comparison = figures.compare(row, pairs[row])
+        yield row, comparison, [figures.line(comparison)]
+    if "drains" in rows:
+        lost = drains.measure()
+        yield "drains", lost, [*drains.lines(lost)]
+    for row in (row for row in status.ROWS if row in rows):
+        large = status.measure(row)
+        yield row, large, [status.LINE.format(**large)]
+    if "limit" in rows:
+        most = scale.at_the_limit()
+        yield "limit", most, ["500 nodes in {seconds} s, with {memory} MB and {state} MB of state".format(**most)]
+    if "cold-start" in rows:
+        cold = cold_start.measure()
+        yield "cold-start", cold, ["{seconds} s, with {cpuSeconds} s of CPU, in one run".format(**cold)]
+    for row in (row for row in rows if row in disruption.SCENARIOS):
+        jobs = disruption.measure(row)
+        yield row, jobs, disruption.lines(jobs)
+
+
+def main() -> None:
+    options, results = _options(), {}
+    try:
+        for row, result, lines in _measure(options.rows or USUAL, options.rounds, options.timelines):
+            results[row] = result
+            print(*(f"{row}: {line}" for line in lines), sep="\n", file=sys.stderr if options.json else sys.stdout)
+    except SandboxError as error:
+        sys.exit(f"bench: {error}")
+    if options.json:
+        print(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()
