@@ -1,0 +1,1 @@
+"""What develops and measures Keelyard. A stack needs none of it."""
