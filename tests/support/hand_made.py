@@ -12,6 +12,16 @@ from tools.sandbox.recorder.model import Model
 VERSION, ENDPOINT = "1.34.3", "k8s.lan"
 CONTROL_PLANE, WORKER = "192.168.1.50", "192.168.1.51"
 NAMES = {CONTROL_PLANE: "alpha", WORKER: "beta"}
+SETTINGS = {
+    "adopt": True,
+    "kubernetes": {"version": VERSION, "networkPolicy": False, "scheduleOnControlPlanes": True},
+    "apiEndpoint": {"host": ENDPOINT},
+    "ingress": {"controller": "none"},
+    "pools": {
+        "control": {"role": "control-plane", "hosts": {"alpha": {"address": CONTROL_PLANE, "nodeName": "alpha"}}},
+        "general": {"hosts": {"beta": {"address": WORKER, "nodeName": "beta"}}},
+    },
+}
 
 _KUBELET = json.dumps({"cgroupDriver": "systemd", "staticPodPath": "/etc/kubernetes/manifests"})
 _SETTINGS = {

@@ -10,7 +10,6 @@ import lzma
 import re
 import sys
 from pathlib import Path
-from unittest import mock
 
 from tests.support import hand_made
 from tests.support.bucket import served
@@ -19,7 +18,6 @@ from tests.support.stacks import PROXMOX, WITH_COPY
 from tools.sandbox import commands
 from tools.sandbox.hetzner import project
 from tools.sandbox.recorder import machines
-from tools.sandbox.recorder.model import Model
 
 _DISK = {"size": "20GiB", "mount": "/data"}
 _MANIFESTS = """
@@ -62,19 +60,6 @@ _JOINED = {
 }
 
 
-def _with_kube_proxy(model, words, stdin="", usual=Model.kubectl):
-    """Answers for kube-proxy's settings too, which the sandbox's model lacks."""
-    if words[:2] == ["get", "configmap/kube-proxy"]:
-        items = [{"data": {"config.conf": "{}"}}, {"spec": {"template": {"metadata": {}}}}]
-        return 0, json.dumps({"items": items}), ""
-    if words[0] == "patch" and words[2] == "kube-proxy":
-        return 0, "", ""
-    if words[:2] == ["get", "pods"] and "k8s-app=kube-proxy" in words:
-        return 0, json.dumps({"items": []}), ""
-    return usual(model, words, stdin)
-
-
-@mock.patch.object(Model, "kubectl", _with_kube_proxy)
 def hetzner(workspace):
     """Has nearly every feature, a second site and a joined stack. Its last run upgraded it while a worker was down."""
     home, stack = workspace.home, Stack(workspace, _EVERYTHING)
@@ -108,22 +93,7 @@ def proxmox(workspace):
 
 def adopted(workspace):
     """Was made by hand on existing hosts."""
-
-    def hosts(address):
-        name = hand_made.NAMES[address]
-        return {name: {"address": address, "nodeName": name}}
-
-    settings = {
-        "adopt": True,
-        "kubernetes": {"version": hand_made.VERSION},
-        "apiEndpoint": {"host": hand_made.ENDPOINT},
-        "ingress": {"controller": "none"},
-        "pools": {
-            "control": {"role": "control-plane", "hosts": hosts(hand_made.CONTROL_PLANE)},
-            "general": {"hosts": hosts(hand_made.WORKER)},
-        },
-    }
-    stack = Stack(workspace, settings)
+    stack = Stack(workspace, hand_made.SETTINGS)
     with hand_made.answering():
         stack.up()
     return [stack]

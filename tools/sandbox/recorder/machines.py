@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..home import Home, Record
@@ -13,13 +13,20 @@ _WORD = r"""(?:'[^']*'|"'"|[^\s'"()])*"""
 _ASSIGNMENT = re.compile(rf"([A-Z_\d]+)=(?:\(((?:{_WORD} ?)*+)\)|({_WORD}))\n")
 
 
-def data_of(script: str) -> Record:
-    data: Record = {}
+def _assignments(script: str) -> Iterator[re.Match[str]]:
     position = script.find("{\n") + 2
     while found := _ASSIGNMENT.match(script, position):
-        name, words, word = found.groups()
-        data[name], position = shlex.split(words) if word is None else _unquoted(word), found.end()
-    return data
+        yield found
+        position = found.end()
+
+
+def data_of(script: str) -> Record:
+    groups = (found.groups() for found in _assignments(script))
+    return {name: shlex.split(words) if word is None else _unquoted(word) for name, words, word in groups}
+
+
+def end_of_data(script: str) -> int:
+    return max((found.end() for found in _assignments(script)), default=0)
 
 
 def _unquoted(word: str) -> str:

@@ -72,6 +72,11 @@ class Model:
         match words:
             case ["get", "lease", *_]:
                 return 0, json.dumps(self.record["lease"]) if "lease" in self.record else "", ""
+            case ["get", "configmap/kube-proxy", *_]:
+                items = [{"data": {"config.conf": "{}"}}, {"spec": {"template": {"metadata": {}}}}]
+                return 0, json.dumps({"items": items}), ""
+            case ["patch", _, "kube-proxy", *_]:
+                pass
             case ["replace", "--force", *_]:
                 self._named("storageclasses", (given := json.loads(stdin))["metadata"]["name"]).update(given)
             case ["patch", "pv", name, "-p", patch]:
@@ -121,21 +126,24 @@ class Model:
 
     def _items(self, kind: str, options: str) -> list[Record]:
         if kind == "nodes":
-            ready = {name: [{"type": "Ready", "status": str(name not in self.down)}] for name in self.nodes}
-            return [
-                {**node, "status": {**node["status"], "conditions": ready[name]}} for name, node in self.nodes.items()
-            ]
+            return [self._node(name) for name in sorted(self.nodes)]  # the API lists by name
         if kind == "pods" and "-l " not in options:
             nodes = [node for node in self.pods if f"spec.nodeName={node}," in options or "nodeName" not in options]
             return [self._pod(name, node) for node in nodes for name in self.pods[node]]
         if "keelyard/run=" in options:
             status = {"phase": "Running", "podIP": "10.244.0.2"}
             return [{**pod, "metadata": {"name": "probe"}, "status": status} for pod in self.record["probes"]]
+        if kind == "pods":
+            return []
         if "k8s-app=kube-proxy" in options:
             return [_workload("DaemonSet", "kube-proxy", f"registry.k8s.io/kube-proxy:v{self.record['proxy']}")]
         if "k8s-app=kube-dns" in options:
             return [_workload("Deployment", "coredns", "coredns", replicas=2, updatedReplicas=2, readyReplicas=2)]
         return list(self.record.get(kind, ()))
+
+    def _node(self, name: str) -> Record:
+        node, ready = self.nodes[name], {"type": "Ready", "status": str(name not in self.down)}
+        return {**node, "status": {**node["status"], "conditions": [ready]}}
 
     def _pod(self, name: str, node: str) -> Record:
         owners = [] if name in self.record.get("bare", ()) else [{"kind": "ReplicaSet", "controller": True}]
