@@ -1,5 +1,6 @@
 """Looks into a stack's real cluster."""
 
+import base64
 import json
 import os
 import secrets
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from components.config import parse, plan_nodes
 from tools.sandbox import demo
+from tools.sandbox.nodes.machine import Machine
 from tools.sandbox.stackfile import StackFile
 from tools.sandbox.tools.kubernetes import QUICKEST
 from tools.sandbox.world import lifecycle
@@ -19,6 +21,15 @@ _ETCD_FLAGS = [
     f"--{flag}=/etc/kubernetes/pki/etcd/{file}"
     for flag, file in (("cacert", "ca.crt"), ("cert", "peer.crt"), ("key", "peer.key"))
 ]
+
+# Edits that save time where the test is about something else.
+NO_UPDATES = {"maintenance.securityUpdates": False}
+BARE = {**NO_UPDATES, "ingress.controller": "none", "kubernetes.networkPolicy": False}
+# A lost node is NotReady after 15 s, not 50. Not for tests under load, where a slow heartbeat would cost requests.
+QUICK_TO_NOTICE = {
+    "kubernetes.kubelet.nodeLeaseDurationSeconds": 12,
+    "kubernetes.controllerManager.extraArgs": {"node-monitor-grace-period": "15s"},
+}
 
 
 def record(figures):
@@ -82,6 +93,10 @@ class Cluster(Stack):
     def ssh(self, node, command, **options):
         return self.run("ssh", "-o", "ConnectTimeout=5", "-o", "BatchMode=yes", node, command, **options).stdout
 
+    def on_machine(self, name, script, succeeds=True):
+        """Runs the script as at the machine's console, so it needs no SSH."""
+        return self.run(*Machine(self.home, name).runc, "exec", name, "sh", "-c", script, succeeds=succeeds)
+
     def works(self, *words):
         return self.run(*words, succeeds=None).status == 0
 
@@ -97,6 +112,17 @@ class Cluster(Stack):
             for name, listed in conditions.items()
             if {"type": "Ready", "status": "True"}.items() <= listed[-1].items()
         }
+
+    def kubelet_versions(self):
+        return {node["status"]["nodeInfo"]["kubeletVersion"] for node in self.nodes().values()}
+
+    def note(self, name):
+        """Stores something by which to tell how far back a restore went."""
+        self.kubectl("create", "secret", "generic", name, f"--from-literal=text=canary-{name}")
+
+    def notes(self):
+        stored = self.get("secrets")["items"]
+        return {base64.b64decode(one["data"]["text"]).decode().removeprefix("canary-") for one in stored}
 
     def taints(self, node):
         return {f"{taint['key']}:{taint['effect']}" for taint in self.get("node", node)["spec"].get("taints", [])}

@@ -17,7 +17,8 @@ class Fault(NamedTuple):
     cause_ends: str = ""  # what "mend what it said" takes, on the same machine
 
 
-FAULTS = {
+# The faults of each group can be there together, and none hides another.
+_DRIFT = {
     "a stopped kubelet": Fault("systemctl stop kubelet", WORKER, "kubelet.service is not running"),
     "a disabled kubelet": Fault("systemctl disable kubelet", OTHER, "kubelet.service would not start"),
     "a masked runtime": Fault("systemctl mask --now containerd", OTHER, "containerd.service is not running"),
@@ -35,20 +36,7 @@ FAULTS = {
     ),
     "the gateway's NAT": Fault("nft flush ruleset", GATEWAY, "lost its rules"),
     "a lost backup program": Fault(f"rm {_STATE}/bin/backup", CONTROL, "bin/backup is missing"),
-    "a failing backup": Fault(
-        f"mount --bind /bin/false /usr/bin/restic; ! {_STATE}/bin/backup",
-        *(CONTROL, "last backup failed", "umount /usr/bin/restic"),
-    ),
-    "an old backup": Fault(f"touch -d '3 days ago' {_STATE}/last-backup", CONTROL, "no backup for 3 days"),
-    "a certificate that ends": Fault(
-        f"{_BRIEF}; kubeadm certs renew front-proxy-client --config /run/brief", CONTROL, "client.crt expires in"
-    ),
     "a lost scheduler": Fault(f"rm {_MANIFESTS}/kube-scheduler.yaml", CONTROL, "kube-scheduler.yaml is missing"),
-    "a flag that crashes the API": Fault(
-        f"sed -i 's/^    - kube-apiserver$/&\\n    - --no-such-flag=1/' {_MANIFESTS}/kube-apiserver.yaml; "
-        "while curl -sk https://127.0.0.1:6443/readyz; do sleep 1; done",
-        *(CONTROL, "kube-apiserver was given --no-such-flag by hand"),
-    ),
     "a deleted ingress controller": Fault(
         f"kubectl delete daemonset {_INGRESS} controller", "add-ons", "DaemonSet ingress-nginx/controller is missing"
     ),
@@ -58,10 +46,28 @@ FAULTS = {
     ),
     "a deleted role": Fault("kubectl delete clusterrole flannel", "add-ons", "ClusterRole flannel is missing"),
     "a deleted CoreDNS": Fault("kubectl delete deployment -n kube-system coredns", "add-ons", "coredns is missing"),
+    "a deleted kube-proxy": Fault("kubectl delete daemonset -n kube-system kube-proxy", "add-ons", "proxy is missing"),
+    "a lost label": Fault(f"kubectl label node {OTHER} keelyard/pool-", OTHER, "labels.keelyard/pool"),
+}
+_WITH_REMEDIES_OF_THEIR_OWN = {
+    "a failing backup": Fault(
+        f"mount --bind /bin/false /usr/bin/restic; ! {_STATE}/bin/backup",
+        *(CONTROL, "last backup failed", "umount /usr/bin/restic"),
+    ),
+    "a certificate that ends": Fault(
+        f"{_BRIEF}; kubeadm certs renew front-proxy-client --config /run/brief", CONTROL, "client.crt expires in"
+    ),
     "no replica of CoreDNS": Fault(
         "kubectl scale deployment -n kube-system coredns --replicas=0", "add-ons", "coredns has 0 of 0"
     ),
-    "a deleted kube-proxy": Fault("kubectl delete daemonset -n kube-system kube-proxy", "add-ons", "proxy is missing"),
-    "a lost label": Fault(f"kubectl label node {OTHER} keelyard/pool-", OTHER, "labels.keelyard/pool"),
     "a forgotten cordon": Fault(f"kubectl cordon {WORKER}", WORKER, "It is cordoned"),
 }
+_WITHOUT_THE_API = {
+    "a flag that crashes the API": Fault(
+        f"sed -i 's/^    - kube-apiserver$/&\\n    - --no-such-flag=1/' {_MANIFESTS}/kube-apiserver.yaml; "
+        "while curl -sk https://127.0.0.1:6443/readyz; do sleep 1; done",
+        *(CONTROL, "kube-apiserver was given --no-such-flag by hand"),
+    ),
+    "an old backup": Fault(f"touch -d '3 days ago' {_STATE}/last-backup", CONTROL, "no backup for 3 days"),
+}
+FAULTS = {"drift": _DRIFT, "other remedies": _WITH_REMEDIES_OF_THEIR_OWN, "no API": _WITHOUT_THE_API}
