@@ -1,14 +1,20 @@
 """A small team's work, added to a running cluster on a LAN, and taken away again."""
 
+import base64
 import json
+import re
+import subprocess
 
 import pytest
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from tests.support import registry, workloads
-from tests.support.cluster import Cluster
+from tests.support.cluster import NO_UPDATES, QUICK_TO_NOTICE, Cluster
 from tests.support.stack import GONE, edited, eventually
 from tests.support.stacks import PROXMOX
 from tools.sandbox.internet import authority
+from tools.sandbox.tools import conda, go
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
@@ -34,6 +40,34 @@ SETTINGS = {
     "loadBalancer": {"addresses": "192.168.1.200-192.168.1.220"},
     "ingress.gatewayApi": True,
 }
+ISSUER, KEY = f"https://{workloads.SITE}/id", rsa.generate_private_key(65537, 2048)
+
+
+def encoded(data):
+    return base64.urlsafe_b64encode(data if isinstance(data, bytes) else json.dumps(data).encode()).decode().rstrip("=")
+
+
+def without(urn, state):
+    resources = state["deployment"]["resources"]
+    resources[:] = [one for one in resources if one["urn"] != urn]
+    for one in resources:
+        one["dependencies"] = [other for other in one.get("dependencies", ()) if other != urn]
+    return state
+
+
+def publish_identity_provider(cluster):
+    """Returns its entry for `kubernetes.apiServer.oidc`."""
+    key = {"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": encoded(KEY.public_key().public_numbers().n.to_bytes(256))}
+    found = {"issuer": ISSUER, "jwks_uri": f"{ISSUER}/keys"}
+    served = {"id/.well-known/openid-configuration": found, "id/keys": {"keys": [key]}}
+    workloads.publish(cluster, {name: json.dumps(content) for name, content in served.items()})
+    claims = {"usernameClaim": "email", "groupsClaim": "groups", "groupsPrefix": "oidc:"}
+    return {
+        "issuerUrl": ISSUER,
+        "clientId": "kubernetes",
+        "caCertificate": authority.certificate().read_text(),
+        **claims,
+    }
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +76,11 @@ def cluster(workspace):
     tls = {"certificate": pair, "key": pair[pair.index("-----BEGIN PRIVATE") :]}
     ingress = {"controller": "traefik", "virtualIp": INGRESS, "defaultCertificate": tls}
     own = {"pools.control.count": 1, "ingress": ingress, "kubernetes.networkPolicy": False}
-    cluster = Cluster.serving(workspace, edited(PROXMOX, own))
+    cluster = Cluster(workspace, edited(PROXMOX, {**NO_UPDATES, **QUICK_TO_NOTICE, **own}))
+    cluster.edit({"kubernetes.apiServer.oidc": publish_identity_provider(cluster)}).up()
     for name, node in (("database", WORKERS[0]), ("friend", WORKERS[1]), ("stranger", WORKERS[1])):
         cluster.apply(workloads.pod(name, node))
+    cluster.deploy_page()
     cluster.kubectl("wait", "--for=condition=Ready", "pod/database", "pod/friend", "pod/stranger", "--timeout=90s")
     cluster.apply(POLICY)
     return cluster
@@ -62,6 +98,24 @@ def page_of(cluster, name, port=443):
 
 def kube_proxys_settings(cluster):
     return cluster.run("ssh", WORKERS[0], "curl -s http://127.0.0.1:10249/configz", succeeds=None).stdout
+
+
+def test_static_and_dhcp_nodes_serve_a_page(cluster):
+    cluster.assert_matches_file()
+    assert "over https" in page_of(cluster, "hello")
+
+
+def test_a_member_of_the_providers_group_signs_in(cluster):
+    def as_member_of(group):
+        claims = {"iss": ISSUER, "aud": "kubernetes", "email": "a@example.com", "groups": [group], "exp": 2**32}
+        signed = f"{encoded({'alg': 'RS256'})}.{encoded(claims)}"
+        token = f"{signed}.{encoded(KEY.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"
+        url = f"{cluster.outputs()['apiEndpoint']}/api/v1/pods"
+        return cluster.run("curl", "-sk", "-H", f"Authorization: Bearer {token}", url).stdout
+
+    cluster.apply(workloads.example("recipes.md", "oidc"))
+    eventually(lambda: "PodList" in as_member_of("developers"))
+    assert "Forbidden" in as_member_of("guests")
 
 
 def test_a_policy_that_nothing_enforces_is_named(cluster):
@@ -118,7 +172,7 @@ def test_a_setting_that_ends_kube_proxy_is_taken_back(cluster):
 
 
 def test_a_chart_pulls_a_private_image_and_no_secret_shows(cluster, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("apps")
+    folder = tmp_path_factory.mktemp("shop")
     (folder / "shop.yaml").write_text(MANIFESTS)
     chart = {**workloads.publish_chart(cluster), "values": {"image": PRIVATE_IMAGE, "password": "canary-in-values"}}
     with registry.running(cluster) as (ca, login):
@@ -138,6 +192,16 @@ def test_a_chart_pulls_a_private_image_and_no_secret_shows(cluster, tmp_path_fac
         eventually(lambda: "401 Unauthorized" in cluster.kubectl("get", "events"))
         cluster.edit({"kubernetes.registries": {registry.HOST: {**entry, "password": "second"}}}).up()
         cluster.kubectl("wait", "--for=condition=Ready", "pod/late", "--timeout=90s")
+
+
+def test_a_release_that_the_state_lacks_is_taken_over_as_the_error_says(cluster):
+    first, release = cluster.get("deployment", "-n", "shop", "shop"), cluster.urn("Release", "cluster-shop")
+    resources = cluster.run("pulumi", "stack", "export", "--show-secrets").stdout
+    cluster.run("pulumi", "stack", "import", stdin=json.dumps(without(release, json.loads(resources))))
+    (remedy,) = set(re.findall(r"run `(kubectl delete .*?)`", cluster.up(succeeds=False).text))
+    cluster.run(*remedy.split())
+    cluster.up()
+    assert cluster.get("deployment", "-n", "shop", "shop")["metadata"]["uid"] == first["metadata"]["uid"]
 
 
 def test_an_address_outlives_the_node_that_answers_for_it(cluster):
@@ -164,4 +228,25 @@ def test_it_can_all_be_taken_away_and_the_data_stays(cluster):
     assert cluster.get("deployments", "-n", "shop")["items"] == []
     cluster.kubectl("get", "httproute/hello", "namespace/shop", "crd/coupons.example.com")
     assert "Hello" in page_of(cluster, "hello")
+    cluster.assert_settled()
+
+
+def test_a_vm_is_rebuilt_under_its_name_with_a_new_host_key(cluster):
+    cluster.kubectl("delete", "pods", "friend", "stranger")
+    key = cluster.ssh(WORKERS[1], "cat /etc/ssh/ssh_host_ed25519_key.pub")
+    cluster.edit({"maintenance.rebuild": {WORKERS[1]: "once"}}).up()
+    assert cluster.ssh(WORKERS[1], "cat /etc/ssh/ssh_host_ed25519_key.pub") != key
+    cluster.assert_matches_file()
+
+
+def test_the_recipes_objects_follow_their_crds(cluster, tmp_path):
+    flux = [conda.install("flux", "2.8.8") / "bin/flux", "install", "--export"]
+    (tmp_path / "flux.yaml").write_bytes(subprocess.run(flux, capture_output=True, check=True).stdout)
+    for name in ("flux", "cert-manager"):
+        (tmp_path / f"a-{name}.yaml").write_text(workloads.example("recipes.md", name))
+    (tmp_path / "b.yaml").write_text("{apiVersion: v1, kind: Namespace, metadata: {name: cert-manager}}")
+    crds = go.source("github.com/cert-manager/cert-manager", "v1.21.3") / "deploy/crds"
+    cluster.edit({"apps.manifests": [str(tmp_path), str(crds)]}).preview()
+    cluster.up()
+    cluster.kubectl("get", "-n", "flux-system", "gitrepository/apps", "kustomization/apps", "clusterissuer/lan")
     cluster.assert_settled()

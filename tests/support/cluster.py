@@ -22,6 +22,8 @@ _ETCD_FLAGS = [
     for flag, file in (("cacert", "ca.crt"), ("cert", "peer.crt"), ("key", "peer.key"))
 ]
 
+WAY_OUT = "curl -fs -m 3 -o /dev/null https://pkgs.k8s.io/core:/stable:/v1.34/deb/Release.key"
+
 # Edits that save time where the test is about something else.
 NO_UPDATES = {"maintenance.securityUpdates": False}
 BARE = {**NO_UPDATES, "ingress.controller": "none", "kubernetes.networkPolicy": False}
