@@ -20,5 +20,6 @@ done
 step=$(grep -ls --exclude={look,verify}.log '^== ' /var/log/keelyard/*.log | xargs -r ls -t | head -n 1)
 if [ -n "$step" ]; then
   heading "$step"
-  tail -n 25 "$step" | cut -c -400
+  # With its mark, the client would take a logged phase for this script's own, and print it out of place.
+  tail -n 25 "$step" | sed 's/^== //' | cut -c -400
 fi
