@@ -1,59 +1,40 @@
-"""Day one on Hetzner: three control planes and two workers, from `bin/sandbox up` to `destroy`."""
+"""Day one on Hetzner: a control plane and a worker like Ubuntu's, from `bin/sandbox up` to `destroy`."""
 
-import os
 import shutil
-import subprocess
 
 import pytest
 
 from tests.support import manual
-from tests.support.cluster import Cluster
-from tests.support.stack import GONE, ROOT, edited, eventually
-from tests.support.stacks import HETZNER
+from tests.support.cluster import WAY_OUT, Cluster
+from tests.support.sites import reaches, serve_on
+from tests.support.stack import ROOT, edited, eventually
+from tests.support.stacks import SMALL
 from tools.sandbox.world import network
 
 pytestmark = pytest.mark.cluster
 
-CLUSTER_STEPS = {
-    f"updated dev-{step}"
-    for step in ("remove-stale-members", "wait-for-nodes", "remove-nodes", "upgrade-core-addons", "verify")
-} | {"updated cluster-settings"}
-
-CONTROL_PLANE = "node-role.kubernetes.io/control-plane:NoSchedule"
-POOLS = {"pools.general.count": 1, "pools.arm": {"count": 1, "serverType": "cax11", "image": "ubuntu-26.04"}}
-
-
-def sandbox(cluster, *words):
-    environment = {**os.environ, "KEELYARD_SANDBOX": str(cluster.home.path)}
-    result = subprocess.run(
-        [ROOT / "bin/sandbox", *words], env=environment, capture_output=True, text=True, check=False
-    )
-    assert result.returncode == 0, result.stdout[-6000:] + result.stderr
-    return result.stdout
+CONTROL, WORKER = CONTROL, "dev-general-1"
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, edited(HETZNER, POOLS))
-    cluster.first_preview = sandbox(cluster, "preview", cluster.write())
-    cluster.first_up = sandbox(cluster, "up", cluster.write())
+    pool = {"count": 1, "serverType": "cax11", "image": "ubuntu-26.04"}
+    cluster = Cluster(workspace, edited(SMALL, {"pools.general": pool}))
+    cluster.first_preview = cluster.sandbox("preview", cluster.write())
+    cluster.first_up = cluster.sandbox("up", cluster.write())
     print(cluster.first_up)
     return cluster
 
 
 def test_nodes_are_ready_with_their_roles(cluster):
     cluster.assert_matches_file()
-    assert len(cluster.get("nodes", "-l", "node-role.kubernetes.io/worker")["items"]) == 2
-    assert cluster.taints("dev-control-2") == {CONTROL_PLANE}
+    assert cluster.kubectl("get", "nodes", "-l", "node-role.kubernetes.io/worker", "-o", "name") == f"node/{WORKER}\n"
+    assert cluster.taints(CONTROL) == {"node-role.kubernetes.io/control-plane:NoSchedule"}
 
 
-def test_a_pod_reaches_another_node_and_cluster_dns(cluster):
-    cluster.deploy_page()
-    one, other = cluster.get("pods", "-l", "app=hello")["items"]
-    assert one["spec"]["nodeName"] != other["spec"]["nodeName"]
-    fetch = ("exec", one["metadata"]["name"], "--", "wget", "-qO-", "-T", "5")
-    assert other["metadata"]["name"] in cluster.kubectl(*fetch, f"http://{other['status']['podIP']}:8080")
-    assert "Hello" in cluster.kubectl(*fetch, "http://hello.default.svc.cluster.local")
+def test_a_pod_reaches_a_service_on_another_node_by_its_name(cluster):
+    serve_on(cluster, CONTROL, WORKER)
+    eventually(lambda: reaches(cluster, WORKER, CONTROL) and reaches(cluster, CONTROL, WORKER))
 
 
 def test_the_domain_serves_https_and_the_pod_sees_the_client(cluster):
@@ -71,10 +52,10 @@ def test_http_redirects_and_the_sticky_cookie_is_set(cluster):
 
 
 def test_only_the_balancer_reaches_the_ingress_ports(cluster):
-    worker = cluster.outputs()["nodes"]["dev-general-1"]["address"]
-    assert cluster.ssh("dev-control-1", f"curl -s -m 3 http://{worker}:10254/healthz") == "OK"
-    cluster.ssh("dev-control-1", f"curl -s -m 3 -H 'X-Forwarded-For: 1.2.3.4' http://{worker}", succeeds=False)
-    pod = cluster.get("pods", "-l", "app=hello", "--field-selector", "spec.nodeName=dev-general-1")["items"][0]
+    worker = cluster.outputs()["nodes"][WORKER]["address"]
+    assert cluster.ssh(CONTROL, f"curl -s -m 3 http://{worker}:10254/healthz") == "OK"
+    cluster.ssh(CONTROL, f"curl -s -m 3 -H 'X-Forwarded-For: 1.2.3.4' http://{worker}", succeeds=False)
+    pod = cluster.get("pods", "-l", "app=hello", "--field-selector", f"spec.nodeName={WORKER}")["items"][0]
     said = cluster.run(
         "kubectl", "exec", pod["metadata"]["name"], "--", "wget", "-T", "3", f"http://{worker}", succeeds=False
     )
@@ -94,13 +75,7 @@ def test_ssh_and_the_api_are_closed_outside_admin_cidrs(cluster):
 def test_packages_come_through_the_nat(cluster):
     log = (cluster.home.path / "requests.log").read_text().splitlines()
     assert {line.split()[0] for line in log if "kubelet_1.34.3" in line} == {cluster.outputs()["natAddress"]}
-    assert "kubelet" in cluster.ssh("dev-general-1", "apt-mark showhold")
-    download = "cd $(mktemp -d) && timeout 8 apt-get download conntrack"
-    cluster.ssh("dev-general-1", download)
-    cluster.inside("delete_at_hetzner", "NetworkRoute", {})
-    cluster.ssh("dev-general-1", download, succeeds=False)
-    assert "created cluster-gateway" in cluster.up("--refresh").changes
-    cluster.ssh("dev-general-1", download)
+    assert "kubelet" in cluster.ssh(WORKER, "apt-mark showhold")
 
 
 def test_the_tutorials_lines_give_kubectl_and_ssh(cluster, tmp_path):
@@ -108,17 +83,12 @@ def test_the_tutorials_lines_give_kubectl_and_ssh(cluster, tmp_path):
     (tmp_path / "bin").symlink_to(ROOT / "bin")
     script = f"cd {tmp_path}; unset KUBECONFIG\n{lines}kubectl get nodes -o name"
     said = cluster.run("bash", "-ec", script).stdout.splitlines()
-    assert {"dev-control-1", "Nothing is wrong.", "node/dev-arm-1"} < set(said)
+    assert {CONTROL, "Nothing is wrong.", f"node/{WORKER}"} < set(said)
 
 
 def test_the_route_survives_a_dhcp_renewal(cluster):
-    cluster.ssh("dev-general-1", "networkctl renew enp7s0; ip route del default; networkctl reconfigure enp7s0")
-    eventually(
-        lambda: cluster.works(
-            "ssh", "dev-general-1", "curl -fs -m 3 https://pkgs.k8s.io/core:/stable:/v1.34/deb/Release.key"
-        ),
-        30,
-    )
+    cluster.ssh(CONTROL, "networkctl renew enp7s0; ip route del default; networkctl reconfigure enp7s0")
+    eventually(lambda: cluster.works("ssh", CONTROL, WAY_OUT), 30)
 
 
 def test_the_first_preview_lists_every_addon(cluster):
@@ -138,50 +108,9 @@ def test_a_second_up_from_another_clone_changes_nothing(cluster, tmp_path):
     assert clone.steps == []
 
 
-def test_labels_and_taints_touch_only_their_nodes(cluster):
-    def edit(changes):
-        touched = cluster.edit(changes).up().changes
-        assert all("dev-arm-1" in change or change in CLUSTER_STEPS for change in touched), touched
-
-    edit({"pools.arm.labels": {"tier": "batch"}, "pools.arm.taints": ["a=b:NoSchedule", "c:PreferNoSchedule"]})
-    assert cluster.get("node", "dev-arm-1")["metadata"]["labels"]["tier"] == "batch"
-    assert cluster.taints("dev-arm-1") == {"a:NoSchedule", "c:PreferNoSchedule"}
-
-    cordon = "node.kubernetes.io/unschedulable:NoSchedule"
-    cluster.kubectl("cordon", "dev-arm-1")
-    edit({"pools.arm.labels": GONE, "pools.arm.taints": ["a=new:NoSchedule"]})
-    assert "tier" not in cluster.get("node", "dev-arm-1")["metadata"]["labels"]
-    eventually(lambda: cluster.taints("dev-arm-1") == {"a:NoSchedule", cordon}, 20)
-
-    edit({"pools.arm.taints": GONE})
-    eventually(lambda: cluster.taints("dev-arm-1") == {cordon}, 20)
-    assert cluster.get("node", "dev-arm-1")["spec"]["unschedulable"]
-    cluster.kubectl("uncordon", "dev-arm-1")
-
-
-@pytest.mark.long
-def test_control_planes_keep_their_own_taint(cluster):
-    cluster.edit({"pools.control.taints": ["x:PreferNoSchedule"]}).up()
-    assert cluster.taints("dev-control-1") == {CONTROL_PLANE, "x:PreferNoSchedule"}
-    cluster.edit({"pools.control.taints": GONE}).up()
-    assert cluster.taints("dev-control-1") == {CONTROL_PLANE}
-
-
-def test_everything_comes_back_after_a_power_cut(cluster):
-    machines = cluster.machines()
-    cluster.set_faults(metadataDown=True)  # the gateway must know its private card without it
-    for action in ("kill", "start"):
-        for name in machines:
-            sandbox(cluster, action, name)
-    eventually(lambda: len(cluster.ready_nodes()) == 5, 180)
-    assert "Hello" in cluster.page()
-    cluster.ssh("dev-general-1", "curl -fs -m 5 https://pkgs.k8s.io/core:/stable:/v1.34/deb/Release.key")
-    assert "reject" in cluster.ssh("dev-general-1", "nft list table inet keelyard")
-
-
 def test_destroy_works_with_every_node_off_and_leaves_nothing(cluster):
     for name in cluster.machines():
         cluster.inside("kill", name)
-    sandbox(cluster, "exec", "--", "pulumi", "destroy", "--yes")
+    cluster.sandbox("exec", "--", "pulumi", "destroy", "--yes")
     assert (cluster.at_hetzner(), cluster.machines(), cluster.resources()) == ([], set(), [])
     assert cluster.run("ip", "netns").stdout == ""

@@ -1,41 +1,90 @@
-"""A cluster of existing hosts alone, behind the user's own balancer."""
+"""A cluster of existing hosts behind the user's own balancer. Each host brings something from its earlier use."""
+
+import json
+import secrets
 
 import pytest
 
-from tests.support.cluster import Cluster
-from tests.support.stack import GONE, eventually
-from tools.sandbox.nodes.machine import Machine
+from tests.support.cluster import NO_UPDATES, QUICK_TO_NOTICE, Cluster
+from tests.support.stack import GONE, edited, eventually
+from tools.sandbox.world import network
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
+NUC, ATTIC, VETERAN = "dev-control-nuc", "dev-metal-attic", "dev-metal-veteran"
 SECOND_ADDRESS, TIMED_OUT = "198.18.5.2", 28
+SOURCE = "deb [signed-by=/etc/apt/keyrings/own.gpg] https://pkgs.k8s.io/core:/stable:/v1.34/deb/ /"
+OWN_CONTAINERD = "# the owner's"
+EARLIER_USE = {
+    # A login that chatters, a search domain with a wildcard, and a second, public address. None of them is a fault.
+    NUC: f"""sed -i '1i echo Welcome to the lab; echo No mail >&2' /home/ops/.bashrc; hostname unknown-to-sudo
+        mkdir -p /etc/systemd/resolved.conf.d
+        printf '[Resolve]\\nDomains=home.test\\n' >/etc/systemd/resolved.conf.d/home.conf
+        systemctl restart systemd-resolved
+        ip address add {SECOND_ADDRESS}/32 dev eth0""",
+    ATTIC: """systemctl disable --now systemd-resolved; systemctl mask systemd-resolved; rm /etc/resolv.conf
+        echo nameserver 127.0.0.1 >/etc/resolv.conf
+        systemd-run --unit busy python3 -m http.server -d /var/empty 10250""",
+    VETERAN: f"""mkdir -p /etc/cni/net.d /etc/containerd; echo '{SOURCE}' >/etc/apt/sources.list.d/kubernetes.list
+        echo '{{"cniVersion": "1.0.0", "name": "old", "plugins": [{{"type": "gone"}}]}}' >/etc/cni/net.d/05-old.conflist
+        echo net.ipv4.ip_forward=0 >/etc/sysctl.d/zz-hardening.conf
+        echo "{OWN_CONTAINERD}" >/etc/containerd/config.toml
+        ip link add cni0 type bridge; ip address add 10.244.7.1/24 dev cni0; ip link set cni0 up""",
+}
+CHANGED = "find /etc /usr /opt /var/lib/keelyard -newer /run/used -type f ! -path '/etc/ssh/*'"
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster.from_example(workspace, "Pulumi.hosts.yaml")
+    cluster = Cluster.from_example(workspace, "Pulumi.hosts.yaml").edit({**NO_UPDATES, **QUICK_TO_NOTICE})
+    cluster.edit({"pools.metal.hosts.veteran": {"address": "192.168.1.53", "user": "ops"}})
+    with cluster.home.edit("names") as names:
+        names["router"] = {"*.home.test": "192.168.1.99"}
     cluster.configure()
+    for name, script in EARLIER_USE.items():
+        eventually(lambda name=name: cluster.on_machine(name, "test -e /run/cloud-init/result.json", None).status == 0)
+        cluster.on_machine(name, f"set -e\n{script}\ntouch /run/used")
+    eventually(lambda: cluster.on_machine(ATTIC, "ss -Hltn 'sport = :10250'").stdout)
     return cluster
 
 
-def on_host(cluster, name, command):
-    return cluster.run(*Machine(cluster.home, name).runc, "exec", name, "sh", "-c", command, succeeds=None)
+def in_a_pod(cluster, node, policy, command):
+    name, overrides = f"look-{secrets.token_hex(3)}", json.dumps({"spec": {"nodeName": node, "dnsPolicy": policy}})
+    options = ("--restart=Never", "--image=busybox:1.37", f"--overrides={overrides}")
+    cluster.kubectl("run", name, *options, "--command", "--", "sh", "-c", command)
+    eventually(lambda: cluster.get("pod", name)["status"]["phase"] in ("Succeeded", "Failed"))
+    return cluster.kubectl("logs", name)
 
 
-def test_one_unfit_host_stops_the_run_before_any_is_changed(cluster):
-    busy = "systemd-run --unit busy python3 -m http.server 10250"
-    eventually(lambda: on_host(cluster, "dev-metal-attic", busy).status == 0)
-    assert "Its port 10250 is in use" in cluster.up(succeeds=False).text
-    assert on_host(cluster, "dev-control-nuc", "ls -A /var/lib/keelyard").stdout == ""
-    on_host(cluster, "dev-metal-attic", "systemctl stop busy")
+def test_up_names_each_fault_and_changes_no_host(cluster):
+    said = cluster.up(succeeds=False).text
+    files = ("/etc/resolv.conf", "/kubernetes.list", "/05-old.conflist", "/zz-hardening.conf")
+    others = ("interface cni0", "within kubernetes.podCidr", "Its port 10250 is in use")
+    assert [words for words in (*files, *others) if words not in said] == []
+    assert [word for word in ("Welcome", "sudo", f"{NUC}: ") if word in said] == []
+    assert [cluster.on_machine(name, CHANGED, None).stdout for name in EARLIER_USE] == [""] * len(EARLIER_USE)
 
 
-def test_the_cluster_comes_up_and_serves(cluster):
-    on_host(cluster, "dev-control-nuc", f"ip address add {SECOND_ADDRESS}/32 dev eth0")
+def test_after_what_the_errors_say_it_comes_up_and_serves(cluster):
+    cluster.on_machine(ATTIC, f"systemctl stop busy && echo nameserver {network.SERVICES} >>/etc/resolv.conf")
+    files = "/etc/apt/sources.list.d/kubernetes.list /etc/cni/net.d/05-old.conflist /etc/sysctl.d/zz-hardening.conf"
+    cluster.on_machine(VETERAN, f"rm {files} && ip link delete cni0")
     cluster.up()
     cluster.assert_matches_file()
     assert cluster.outputs()["apiEndpoint"] == "https://k8s.example.com:6443"
     cluster.deploy_page()
     assert "Hello" in cluster.page("-H", "Host: hello.example.com", "http://192.168.1.51")
+    cluster.run("keelyard", "status")
+    cluster.assert_settled()
+
+
+def test_a_pod_like_corednss_is_not_sent_to_loopback(cluster):
+    assert in_a_pod(cluster, ATTIC, "Default", "cat /etc/resolv.conf").split() == ["nameserver", network.SERVICES]
+
+
+def test_the_wildcard_answers_for_no_outside_name(cluster):
+    assert "192.168.1.99" in cluster.on_machine(NUC, "getent hosts pkgs.k8s.io.home.test").stdout
+    assert "home.test" not in in_a_pod(cluster, NUC, "ClusterFirst", "cat /etc/resolv.conf")
 
 
 def test_a_hosts_public_address_has_kubernetes_own_ports_closed_and_its_private_one_has_not(cluster):
@@ -48,22 +97,50 @@ def test_a_hosts_public_address_has_kubernetes_own_ports_closed_and_its_private_
 
     cluster.run("ip", "route", "add", SECOND_ADDRESS, "dev", "lan")
     assert open_ports(SECOND_ADDRESS) == [6443]
-    assert open_ports(cluster.outputs()["nodes"]["dev-control-nuc"]["address"]) == [6443, 2379, 10250]
-    assert on_host(cluster, "dev-metal-attic", "test -e /var/lib/keelyard/rules.nft").status == 1
+    assert open_ports(cluster.outputs()["nodes"][NUC]["address"]) == [6443, 2379, 10250]
+    assert cluster.on_machine(ATTIC, "test -e /var/lib/keelyard/rules.nft", None).status == 1
 
 
-def test_a_host_with_another_address_comes_back_as_the_error_says(cluster):
-    attic = {**cluster.settings["pools"]["metal"]["hosts"]["attic"], "address": "192.168.1.52"}
+def test_another_cluster_may_not_take_a_host(cluster):
+    pools = {
+        "control": {"role": "control-plane", "hosts": {"a": cluster.settings["pools"]["metal"]["hosts"]["veteran"]}}
+    }
+    settings = {"kubernetes": {"version": "1.34.3"}, "apiEndpoint": {"virtualIp": "192.168.1.8"}, "pools": pools}
+    rival = Cluster(cluster.workspace, settings, "rival")
+    assert f"belongs to another cluster, as {VETERAN}" in rival.up(succeeds=False).text
+    rival.destroy()
+    assert VETERAN in cluster.ready_nodes()
+
+
+def test_a_host_with_another_address_is_refused_and_does_not_block_its_removal(cluster):
+    cluster.hosts = edited(cluster.settings["pools"]["metal"]["hosts"], {"attic.address": "192.168.1.52"})
     with cluster.home.edit("lan") as lan:
-        lan["hosts"][attic["address"]] = lan["hosts"].pop("192.168.1.51")
-    on_host(cluster, "dev-metal-attic", "sed -i s/192.168.1.51/192.168.1.52/ /etc/netplan/* /etc/systemd/network/*")
-    on_host(cluster, "dev-metal-attic", "netplan apply || systemctl restart systemd-networkd")
-    said = cluster.refuses({"pools.metal.hosts.attic": attic})
+        lan["hosts"]["192.168.1.52"] = lan["hosts"].pop("192.168.1.51")
+    cluster.on_machine(ATTIC, "sed -i s/192.168.1.51/192.168.1.52/ /etc/netplan/* /etc/systemd/network/*", None)
+    cluster.on_machine(ATTIC, "netplan apply || systemctl restart systemd-networkd")
+    said = cluster.refuses({"pools.metal.hosts": cluster.hosts})
     assert "take it out of the file in one run, and put it back under the same name" in said
-    cluster.edit({"pools.metal": GONE}).up()
-    cluster.edit({"pools.metal": {"hosts": {"attic": attic}}}).up()
+    assert "It was not reset" in cluster.edit({"pools.metal": GONE}).up().text
+    cluster.assert_matches_file()
+
+
+def test_a_removed_host_that_answers_is_given_back_as_it_was(cluster):
+    left = "ls /var/lib/keelyard /etc/kubernetes/kubelet.conf; pgrep -x kubelet; apt-mark showhold"
+    assert cluster.on_machine(VETERAN, left).stdout == ""
+    own = cluster.on_machine(VETERAN, "apt-get -qq update && cat /etc/containerd/config.toml").stdout
+    assert own.strip() == OWN_CONTAINERD
+
+
+def test_both_join_again(cluster):
+    cluster.edit({"pools.metal": {"hosts": cluster.hosts}}).up()
     cluster.assert_matches_file()
     assert "Hello" in cluster.page("-H", "Host: hello.example.com", "http://192.168.1.52")
+
+
+def test_pods_follow_a_new_nameserver_of_the_hosts(cluster):
+    settings = "/etc/systemd/resolved.conf.d/home.conf"
+    cluster.on_machine(NUC, f"echo DNS=192.168.1.54 >>{settings}; systemctl restart systemd-resolved")
+    eventually(lambda: "192.168.1.54" in in_a_pod(cluster, NUC, "Default", "cat /etc/resolv.conf"), 30)
 
 
 def test_a_version_that_would_strand_another_stacks_node_stops_the_run(cluster):
@@ -80,7 +157,8 @@ def test_a_version_that_would_strand_another_stacks_node_stops_the_run(cluster):
 
 
 def test_destroy_resets_the_hosts_that_answer(cluster):
-    cluster.inside("kill", "dev-metal-attic")
+    cluster.inside("kill", ATTIC)
     assert "It was not reset" in cluster.destroy().text
     left = "ls /var/lib/keelyard /var/lib/etcd/member; pgrep 'kube|etcd'; apt-mark showhold; iptables-save | grep KUBE"
-    assert on_host(cluster, "dev-control-nuc", f"{left}; nft list tables | grep keelyard").stdout == ""
+    assert cluster.on_machine(NUC, f"{left}; nft list tables | grep keelyard", None).stdout == ""
+    assert "keelyard" not in cluster.on_machine(NUC, "ls /etc/systemd/system /var/lib").stdout

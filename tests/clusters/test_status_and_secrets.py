@@ -217,7 +217,8 @@ def test_the_commands_give_access(cluster):
     assert cluster.run("keelyard", "ssh", "gateway", "exit", "7", succeeds=False).status == 7
     assert cluster.run("keelyard", "kubeconfig").stdout == cluster.outputs()["kubeconfig"]
     logs = cluster.run("keelyard", "logs", CONTROL).stdout
-    assert re.search(r"(?s)journalctl -u kubelet\n.*kubelet\[\d+\].*crictl logs of etcd\n\{.*upgrade-node.log", logs)
+    assert re.match(r"(?s)\s*--- journalctl -u kubelet\n.*kubelet\[\d+\].*crictl logs of etcd\n\{", logs)
+    assert re.search(r"--- /var/log/keelyard/\S+\.log\n.+", logs)
 
 
 def plant(cluster, faults):

@@ -1,4 +1,4 @@
-"""Day two in short, on machines like Ubuntu 26.04's: an upgrade, a control plane's removal, and a restore."""
+"""Day two in short, on Proxmox VMs like Ubuntu 26.04's: a restore, an upgrade, and two more kinds of node."""
 
 import json
 
@@ -15,6 +15,7 @@ BACKUP = "/var/lib/keelyard/bin/backup"
 WATCH = "while sleep 0.3; do echo $$(pidof kube-apiserver)/$$(pidof etcd); done >/run/watch"
 PROXY = ("get", "configmap", "-n", "kube-system", "kube-proxy", "-o", "json")
 CONTROL = {"role": "control-plane", "count": 1, "firstAddress": "192.168.1.11/24"}
+NUC = {"address": "192.168.1.50", "user": "ops", "port": 2222, "jump": {"address": "192.168.1.49", "user": "hop"}}
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +97,23 @@ def test_the_upgrade_showed_its_phases_as_it_went(cluster):
         assert words in cluster.upgrade.stdout.partition("Diagnostics:")[0]
 
 
-def test_the_first_control_plane_makes_way_for_another(cluster):
-    cluster.edit(
-        {"pools.control": {"role": "control-plane", "nodes": [2], "firstAddress": CONTROL["firstAddress"]}}
-    ).up()
+def test_a_prepared_node_and_an_existing_host_join(cluster):
+    prepared = {"count": 1, "prepared": True, "template": 9001, "firstAddress": "192.168.1.31/24"}
+    cluster.edit({"pools.nix": prepared, "pools.metal": {"hosts": {"nuc": NUC}}}).up()
     cluster.assert_matches_file()
-    assert notes(cluster) == {"before"}
+    said = cluster.ssh("dev-nix-1", "command -v kubeadm apt-get; sudo touch /etc/x || echo read-only")
+    assert said.split() == ["/opt/system/bin/kubeadm", "read-only"]
+
+
+def test_both_hold_copies_of_the_snapshots(cluster):
+    taken = cluster.ssh("dev-control-1", f"sudo {BACKUP} list").split()
+    for holder in ("dev-nix-1", "dev-metal-nuc"):
+        held = cluster.ssh(holder, "echo snapshots | sudo /var/lib/keelyard/bin/holder").split()[1:]
+        assert sorted(held) == sorted(taken) != []
+
+
+def test_destroy_leaves_only_the_templates_and_resets_the_host(cluster):
+    cluster.destroy()
+    assert cluster.home.read("proxmox")["vms"].keys() == {"9000", "9001"}
+    left = "ls /var/lib/keelyard /etc/kubernetes/kubelet.conf; pgrep -x 'kubelet|keepalived'; apt-mark showhold"
+    assert cluster.on_machine("dev-metal-nuc", left).stdout == ""

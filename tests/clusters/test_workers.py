@@ -1,81 +1,168 @@
-"""Workers and the gateway come and go, with clients at work."""
+"""Workers and the gateway on Hetzner are edited, rebooted, lost and replaced."""
+
+import subprocess
 
 import pytest
 
-from tests.support.cluster import Cluster
-from tests.support.stack import GONE, eventually
+from tests.support.cluster import QUICK_TO_NOTICE, WAY_OUT, Cluster
+from tests.support.stack import GONE, edited, eventually
 from tests.support.stacks import SMALL
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
-LOCAL_VOLUME = """
-apiVersion: v1
-kind: PersistentVolume
-metadata: {name: disk}
-spec:
-  capacity: {storage: 1Gi}
-  accessModes: [ReadWriteOnce]
-  local: {path: /mnt}
-  nodeAffinity:
-    required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [NODE]}]}]}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: precious}
-spec: {accessModes: [ReadWriteOnce], storageClassName: "", volumeName: disk, resources: {requests: {storage: 1Gi}}}
+CONTROL, WORKER, GATEWAY = "dev-control-1", "dev-general-1", "dev-gateway"
+CONTROL_PLANE_TAINT = "node-role.kubernetes.io/control-plane:NoSchedule"
+CLUSTER_STEPS = {
+    f"updated dev-{step}"
+    for step in ("remove-stale-members", "wait-for-nodes", "remove-nodes", "upgrade-core-addons", "verify")
+} | {"updated cluster-settings"}
+WEBHOOK = """
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: down}
+webhooks:
+  - name: down.example.com
+    clientConfig: {url: "https://127.0.0.1:9/"}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}]
+    admissionReviewVersions: [v1]
+    sideEffects: None
 """
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    return Cluster.serving(workspace, SMALL)
+    """It has an admin's key and a taint on the control plane, both of which a later test takes away."""
+    key = workspace.home.path / "admin-key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    own = {"ssh.authorizedKeys": [key.with_suffix(".pub").read_text()], "pools.control.taints": ["x:PreferNoSchedule"]}
+    cluster = Cluster(workspace, edited(SMALL, {**QUICK_TO_NOTICE, **own}))
+    cluster.up()
+    cluster.deploy_page()
+    cluster.admin_key, cluster.first = key, cluster.lasting_parts()
+    return cluster
 
 
-def test_a_server_that_was_deleted_by_hand_comes_back(cluster):
-    cluster.inside("delete_at_hetzner", "Server", {"name": "dev-general-1"})
-    cluster.up("--refresh")
+def admin_gets_in(cluster):
+    outputs, known_hosts = cluster.outputs(), cluster.home.path / "admin-known-hosts"
+    known_hosts.write_text(outputs["knownHosts"])
+    options = (f"-oUserKnownHostsFile={known_hosts}", "-oBatchMode=yes", f"-oHostKeyAlias={GATEWAY}")
+    return cluster.works(
+        "ssh", "-F", "/dev/null", "-i", cluster.admin_key, *options, f"root@{outputs['natAddress']}", "true"
+    )
+
+
+def test_security_updates_are_on_everywhere_and_spare_held_packages(cluster):
+    for machine in ("dev-gateway", "dev-general-1"):
+        assert 'Unattended-Upgrade "1"' in cluster.ssh(machine, "apt-config dump APT::Periodic")
+        cluster.ssh(machine, "unattended-upgrade --dry-run")
+    assert {"kubeadm", "kubelet", "containerd"} <= set(cluster.ssh("dev-general-1", "apt-mark showhold").split())
+
+
+def test_an_admins_key_and_a_control_planes_own_taint_come_and_go(cluster):
+    assert admin_gets_in(cluster)
+    assert "keelyard-admin" in cluster.ssh(WORKER, "cat .ssh/authorized_keys")
+    assert cluster.taints(CONTROL) == {CONTROL_PLANE_TAINT, "x:PreferNoSchedule"}
+    cluster.edit({"ssh": GONE, "pools.control.taints": GONE}).up()
+    assert not admin_gets_in(cluster)
+    assert "keelyard-admin" not in cluster.ssh(WORKER, "cat .ssh/authorized_keys")
+    assert cluster.taints(CONTROL) == {CONTROL_PLANE_TAINT}
+
+
+def test_labels_and_taints_touch_only_their_nodes(cluster):
+    def edit(changes):
+        touched = cluster.edit(changes).up().changes
+        assert all(WORKER in change or change in CLUSTER_STEPS for change in touched), touched
+
+    edit({"pools.general.labels": {"tier": "batch"}, "pools.general.taints": ["a=b:NoSchedule", "c:PreferNoSchedule"]})
+    assert cluster.get("node", WORKER)["metadata"]["labels"]["tier"] == "batch"
+    assert cluster.taints(WORKER) == {"a:NoSchedule", "c:PreferNoSchedule"}
+
+    cordon = "node.kubernetes.io/unschedulable:NoSchedule"
+    cluster.kubectl("cordon", WORKER)
+    edit({"pools.general.labels": GONE, "pools.general.taints": ["a=new:NoSchedule"]})
+    assert "tier" not in cluster.get("node", WORKER)["metadata"]["labels"]
+    eventually(lambda: cluster.taints(WORKER) == {"a:NoSchedule", cordon}, 20)
+
+    edit({"pools.general.taints": GONE})
+    eventually(lambda: cluster.taints(WORKER) == {cordon}, 20)
+    assert cluster.get("node", WORKER)["spec"]["unschedulable"]
+    cluster.kubectl("uncordon", WORKER)
+
+
+def test_a_setting_that_stops_the_kubelet_is_rolled_back(cluster):
+    said = cluster.edit({"pools.general.kubelet": {"maxPods": -1}}).up(succeeds=False).text
+    cluster.edit({"pools.general.kubelet": GONE})
+    assert "has its old ones again" in said
+    assert "maxPods" in said
+    eventually(lambda: cluster.works("ssh", WORKER, "curl -fs http://127.0.0.1:10248/healthz"))
+
+
+def test_one_edit_reboots_every_machine_once(cluster):
+    before = cluster.boots()
+    cluster.edit({"maintenance.reboot": "2027-01-01"}).up()
+    assert [name for name, boot in before.items() if cluster.boot_id(name) == boot] == []
     cluster.assert_matches_file()
-    assert cluster.get("node", "dev-general-1")["metadata"]["labels"]["keelyard/pool"] == "general"
+    cluster.assert_settled()
+
+
+def test_a_server_and_the_route_that_were_deleted_by_hand_come_back(cluster):
+    cluster.ssh(WORKER, WAY_OUT)
+    cluster.inside("delete_at_hetzner", "NetworkRoute", {})
+    cluster.ssh(WORKER, WAY_OUT, succeeds=False)
+    cluster.inside("delete_at_hetzner", "Server", {"name": WORKER})
+    assert "created cluster-gateway" in cluster.up("--refresh").changes
+    cluster.assert_matches_file()
+    assert cluster.get("node", WORKER)["metadata"]["labels"]["keelyard/pool"] == "general"
+    cluster.ssh(WORKER, WAY_OUT)
 
 
 def test_the_gateway_is_replaced(cluster):
-    changes = cluster.up("--replace", cluster.urn("Server", "dev-gateway")).changes
-    assert "replaced dev-gateway" in changes
-    assert {change for change in changes if "dev-gateway" not in change} == set()
-    cluster.ssh("dev-general-1", "curl -fs -m 5 https://pkgs.k8s.io/core:/stable:/v1.34/deb/Release.key")
+    changes = cluster.up("--replace", cluster.urn("Server", GATEWAY)).changes
+    assert f"replaced {GATEWAY}" in changes
+    assert {change for change in changes if GATEWAY not in change} == set()
+    cluster.ssh(WORKER, WAY_OUT)
 
 
-def test_a_renamed_pool_gets_new_nodes_before_the_old_drain(cluster):
+def test_a_renamed_pool_gets_its_new_node_before_a_budget_stops_the_drain_of_the_old(cluster):
     cluster.page()
-    with cluster.under_load():
-        cluster.edit({"pools.general": GONE, "pools.apps": {"count": 1}}).up()
-    cluster.assert_matches_file()
-
-
-def test_a_budget_or_a_local_volume_stops_a_removal_until_each_is_named(cluster):
+    cluster.keep_one_replica_up()
     cluster.kubectl("patch", "pdb", "hello", "-p", '{"spec": {"minAvailable": 2}}')
-    said = cluster.edit({"pools.apps.count": 0, "maintenance.drainTimeout": "5s"}).up(succeeds=False).text
+    cluster.edit({"pools.general": GONE, "pools.apps": {"count": 1}, "maintenance.drainTimeout": "3s"})
+    said = cluster.up(succeeds=False).text
     assert "default/hello-" in said
     assert "violate the pod's disruption budget" in said
-    assert cluster.run("keelyard", "ssh", "dev-apps-1", "hostname").stdout == "dev-apps-1\n"
+    assert "dev-apps-1" in cluster.ready_nodes()
+    assert cluster.run("keelyard", "ssh", WORKER, "hostname").stdout == f"{WORKER}\n"
 
-    cluster.edit({"pools.apps.count": 1}).up()
-    cluster.assert_matches_file()
 
-    cluster.apply(LOCAL_VOLUME.replace("NODE", "dev-apps-1"))
-    eventually(lambda: cluster.get("pv", "disk")["status"]["phase"] == "Bound")
-    assert "default/precious" in cluster.edit({"pools.apps.count": 0}).up(succeeds=False).text
-
-    assert "default/precious" in cluster.edit({"maintenance.forceDrain": True}).up(succeeds=False).text
-    cluster.edit({"maintenance.allowDataLoss": "default/precious"}).up()
+def test_undoing_that_removal_lets_pods_back(cluster):
+    cluster.edit({"pools.general": {"count": 1}}).up()
     cluster.assert_matches_file()
 
 
-def test_with_no_workers_the_control_plane_serves(cluster):
-    assert cluster.taints("dev-control-1") == set()
-    assert "Hello" in cluster.page()
+def test_a_drain_quotes_the_webhook_that_blocks_it_and_one_node_can_be_forced(cluster):
+    cluster.kubectl("delete", "pdb", "hello")
+    cluster.apply(WEBHOOK)
+    said = cluster.edit({"pools.general": GONE}).up(succeeds=False).text
+    cluster.edit({"maintenance.forceDrain": WORKER}).up()
+    cluster.kubectl("delete", "validatingwebhookconfiguration", "down")
+    assert 'failed calling webhook "down.example.com"' in said
+    assert "PodDisruptionBudget" not in said
+    cluster.assert_matches_file()
 
 
 def test_the_kubeconfig_and_the_addons_are_the_first_ones(cluster):
     assert cluster.lasting_parts() == cluster.first
     cluster.assert_settled()
+
+
+def test_everything_comes_back_after_a_power_cut(cluster):
+    machines = cluster.machines()
+    cluster.set_faults(metadataDown=True)  # the gateway must know its private card without it
+    for action in ("kill", "start"):
+        for name in machines:
+            cluster.sandbox(action, name)
+    eventually(lambda: len(cluster.ready_nodes()) == 2, 180)
+    assert "Hello" in cluster.page()
+    cluster.ssh("dev-apps-1", WAY_OUT)
+    assert "reject" in cluster.ssh("dev-apps-1", "nft list table inet keelyard")

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import secrets
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -98,6 +99,15 @@ class Cluster(Stack):
     def on_machine(self, name, script, succeeds=True):
         """Runs the script as at the machine's console, so it needs no SSH."""
         return self.run(*Machine(self.home, name).runc, "exec", name, "sh", "-c", script, succeeds=succeeds)
+
+    def sandbox(self, *words):
+        """Runs `bin/sandbox`, as a user would."""
+        environment = {**os.environ, "KEELYARD_SANDBOX": str(self.home.path)}
+        done = subprocess.run(
+            [ROOT / "bin/sandbox", *words], env=environment, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stdout[-6000:] + done.stderr
+        return done.stdout
 
     def works(self, *words):
         return self.run(*words, succeeds=None).status == 0
