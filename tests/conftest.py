@@ -1,9 +1,12 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from tools.sandbox import commands
 
 from .support.stack import Stack
+from .support.workspace import HOME
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -25,3 +28,12 @@ def recorded():
     """Makes stacks on the real engine, in a sandbox that only records their steps."""
     with commands.without_nodes() as workspace:
         yield lambda settings, name="dev", **options: Stack(workspace, settings, name, **options)
+
+
+@pytest.fixture(scope="module")
+def workspace():
+    """A sandbox with nodes. A module's tests share it, and run in the order that they are written."""
+    commands.down(HOME)
+    yield commands.start(HOME)
+    if not os.environ.get("KEELYARD_KEEP"):
+        commands.down(HOME)

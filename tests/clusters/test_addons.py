@@ -7,7 +7,7 @@ import yaml
 
 from components.pins import PINS
 from tests.support import workloads
-from tests.support.cluster import NO_UPDATES, WAY_OUT, Cluster
+from tests.support.cluster import QUICK, WAY_OUT, Cluster
 from tests.support.stack import GONE, edited, eventually
 from tests.support.stacks import SMALL
 from tools.sandbox import demo
@@ -38,7 +38,7 @@ spec:
 @pytest.fixture(scope="module")
 def cluster(workspace):
     own = {"addons": ADDONS, "pools.general.count": 2, "ingress.controller": "nginx"}
-    cluster = Cluster(workspace, edited(SMALL, {**NO_UPDATES, **own}))
+    cluster = Cluster(workspace, edited(SMALL, {**QUICK, **own}))
     cluster.up()
     cluster.deploy_page()
     return cluster

@@ -1,4 +1,6 @@
-"""The cluster of the benchmark's by-hand.sh is adopted, upgraded and scaled, with clients at work."""
+"""A cluster with other names, ranges, flags and network is adopted with the settings that the report gives."""
+
+import json
 
 import pytest
 
@@ -6,57 +8,120 @@ from tests.support.by_hand import HandMade
 from tests.support.stack import GONE
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
-NAMES = {f"192.168.1.1{n}": f"dev-control-{n}" for n in (1, 2, 3)} | {
-    f"192.168.1.2{n}": f"dev-general-{n}" for n in (1, 2)
-}
-PAGE = "http://hello.example.com"
+ZEUS = "zeus.lab.example"
+NAMES = {"192.168.1.31": ZEUS, "192.168.1.32": "hera"}
 SETTINGS = {
     "kubernetes": {"version": "1.33.4"},
-    "apiEndpoint": {"host": "k8s.example.com"},
+    "apiEndpoint": {"host": "api.lab.example", "port": 8443},
+    "maintenance": {"securityUpdates": False},
     "adopt": True,
     "pools": {
-        "control": {"role": "control-plane", "hosts": {str(n): {"address": f"192.168.1.1{n}"} for n in (1, 2, 3)}},
-        "general": {"hosts": {str(n): {"address": f"192.168.1.2{n}"} for n in (1, 2)}},
+        "control": {"role": "control-plane", "hosts": {"a": {"address": "192.168.1.31"}}},
+        "metal": {"hosts": {"b": {"address": "192.168.1.32"}}},
     },
 }
+ENCRYPTION = {
+    "apiVersion": "apiserver.config.k8s.io/v1",
+    "kind": "EncryptionConfiguration",
+    "resources": [
+        {"resources": ["secrets"], "providers": [{"aescbc": {"keys": [{"name": "own", "secret": "a" * 43 + "="}]}}]}
+    ],
+}
+PAGE = "http://hello.example.com"
+
+
+def flags(**given):
+    return [{"name": name.replace("_", "-"), "value": value} for name, value in given.items()]
+
+
+KUBEADM = {
+    "clusterName": "olympus",
+    "controlPlaneEndpoint": "api.lab.example:8443",
+    "networking": {"podSubnet": "172.20.0.0/16", "serviceSubnet": "172.21.0.0/20", "dnsDomain": "lab.kubernetes"},
+    "apiServer": {
+        "certSANs": ["old.lab.example"],
+        "extraArgs": flags(event_ttl="3h", encryption_provider_config="/etc/enc/keys.json"),
+        "extraVolumes": [{"name": "enc", "hostPath": "/etc/enc", "mountPath": "/etc/enc", "readOnly": True}],
+    },
+    "controllerManager": {"extraArgs": flags(terminated_pod_gc_threshold="50")},
+    "etcd": {
+        "local": {"dataDir": "/var/lib/etcd", "extraArgs": flags(heartbeat_interval="150", election_timeout="1500")}
+    },
+}
+
+
+def with_a_strangers_network(objects):
+    """The network is then none of Keelyard's. Ingress still is, and is taken over as an add-on."""
+    return objects.replace('"keelyard/role": "network', '"lab/role": "network').replace(
+        "10.244.0.0/16", "172.20.0.0/16"
+    )
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
     cluster = HandMade(workspace, SETTINGS)
-    cluster.make(NAMES, {"controlPlaneEndpoint": "k8s.example.com:6443", "networking": {"podSubnet": "10.244.0.0/16"}})
+    cluster.set_faults(
+        vendorData="#cloud-config\n"
+        + json.dumps({"bootcmd": [f"mkdir -p /etc/enc; echo '{json.dumps(ENCRYPTION)}' >/etc/enc/keys.json"]})
+    )
+    cluster.make(NAMES, KUBEADM, {"maxPods": 77}, with_a_strangers_network)
+    cluster.set_faults()
     cluster.deploy_page()
-    cluster.keep_one_replica_up()
-    cluster.inside("balance_ingress", "hello.example.com", [*NAMES][3:])
+    cluster.inside("balance_ingress", "hello.example.com", ["192.168.1.32"])
+    cluster.kubectl("taint", "node", ZEUS, "mine=yes:PreferNoSchedule")
+    cluster.kubectl("create", "secret", "generic", "old", "--from-literal=a=b")
+    cluster.on("hera", "echo '# mine' >>/etc/containerd/config.toml")
     return cluster
 
 
+def keep_kubeconfig(cluster):
+    (cluster.home.path / "access/dev/kubeconfig").write_text(cluster.old_kubeconfig.read_text())
+
+
+def test_the_report_names_all_that_differs_and_its_settings_match(cluster):
+    report = cluster.refuses({"apiEndpoint": GONE, "kubernetes.version": "1.34.3"})
+    print(report)
+    assert "kubernetes.podCidr: is 10.244.0.0/16, and the cluster has 172.20.0.0/16" in report
+    settings = cluster.take_settings_from(report).settings
+    assert (settings["kubernetes"]["cni"], settings["kubernetes"]["kubelet"]["maxPods"]) == ("none", 77)
+    assert "Adopt: zeus.lab.example, hera" in cluster.preview().text
+
+
 def test_what_it_cannot_keep_is_named_and_nothing_changes(cluster):
-    manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml"
-    cluster.on("dev-control-2", f"cp {manifest} /root; sed -i '/- kube-scheduler/a\\    - --v=1' {manifest}")
-    cluster.on("dev-control-3", "mv /etc/kubernetes/pki/ca.key /root")
-    second = cluster.settings["pools"]["general"]["hosts"]["2"]
-    said = cluster.edit({"pools.general.hosts.2": GONE}).up(succeeds=False).text
-    cluster.edit({"pools.general.hosts.2": second})
-    cluster.on("dev-control-2", f"cp /root/kube-scheduler.yaml {manifest}")
-    cluster.on("dev-control-3", "mv /root/ca.key /etc/kubernetes/pki")
-    assert "Keelyard found 3 problems, and changed nothing" in said
-    assert f"hand edits to {manifest} on dev-control-2: --v" in said
-    assert "an external CA: dev-control-3 lacks /etc/kubernetes/pki/ca.key" in said
-    assert "the cluster's node dev-general-2 is not listed" in said
-    assert [cluster.on(name, "ls -d /var/l*/keelyard /run/keelyard* || true") for name in NAMES.values()] == [""] * 5
+    manifest, worker = "/etc/kubernetes/manifests/kube-scheduler.yaml", cluster.settings["pools"]["metal"]
+    cluster.on(ZEUS, f"cp {manifest} /root; sed -i '/- kube-scheduler/a\\    - --v=1' {manifest}")
+    cluster.on(ZEUS, "mv /etc/kubernetes/pki/ca.key /root")
+    said = cluster.edit({"pools.metal": GONE}).up(succeeds=False).text
+    cluster.edit({"pools.metal": worker})
+    cluster.on(ZEUS, f"cp /root/kube-scheduler.yaml {manifest}; mv /root/ca.key /etc/kubernetes/pki")
+    keep_kubeconfig(cluster)
+    assert "problems, and changed nothing" in said
+    assert f"hand edits to {manifest} on {ZEUS}: --v" in said
+    assert f"an external CA: {ZEUS} lacks /etc/kubernetes/pki/ca.key" in said
+    assert "the cluster's node hera is not listed" in said
+    assert [cluster.on(name, "ls -d /var/l*/keelyard /run/keelyard* || true") for name in NAMES.values()] == [""] * 2
     assert [one["type"] for one in cluster.resources() if not one["type"].startswith("pulumi:")] == []
 
 
-def test_it_is_adopted_with_no_pod_lost_and_no_kubeconfig_broken(cluster):
-    (cluster.home.path / "access/dev/kubeconfig").write_text(cluster.old_kubeconfig.read_text())
-    assert "Adopt: dev-control-1" in cluster.preview().text
-    before = cluster.containers()
-    with cluster.under_load(PAGE):
-        cluster.up()
-    assert cluster.containers().items() >= before.items()
-    cluster.kubectl("--kubeconfig", str(cluster.old_kubeconfig), "logs", "deployment/hello")
+def test_an_adoption_that_is_given_up_halfway_wipes_nothing(cluster):
+    cluster.set_faults(steps={"create hera-join": "before"})
+    cluster.before = cluster.containers()
+    cluster.up(succeeds=False)
+    cluster.set_faults()
+    assert "in the middle of an adoption" in cluster.refuses({"kubernetes.version": "1.34.3"})
+    keep_kubeconfig(cluster)
+    cluster.run("pulumi", "destroy", "--yes", succeeds=False)
+    assert cluster.ready_nodes() == {*NAMES.values()}
+
+
+def test_it_keeps_its_names_settings_secrets_and_pods(cluster):
+    cluster.up()
     cluster.assert_matches_file()
+    assert cluster.containers().items() >= cluster.before.items()
+    assert "--event-ttl=3h" in cluster.flags_of(ZEUS, "kube-apiserver")
+    assert cluster.get("secret", "old")["data"] == {"a": "Yg=="}
+    assert "mine:PreferNoSchedule" in cluster.taints(ZEUS)
+    cluster.kubectl("--kubeconfig", str(cluster.old_kubeconfig), "--tls-server-name=old.lab.example", "get", "nodes")
     cluster.run("keelyard", "status")
     cluster.assert_settled()
 
@@ -67,12 +132,23 @@ def test_destroy_is_refused(cluster):
     assert "must stay" in cluster.refuses({"adopt": GONE})
 
 
-def test_it_is_upgraded_and_scaled(cluster):
-    with cluster.under_load(PAGE):
-        cluster.edit({"kubernetes.version": "1.34.3"}).up()
-    assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.nodes().values()} == {"v1.34.3"}
-    with cluster.under_load(PAGE):
-        cluster.edit({"pools.general.hosts.3": {"address": "192.168.1.23"}, "pools.general.hosts.1": GONE}).up()
+def test_one_edit_upgrades_it_and_adds_control_planes(cluster):
+    control = {name: {"address": f"192.168.1.{number}"} for name, number in (("c", 33), ("d", 34))}
+    cluster.edit({f"pools.control.hosts.{name}": host for name, host in control.items()})
+    cluster.edit({"kubernetes.version": "1.34.3"}).up()
     cluster.assert_matches_file()
-    cluster.kubectl("--kubeconfig", str(cluster.old_kubeconfig), "get", "nodes")
-    assert cluster.on("dev-general-1", "ls /etc/kubernetes/kubelet.conf || true") == ""
+    assert cluster.kubelet_versions() == {"v1.34.3"}
+    assert "Hello" in cluster.page(PAGE)
+    assert {node["status"]["capacity"]["pods"] for node in cluster.nodes().values()} == {"77"}
+    assert cluster.on("hera", "tail -n 1 /etc/containerd/config.toml") == "# mine\n"
+
+
+def test_a_new_control_plane_reads_the_old_secrets(cluster):
+    asked = ("--kubeconfig", str(cluster.old_kubeconfig), "--server", "https://192.168.1.33:6443", "secret", "old")
+    assert cluster.get(*asked)["data"] == {"a": "Yg=="}
+
+
+def test_once_it_is_unprotected_destroy_resets_it(cluster):
+    assert "`pulumi destroy` deletes the cluster" in cluster.edit({"protect": False}).up().text
+    cluster.destroy()
+    assert cluster.on(ZEUS, "ls /var/lib/etcd/member || true") == ""

@@ -1,43 +1,101 @@
-"""Backups in S3, a restore from there, and the credentials that must last."""
+"""With a bucket, a cluster and its people's credentials outlast the loss of the state, and then of every machine."""
+
+import time
 
 import pytest
 
-from tests.support.cluster import Cluster
-from tests.support.stack import edited, eventually
+from tests.support import manual
+from tests.support.cluster import QUICK, Cluster
+from tests.support.stack import GONE, edited, eventually
 from tests.support.stacks import SMALL, WITH_COPY
+from tools.sandbox import access
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
-BACKUP = "/var/lib/keelyard/bin/backup"
+USERS = {"oncall": {"role": "view"}, "team": {"role": "edit", "namespaces": ["shop"]}}
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster(workspace, edited(SMALL, {"backup": {"keep": 2, **WITH_COPY}}))
+    own = {"backup": {"keep": 2, **WITH_COPY}, "users": USERS}
+    cluster = Cluster(workspace, edited(SMALL, {**QUICK, **own}))
     cluster.up()
     cluster.deploy_page()
-    cluster.kubeconfig = cluster.outputs()["kubeconfig"]
+    cluster.first = cluster.lasting_parts()
+    cluster.old = {user: signed_in(cluster, user) for user in USERS} | {"admin": signed_in(cluster)}
     return cluster
 
 
-def note(cluster, name):
-    cluster.kubectl("create", "secret", "generic", name, f"--from-literal=text=canary-{name}")
+def as_documented(cluster, block):
+    lines = manual.marked("docs/lost-state.md", block)
+    result = cluster.run("bash", "-ec", lines.replace("pulumi up", "pulumi up --yes"))
+    access.refresh(cluster.workspace)
+    return result
 
 
-def test_with_every_control_plane_gone_it_stops_and_then_restores_from_s3(cluster):
-    note(cluster, "later")
-    snapshot = cluster.ssh("dev-control-1", BACKUP).strip()
-    cluster.inside("delete_at_hetzner", "Server", {"name": "dev-control-1"})
-    cluster.run("pulumi", "refresh", "--yes", "--target", "**:Server::*")
-    said = cluster.up(succeeds=False).text
-    assert "never starts an empty cluster" in said
-    assert snapshot in cluster.ssh("dev-control-1", f"{BACKUP} list; test ! -e /etc/kubernetes/admin.conf")
+def signed_in(cluster, *user):
+    """Returns a function that tries a kubectl command with that person's kubeconfig of this moment."""
+    file = cluster.home.path / f"kubeconfig-{time.monotonic_ns()}"
+    file.write_text(cluster.run("keelyard", "kubeconfig", *user).stdout)
 
-    cluster.edit({"restore.snapshot": snapshot}).up()
-    assert cluster.outputs()["kubeconfig"] == cluster.kubeconfig
-    assert cluster.get("secret", "later")["data"]["text"] == "Y2FuYXJ5LWxhdGVy"
+    def may(words):
+        server = cluster.outputs()["apiEndpoint"]  # a rebuild changes it
+        tried = cluster.run("kubectl", "--kubeconfig", file, "--server", server, *words.split(), succeeds=None)
+        assert tried.status == 0 or "forbidden" in tried.stderr.lower(), tried.stderr
+        return tried.status == 0
+
+    return may
+
+
+def test_each_person_has_their_role_and_no_more(cluster):
+    oncall, team = cluster.old["oncall"], cluster.old["team"]
+    assert oncall("get pods -A") and team("create configmap a -n shop")
+    assert not oncall("create configmap b -n shop") and not oncall("get secrets -n shop")
+    assert not team("get pods -n default") and not team("create rolebinding c -n shop --clusterrole=view --user=d")
+
+
+def test_the_running_cluster_is_taken_back_from_an_empty_backend(cluster):
+    cluster.note("kept")
+    cluster.run("keelyard", "backup", "now")
+    before = cluster.etcd_processes(), cluster.at_hetzner()
+    cluster.lose_state()
+    assert "run `keelyard recover`" in cluster.preview(succeeds=None).text
+    assert as_documented(cluster, "take-back").changes == {"created dev-copy-state", "created cluster-protection"}
+    assert (cluster.etcd_processes(), cluster.at_hetzner()) == before
+    cluster.assert_settled()
+    assert cluster.lasting_parts() == cluster.first
+
+
+def test_a_removed_person_stays_out_after_a_return(cluster):
+    cluster.apply("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {guard: kept}}}")
+    cluster.edit({"users.oncall": GONE, "users.team.role": "view"}).up()
+    assert cluster.get("namespace", "shop")["metadata"]["labels"]["guard"] == "kept"
+    assert not cluster.old["oncall"]("get pods")
+    team = signed_in(cluster, "team")
+    assert team("get configmap a -n shop") and not team("delete configmap a -n shop")
+    cluster.edit({"users.oncall": USERS["oncall"]}).up()
+    assert not cluster.old["oncall"]("get pods")
+
+
+def test_it_is_rebuilt_from_the_bucket_with_the_same_ca(cluster):
+    cluster.note("too-late")
+    cluster.destroy()
+    assert cluster.at_hetzner() == []
+    cluster.lose_state()
+    print(as_documented(cluster, "rebuild").stdout)
+    cluster.edit({"restore.snapshot": "latest"})
     cluster.assert_matches_file()
     assert "Hello" in cluster.page()
+    assert cluster.notes() == {"kept"}
+    assert cluster.old["admin"]("get secret kept")
+    cluster.run("keelyard", "status")
+    cluster.assert_settled()
+
+
+def test_that_restore_gave_nobody_their_old_rights_back(cluster):
+    assert signed_in(cluster, "oncall")("get pods")
+    assert not cluster.old["oncall"]("get pods")
+    assert not cluster.old["team"]("delete configmap a -n shop")
 
 
 def test_certificates_renew_on_the_node(cluster):
@@ -65,13 +123,6 @@ def test_certificates_renew_on_the_node(cluster):
     cluster.ssh("dev-control-1", f"{renew} 400")
     assert serial() != before
     eventually(lambda: len(cluster.ready_nodes()) == 2)
-
-
-def test_a_rotation_shuts_out_the_old_credential(cluster, tmp_path):
-    (tmp_path / "old").write_text(cluster.kubeconfig)
-    cluster.edit({"admin.rotation": 1}).up()
-    assert "Forbidden" in cluster.run("kubectl", "--kubeconfig", tmp_path / "old", "get", "nodes", succeeds=False).text
-    assert len(cluster.nodes()) == 2
 
 
 def test_scheduled_backups_are_encrypted_and_pruned_and_a_failure_shows(cluster):

@@ -13,7 +13,7 @@ from tools.sandbox.world import network
 
 pytestmark = pytest.mark.cluster
 
-CONTROL, WORKER = CONTROL, "dev-general-1"
+CONTROL, WORKER = "dev-control-1", "dev-general-1"
 
 
 @pytest.fixture(scope="module")

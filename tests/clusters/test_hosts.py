@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from tests.support.cluster import NO_UPDATES, QUICK_TO_NOTICE, Cluster
+from tests.support.cluster import QUICK, QUICK_TO_NOTICE, Cluster
 from tests.support.stack import GONE, edited, eventually
 from tools.sandbox.world import network
 
@@ -36,7 +36,7 @@ CHANGED = "find /etc /usr /opt /var/lib/keelyard -newer /run/used -type f ! -pat
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    cluster = Cluster.from_example(workspace, "Pulumi.hosts.yaml").edit({**NO_UPDATES, **QUICK_TO_NOTICE})
+    cluster = Cluster.from_example(workspace, "Pulumi.hosts.yaml").edit({**QUICK, **QUICK_TO_NOTICE})
     cluster.edit({"pools.metal.hosts.veteran": {"address": "192.168.1.53", "user": "ops"}})
     with cluster.home.edit("names") as names:
         names["router"] = {"*.home.test": "192.168.1.99"}

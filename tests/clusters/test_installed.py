@@ -11,7 +11,7 @@ from tests.support.cluster import Cluster
 from tests.support.stack import ROOT, edited
 from tests.support.stacks import SMALL
 
-pytestmark = [pytest.mark.cluster, pytest.mark.long]
+pytestmark = [pytest.mark.cluster, pytest.mark.release]
 
 
 def test_the_example_program_builds_a_cluster_and_deploys_its_app(workspace, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.support import manual, released, workloads
-from tests.support.cluster import NO_UPDATES, Cluster
+from tests.support.cluster import QUICK, Cluster
 from tests.support.stack import GONE, ROOT, edited, eventually
 from tests.support.stacks import PROXMOX
 
@@ -131,9 +131,7 @@ class Site(Cluster):
 
 @pytest.fixture(scope="module")
 def cluster(workspace, tmp_path_factory):
-    settings = edited(
-        PROXMOX, {"pools.control.count": 1, "pools.general.count": 0, "addons.localPath": True, **NO_UPDATES}
-    )
+    settings = edited(PROXMOX, {"pools.control.count": 1, "pools.general.count": 0, "addons.localPath": True, **QUICK})
     cluster = Site(workspace, settings, project=released.checkout(RELEASE, tmp_path_factory.mktemp("release")))
     cluster.file = tmp_path_factory.mktemp("apps") / "objects.yaml"
     cluster.source = workloads.publish_chart(cluster, CHART)

@@ -7,7 +7,7 @@ from tests.tools.live_test.user import ADDRESS, User
 from tools.live_test import plan
 from tools.sandbox import provision
 
-pytestmark = [pytest.mark.cluster, pytest.mark.long]
+pytestmark = [pytest.mark.cluster, pytest.mark.release]
 
 
 @pytest.mark.parametrize("site", ["hetzner", "proxmox"])

@@ -1,10 +1,10 @@
-"""Two hosts with public addresses, on two networks, in a cluster from a release that did not filter or link them."""
+"""Hosts with public addresses, on several networks, in a cluster from a release that did not filter or link them."""
 
 import pytest
 
 from tests.support import released
 from tests.support.cluster import Cluster
-from tests.support.sites import assert_all_pass, capture, in_pod, reaches, serve_on
+from tests.support.sites import assert_all_pass, capture, in_pod, reaches, serve_on, stop_serving
 from tests.support.stack import GONE, ROOT, eventually
 from tools.sandbox.lan import hosts
 from tools.sandbox.world import network
@@ -16,10 +16,17 @@ SETTINGS = {
     "ingress": {"controller": "none"},
     "maintenance": {"securityUpdates": False},
     "apiEndpoint": {"host": "k8s.lan"},
+    "allowJoin": True,
     "pools": {
         "control": {"role": "control-plane", "hosts": {"a": {"address": "198.18.0.10"}}},
         "general": {"hosts": {"b": {"address": "b.example.net"}}},
     },
+}
+JOINED = {
+    "kubernetes": {"version": "1.34.3"},
+    "maintenance": {"securityUpdates": False},
+    "join": {"stack": "acme/keelyard/dev"},
+    "pools": {"extra": {"hosts": {"c": {"address": "198.18.1.10"}}}},
 }
 OWN_PORT = 2379  # on a worker, etcd's number is free for the user
 TIMED_OUT = 28  # curl's status
@@ -132,7 +139,7 @@ def test_lost_rules_are_seen_and_come_back(cluster):
 
 
 def test_a_host_that_leaves_loses_its_rules_and_is_shut_out(cluster):
-    cluster.kubectl("delete", "pods", "-l", "on", "--force")
+    stop_serving(cluster)
     folder = cluster.home.path / "host-keys"
     login = ("ssh", "-F", "none", "-i", hosts.key(cluster.home, "login"), "-o", f"UserKnownHostsFile={folder}/seen")
     login += ("-o", "StrictHostKeyChecking=accept-new", f"root@{cluster.addresses[WORKER]}")
@@ -141,3 +148,18 @@ def test_a_host_that_leaves_loses_its_rules_and_is_shut_out(cluster):
     assert "51825" not in cluster.run(*login, "ip rule").stdout
     knock = f"curl -sk -m 2 https://{cluster.addresses[CONTROL]}:10250"
     assert cluster.run(*login, knock, succeeds=False).status == TIMED_OUT
+
+
+def test_a_new_host_has_a_tunnel_to_one_of_a_joined_stack_and_shuts_it_out_once_that_is_destroyed(cluster):
+    """Neither stack can log in to the other's hosts, and each admits them without a run of its own."""
+    spare, new = Cluster(cluster.workspace, JOINED, "spare"), "dev-general-d"
+    spare.up()
+    cluster.edit({"pools.general": {"hosts": {"d": {"address": "198.18.2.10"}}}}).up()
+    with capture(cluster) as seen:
+        assert_all_pass(cluster, new, "spare-extra-c")
+    assert seen.keys() == {"udp 51825"}
+
+    stop_serving(cluster)
+    spare.destroy()
+    for node in (CONTROL, new):
+        eventually(lambda node=node: "198.18.1.10" not in cluster.ssh(node, "nft list table inet keelyard; wg"), 40)

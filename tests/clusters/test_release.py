@@ -6,11 +6,10 @@ from tests.support.cluster import Cluster
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX, SMALL
 from tests.support.takeover import take_over
+from tests.support.workspace import HOME
 from tools.sandbox import commands
 
-from .conftest import HOME
-
-pytestmark = [pytest.mark.cluster, pytest.mark.long]
+pytestmark = [pytest.mark.cluster, pytest.mark.release]
 
 BACKUP = "sudo /var/lib/keelyard/bin/backup"
 OLD = {"kubernetes.version": "1.33.4"}

@@ -6,7 +6,7 @@ from tests.support.cluster import Cluster
 from tests.support.stack import eventually
 from tests.support.stacks import SMALL
 
-pytestmark = [pytest.mark.cluster, pytest.mark.long]
+pytestmark = [pytest.mark.cluster, pytest.mark.release]
 WORKER = "dev-general-1"
 
 

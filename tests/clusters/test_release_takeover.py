@@ -6,9 +6,8 @@ from tests.support.cluster import Cluster
 from tests.support.released import RELEASES
 from tests.support.stacks import SMALL
 from tests.support.takeover import take_over
+from tests.support.workspace import HOME
 from tools.sandbox import commands
-
-from .conftest import HOME
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
 

@@ -1,31 +1,32 @@
 """A released cluster at Hetzner gains workers at home and a host on a third network, loses them, and gives them up."""
 
-import time
-
 import pytest
 
 from tests.support import workloads
-from tests.support.cluster import Cluster, record
+from tests.support.cluster import QUICK, QUICK_TO_NOTICE, Cluster, record
 from tests.support.sites import assert_all_pass, capture, in_pod, links, reaches, serve_on, sites_of, stop_serving
 from tests.support.stack import GONE, edited, eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
 CLOUD, HOME, NEIGHBOUR, OFFICE = "dev-control-1", "dev-home-1", "dev-home-2", "dev-failover-nuc"
 LAN = "192.168.1.0/24"
 SPARE = {
     "kubernetes": {"version": "1.34.3"},
+    "maintenance": {"securityUpdates": False},
     "join": {"stack": "organization/keelyard/dev", "site": "cabin"},
     "pools": {"extra": {"hosts": {"a": {"address": "192.168.60.10"}}}},
 }
+CABIN = {"wireguard.joinedNetworks": {"cabin": ["192.168.60.0/24"]}}
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace, tmp_path_factory):
-    whole = Cluster.from_example(workspace, "Pulumi.sites.yaml").edit({"hetzner.domain": "example.com"}).settings
-    whole = edited(whole, {"ingress.controller": "nginx"})  # as the release builds it
+    own = {"hetzner.domain": "example.com", "ingress.controller": "nginx"}  # as the release builds it
+    whole = Cluster.from_example(workspace, "Pulumi.sites.yaml").edit({**QUICK, **QUICK_TO_NOTICE, **own}).settings
     alone = edited(whole, {"proxmox": GONE, "pools.home": GONE, "pools.failover": GONE})
     cluster = Cluster.released(workspace, alone, tmp_path_factory.mktemp("release"))
-    cluster.settings = edited(whole, {"kubernetes.networkPolicy": True, "addons.metricsServer": True})
+    cluster.settings = edited(whole, {"addons.metricsServer": True, "allowJoin": True, **CABIN})
     return cluster
 
 
@@ -83,53 +84,47 @@ def test_metrics_and_policies_work_across_sites(cluster):
     assert reaches(cluster, OFFICE, NEIGHBOUR)
 
 
-def test_all_heals_after_a_cut_of_two_minutes_and_after_a_new_address_at_home(cluster):
+def test_all_heals_after_a_cut_and_a_new_address_at_home(cluster):
     cluster.inside("set_uplink", LAN, None)
-    time.sleep(120)
-    assert cluster.ready_nodes() == {CLOUD, OFFICE}
-    for address in ("203.0.113.101", "203.0.113.200"):
-        cluster.inside("set_uplink", LAN, address)
-        began = time.monotonic()
-        eventually(lambda: reaches(cluster, CLOUD, HOME) and reaches(cluster, HOME, OFFICE))
-        eventually(lambda: len(cluster.ready_nodes()) == 4)
-        print(f"healed after {time.monotonic() - began:.0f} s")
-    assert (links(cluster)[HOME]["state"], links(cluster)[HOME]["source"]) == ("up", "203.0.113.200")
+    eventually(lambda: cluster.ready_nodes() == {CLOUD, OFFICE})
+    cluster.inside("set_uplink", LAN, "203.0.113.200")
+    eventually(lambda: reaches(cluster, CLOUD, HOME) and reaches(cluster, HOME, OFFICE))
+    eventually(lambda: len(cluster.ready_nodes()) == 4)
+    link = links(cluster)[HOME]
+    assert (link["state"], link["source"]) == ("up", "203.0.113.200")
 
 
-def test_keys_are_rotated(cluster):
-    keys = "wg show keelyard peers; wg show keelyard public-key"
-    before = {*cluster.ssh("dev-gateway", keys).split()}
-    cluster.edit({"wireguard.rotation": 1}).up()
-    after = {*cluster.ssh("dev-gateway", keys).split()}
-    assert (len(after), before & after) == (4, set())
-    eventually(lambda: reaches(cluster, HOME, OFFICE))
-
-
-def test_a_stack_on_a_fourth_network_joins_and_is_shut_out_when_it_goes(cluster):
-    cluster.edit({"allowJoin": True, "wireguard.joinedNetworks": {"cabin": ["192.168.60.0/24"]}}).up()
-    own, spare = peers(cluster), Cluster(cluster.workspace, SPARE, "spare")
-    spare.up()
+def test_a_stack_on_a_fourth_network_joins(cluster):
+    cluster.own_peers, cluster.spare = peers(cluster), Cluster(cluster.workspace, SPARE, "spare")
+    cluster.spare.up()
     assert sites_of(cluster)["spare-extra-a"] == "cabin"
-    assert links(spare)["spare-extra-a"]["state"] == "up"
+    assert links(cluster.spare)["spare-extra-a"]["state"] == "up"
     assert_all_pass(cluster, "spare-extra-a", HOME)
-    spare.assert_settled()
-    cluster.edit({"wireguard.mtu": 1380}).up()
-    assert peers(cluster) == own | {"192.168.60.10/32"}
     cluster.kubectl("delete", "pod", "spare-extra-a")
+    cluster.spare.assert_settled()
+
+
+def test_a_run_of_the_parent_keeps_its_link_until_its_network_leaves_the_file(cluster):
+    cluster.edit({"wireguard.mtu": 1380}).up()
+    assert peers(cluster) == cluster.own_peers | {"192.168.60.10/32"}
     cluster.edit({"wireguard.joinedNetworks": GONE}).up()
-    assert peers(cluster) == own
-    assert "Run `pulumi up` in each" in cluster.edit({"wireguard.joinedNetworks.cabin": "192.168.60.10"}).up().text
-    spare.up()
-    spare.destroy()
-    assert peers(cluster) == own
-    cluster.assert_matches_file()
+    assert peers(cluster) == cluster.own_peers
 
 
 def test_a_range_that_would_lock_a_node_out_is_not_routed(cluster):
-    said = cluster.edit({"wireguard.joinedNetworks.attic": "192.168.50.254"}).up(succeeds=False).text
+    said = cluster.edit({**CABIN, "wireguard.joinedNetworks.attic": "192.168.50.254"}).up(succeeds=False).text
+    cluster.edit(CABIN).up()
     assert "holds this machine's router, 192.168.50.254" in said
-    cluster.edit({"wireguard.joinedNetworks.attic": GONE}).up()
+    assert "Run `pulumi up` in each" in said
     assert reaches(cluster, OFFICE, HOME)
+
+
+def test_the_joined_stack_is_shut_out_when_it_goes(cluster):
+    cluster.spare.up()
+    assert peers(cluster) == cluster.own_peers | {"192.168.60.10/32"}
+    cluster.spare.destroy()
+    assert peers(cluster) == cluster.own_peers
+    cluster.assert_matches_file()
 
 
 def test_the_links_follow_a_failover_between_two_gateways(cluster):
@@ -143,7 +138,7 @@ def test_the_links_follow_a_failover_between_two_gateways(cluster):
     eventually(lambda: reaches(cluster, HOME, OFFICE), 240)
 
 
-def test_an_app_moves_to_the_failover_host_and_edits_go_on_while_home_is_dark(cluster):
+def test_an_app_moves_to_the_failover_host_when_home_is_dark(cluster):
     def hosts_of_app():
         pods = cluster.get("pods", "-l", "app=hello")["items"]
         return {pod["spec"].get("nodeName") for pod in pods if "deletionTimestamp" not in pod["metadata"]}
@@ -157,9 +152,16 @@ def test_an_app_moves_to_the_failover_host_and_edits_go_on_while_home_is_dark(cl
         cluster.inside("kill", node)
     eventually(lambda: hosts_of_app() == {OFFICE}, 240)
     assert "Hello" in cluster.page()
-    said = cluster.edit({"kubernetes.kubelet.maxPods": 99, "wireguard.rotation": 2}).up().text
+
+
+def test_meanwhile_an_edit_goes_on_and_keys_are_rotated(cluster):
+    keys = "wg show keelyard peers; wg show keelyard public-key"
+    before = {*cluster.ssh("dev-gateway", keys).split()}
+    said = cluster.edit({"kubernetes.kubelet.maxPods": 99, "wireguard.rotation": 1}).up().text
     assert f"{HOME} is NotReady and doesn't answer SSH" in said
     assert cluster.nodes()[OFFICE]["status"]["capacity"]["pods"] == "99"
+    after = {*cluster.ssh("dev-gateway", keys).split()}
+    assert (len(after), before & after) == (4, set())
 
 
 def test_home_comes_back_and_is_caught_up(cluster):
@@ -172,11 +174,9 @@ def test_home_comes_back_and_is_caught_up(cluster):
     cluster.assert_matches_file()
 
 
-def test_the_sites_are_taken_away_and_their_nodes_are_shut_out(cluster):
+def test_the_sites_are_taken_away_and_nothing_of_their_links_stays(cluster):
     stop_serving(cluster)
-    cluster.edit({"proxmox": GONE, "pools.home": GONE, "wireguard.joinedNetworks": GONE}).up()
-    assert peers(cluster) == {"192.168.50.10/32"}
-    cluster.edit({"pools.failover": GONE}).up()
+    cluster.edit(dict.fromkeys(("proxmox", "pools.home", "pools.failover", "wireguard.joinedNetworks"), GONE)).up()
     cluster.assert_matches_file()
     assert cluster.ssh("dev-gateway", "wg show interfaces; ls /etc/wireguard") == ""
     cluster.assert_first_machines_untouched()

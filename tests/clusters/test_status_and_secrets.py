@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from components.kubeadm.identity import Identity
-from tests.support.cluster import NO_UPDATES, QUICK_TO_NOTICE, Cluster
+from tests.support.cluster import QUICK, QUICK_TO_NOTICE, Cluster
 from tests.support.faults import CONTROL, FAULTS, OTHER, WORKER
 from tests.support.stack import GONE, edited, eventually
 from tests.support.stacks import SMALL
@@ -34,7 +34,7 @@ exec /usr/bin/sync "$@"
 @pytest.fixture(scope="module")
 def cluster(workspace):
     """`shown` gathers all that must hold no secret."""
-    cluster = Cluster(workspace, edited(SMALL, {**NO_UPDATES, **QUICK_TO_NOTICE, QUOTA: 2**24}))
+    cluster = Cluster(workspace, edited(SMALL, {**QUICK, **QUICK_TO_NOTICE, QUOTA: 2**24}))
     cluster.shown = ""
     return cluster
 

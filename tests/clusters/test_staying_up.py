@@ -1,4 +1,4 @@
-"""A cluster on Hetzner gains a second gateway, and then loses gateways and a location, with clients at work."""
+"""A cluster on Hetzner gains a second gateway, and then loses a gateway, a location and its quorum."""
 
 import base64
 import json
@@ -6,22 +6,22 @@ import time
 
 import pytest
 
-from tests.support.cluster import Cluster
+from tests.support.cluster import NO_UPDATES, WAY_OUT, Cluster
 from tests.support.stack import GONE, ROOT, edited, eventually
 from tests.support.stacks import HETZNER
 from tools.sandbox.api.hetzner import READ_ONLY_TOKEN, SECOND_TOKEN
 from tools.sandbox.world import network
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
 GATEWAYS = ("dev-gateway", "dev-gateway-2")
-EUROPE = ["fsn1", "nbg1", "hel1"]
-WAY_OUT = "curl -fs -m 2 -o /dev/null https://pkgs.k8s.io/core:/stable:/v1.34/deb/Release.key"
+# nbg1 is the one that is lost, so it has the first control plane.
+LOCATIONS = {"pools.control.locations": ["nbg1", "fsn1", "hel1"], "pools.general.locations": ["fsn1", "nbg1"]}
 
 
 @pytest.fixture(scope="module")
 def cluster(workspace):
-    settings = edited(HETZNER, {"pools.control.locations": EUROPE, "pools.general.locations": EUROPE[:2]})
-    cluster = Cluster.serving(workspace, settings)
+    cluster = Cluster.serving(workspace, edited(HETZNER, {**NO_UPDATES, **LOCATIONS}))
     cluster.old_kubeconfig = cluster.home.path / "old-kubeconfig"
     cluster.old_kubeconfig.write_text(cluster.outputs()["kubeconfig"])
     return cluster
@@ -43,6 +43,11 @@ def lets_in(cluster, address, port, source):
         cluster.run("curl", "-sk", "-m", "2", "--interface", source, f"https://{address}:{port}", succeeds=None).status
         != 28
     )
+
+
+def control_planes(cluster, *keys):
+    cluster.settings["pools"]["control"].pop("count", None)
+    return cluster.edit({"pools.control.nodes": list(keys)})
 
 
 def test_nodes_carry_their_location_as_hetzners_controller_would_set_it(cluster):
@@ -99,26 +104,6 @@ def test_only_admins_get_in_and_only_the_gateways_have_the_token(cluster):
     assert base64.b64encode(SECOND_TOKEN.encode()).decode() not in secrets
 
 
-@pytest.mark.parametrize("gateway", GATEWAYS)
-def test_either_gateway_is_cut(cluster, gateway):
-    (other,) = {*GATEWAYS} - {gateway}
-    assert serving_gateway(cluster) == gateway
-    with cluster.under_load(cut=True):
-        cluster.inside("kill", gateway)
-        cut = time.monotonic()
-        eventually(lambda: cluster.works("ssh", "-oConnectTimeout=2", "dev-general-1", WAY_OUT))
-        print(f"SSH and the way out were back after {time.monotonic() - cut:.0f} s")
-        # This edit has a step for the gateway that is down.
-        said = cluster.edit({"maintenance.securityUpdates": gateway != GATEWAYS[0]}).up().text
-    assert f"{gateway} doesn't answer SSH, so this run skips it" in said
-    assert serving_gateway(cluster) == other
-    cluster.inside("start", gateway)
-    eventually(lambda: is_fit(cluster, gateway))
-    cluster.up()
-    cluster.assert_settled(refreshed=True)
-    assert serving_gateway(cluster) == other
-
-
 def test_a_gateway_that_answers_again_before_it_is_replaced_goes_on_serving(cluster):
     """The other sees this at its boot, when its private card comes up just after the third miss."""
     serving = serving_gateway(cluster)
@@ -142,23 +127,77 @@ def test_a_gateway_that_loses_only_its_private_card_hands_over_and_takes_nothing
 def test_a_location_is_cut(cluster):
     """Not that of the balancers, which go with theirs."""
     lost = [server["name"] for server in cluster.at_hetzner("Server") if server["location"] == "nbg1"]
-    assert {*lost} == {serving_gateway(cluster), "dev-control-2", "dev-general-2"}
+    assert {*lost} == {serving_gateway(cluster), "dev-control-1", "dev-general-2"}
+    eventually(lambda: is_fit(cluster, "dev-gateway"))
     with cluster.under_load(cut=True):
         for name in lost:
             cluster.inside("kill", name)
-        eventually(lambda: cluster.ready_nodes() == {"dev-control-1", "dev-control-3", "dev-general-1"}, 180)
-        cluster.ssh("dev-general-1", WAY_OUT)
-        time.sleep(10)
-    for name in lost:
-        cluster.inside("start", name)
-    eventually(lambda: cluster.works("keelyard", "status"), 240)
+        cut = time.monotonic()
+        eventually(lambda: cluster.works("ssh", "-oConnectTimeout=2", "dev-general-1", WAY_OUT))
+        print(f"SSH and the way out were back after {time.monotonic() - cut:.0f} s")
+        eventually(lambda: cluster.ready_nodes() == {"dev-control-2", "dev-control-3", "dev-general-1"}, 180)
+        time.sleep(10)  # so that the clients also see the time after the loss was noticed
+    assert serving_gateway(cluster) == "dev-gateway"
 
 
-def test_gateways_are_resized_and_rebuilt_one_at_a_time(cluster):
+def test_the_dead_control_plane_is_replaced_and_the_other_dead_machines_are_skipped(cluster):
+    cluster.edit({"pools.general.packages": ["ethtool"], "maintenance.securityUpdates": True})  # steps for the others
+    with cluster.under_load():
+        said = control_planes(cluster, 2, 3, 4).up().text
+    assert "dev-gateway-2 doesn't answer SSH, so this run skips it" in said
+    assert "dev-general-2 is NotReady and doesn't answer SSH" in said
+    assert cluster.etcd_members() == {"dev-control-2", "dev-control-3", "dev-control-4"}
+    assert cluster.ready_nodes() == {*cluster.etcd_members(), "dev-general-1"}
+
+
+def test_fresh_certificates_are_left_alone_on_every_control_plane(cluster):
+    for node in ("dev-control-2", "dev-control-4"):
+        assert cluster.ssh(node, "/var/lib/keelyard/bin/renew-certificates 2>&1") == ""
+
+
+def test_a_restore_brings_back_a_cluster_that_lost_quorum_and_its_pods_keep_running(cluster):
+    cluster.note("before")
+    snapshot = cluster.run("keelyard", "backup", "now", "control-2").stdout.strip()
+    cluster.note("after")
+    running = cluster.ssh("dev-general-1", "pgrep -x httpd").split()
+    for name in ("dev-control-3", "dev-control-4"):
+        cluster.inside("kill", name)
+    cluster.inside("start", "dev-gateway-2")
+    control_planes(cluster, 2).edit({"restore.snapshot": "dev-control-2-19990101-000000"})
+    listing = cluster.up(succeeds=False).text
+    said = cluster.edit({"restore.snapshot": snapshot}).up().text
+    assert snapshot in listing
+    assert "dev-general-2 doesn't answer SSH" in said
+    assert cluster.notes() == {"before"}
+    assert cluster.etcd_members() == {"dev-control-2"}
+    assert set(cluster.ssh("dev-general-1", "pgrep -x httpd").split()) >= set(running)
+
+
+def test_the_worker_that_missed_it_all_catches_up(cluster):
+    cluster.inside("start", "dev-general-2")
+    eventually(lambda: "dev-general-2" in cluster.ready_nodes())
+    assert "Catch up: dev-general-2" in cluster.up().text
+    cluster.ssh("dev-general-2", "ethtool --version")
+    cluster.assert_matches_file()
+    assert serving_gateway(cluster) == "dev-gateway"
+
+
+def test_the_control_plane_and_the_gateways_are_resized(cluster):
+    def servers():
+        return {server["name"]: server for server in cluster.at_hetzner("Server")}
+
+    before, boots = servers(), cluster.boots()
+    cluster.edit({"pools.control.serverType": "cpx32", "hetzner.gatewayType": "cpx22", "maintenance.resize": True}).up()
+    resized = {"dev-control-2": "cpx32", **dict.fromkeys(GATEWAYS, "cpx22")}
+    assert {name: servers()[name]["serverType"] for name in resized} == resized
+    assert {name for name, boot in cluster.boots().items() if boot != boots[name]} == resized.keys()
+    assert [server["id"] for server in servers().values()] == [server["id"] for server in before.values()]
+    cluster.assert_matches_file()
+
+
+def test_the_gateway_that_serves_is_rebuilt(cluster):
     with cluster.under_load(cut=True):
-        cluster.edit({"hetzner.gatewayType": "cpx22", "maintenance.resize": True}).up()
         cluster.edit({"maintenance.rebuild": {serving_gateway(cluster): "once"}}).up()
-    assert {s["serverType"] for s in cluster.at_hetzner("Server") if s["name"] in GATEWAYS} == {"cpx22"}
     assert all(is_fit(cluster, gateway) for gateway in GATEWAYS)
     cluster.assert_settled(refreshed=True)
 

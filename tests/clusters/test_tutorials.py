@@ -8,12 +8,11 @@ import pytest
 
 from tests.support import manual
 from tests.support.stack import ROOT
+from tests.support.workspace import HOME
 from tools.sandbox import commands
 from tools.sandbox.workspace import write_program
 
-from .conftest import HOME
-
-pytestmark = [pytest.mark.cluster, pytest.mark.long]
+pytestmark = [pytest.mark.cluster, pytest.mark.release]
 
 
 @pytest.fixture

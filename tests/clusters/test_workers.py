@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support.cluster import QUICK_TO_NOTICE, WAY_OUT, Cluster
+from tests.support.cluster import QUICK, QUICK_TO_NOTICE, WAY_OUT, Cluster
 from tests.support.stack import GONE, edited, eventually
 from tests.support.stacks import SMALL
 
@@ -35,7 +35,9 @@ def cluster(workspace):
     key = workspace.home.path / "admin-key"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
     own = {"ssh.authorizedKeys": [key.with_suffix(".pub").read_text()], "pools.control.taints": ["x:PreferNoSchedule"]}
-    cluster = Cluster(workspace, edited(SMALL, {**QUICK_TO_NOTICE, **own}))
+    cluster = Cluster(
+        workspace, edited(SMALL, {**QUICK, **QUICK_TO_NOTICE, "maintenance.securityUpdates": True, **own})
+    )
     cluster.up()
     cluster.deploy_page()
     cluster.admin_key, cluster.first = key, cluster.lasting_parts()

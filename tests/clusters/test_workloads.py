@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from tests.support import registry, workloads
-from tests.support.cluster import NO_UPDATES, QUICK_TO_NOTICE, Cluster
+from tests.support.cluster import QUICK, QUICK_TO_NOTICE, Cluster
 from tests.support.stack import GONE, edited, eventually
 from tests.support.stacks import PROXMOX
 from tools.sandbox.internet import authority
@@ -76,7 +76,7 @@ def cluster(workspace):
     tls = {"certificate": pair, "key": pair[pair.index("-----BEGIN PRIVATE") :]}
     ingress = {"controller": "traefik", "virtualIp": INGRESS, "defaultCertificate": tls}
     own = {"pools.control.count": 1, "ingress": ingress, "kubernetes.networkPolicy": False}
-    cluster = Cluster(workspace, edited(PROXMOX, {**NO_UPDATES, **QUICK_TO_NOTICE, **own}))
+    cluster = Cluster(workspace, edited(PROXMOX, {**QUICK, **QUICK_TO_NOTICE, **own}))
     cluster.edit({"kubernetes.apiServer.oidc": publish_identity_provider(cluster)}).up()
     for name, node in (("database", WORKERS[0]), ("friend", WORKERS[1]), ("stranger", WORKERS[1])):
         cluster.apply(workloads.pod(name, node))

@@ -27,7 +27,13 @@ WAY_OUT = "curl -fs -m 3 -o /dev/null https://pkgs.k8s.io/core:/stable:/v1.34/de
 
 # Edits that save time where the test is about something else.
 NO_UPDATES = {"maintenance.securityUpdates": False}
-BARE = {**NO_UPDATES, "ingress.controller": "none", "kubernetes.networkPolicy": False}
+# A container that ends, as the controller manager does without the API, starts again in 2 s, not in ever more.
+QUICK = {
+    **NO_UPDATES,
+    "kubernetes.kubelet.featureGates": {"KubeletCrashLoopBackOffMax": True},
+    "kubernetes.kubelet.crashLoopBackOff": {"maxContainerRestartPeriod": "2s"},
+}
+BARE = {**QUICK, "ingress.controller": "none", "kubernetes.networkPolicy": False}
 # A lost node is NotReady after 15 s, not 50. Not for tests under load, where a slow heartbeat would cost requests.
 QUICK_TO_NOTICE = {
     "kubernetes.kubelet.nodeLeaseDurationSeconds": 12,

@@ -1,4 +1,4 @@
-"""The newest releases, which are built from source, on containerd 2."""
+"""Kubernetes 1.37 and the upgrade to it. The sandbox builds these releases from source."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from tests.support.cluster import Cluster
 from tests.support.stack import GONE, edited
 from tests.support.stacks import HETZNER, SMALL
 
-pytestmark = [pytest.mark.cluster, pytest.mark.long]
+pytestmark = [pytest.mark.cluster, pytest.mark.release]
 
 
 def versions(cluster, field):
