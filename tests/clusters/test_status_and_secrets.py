@@ -169,15 +169,15 @@ def test_output_process_lists_state_and_user_data_hold_no_secret(cluster, canari
 
 def test_only_control_planes_hold_the_clusters_keys(cluster, canaries):
     disk = "/etc /root /run /tmp /var/log /var/lib/keelyard /var/lib/kubelet /var/lib/cloud"
-    for machine in ("dev-general-1", "dev-gateway"):
+    for machine in (WORKER, "dev-gateway"):
         assert found_on(cluster, machine, disk, canaries) == set()
     expected = {"ca", "etcd/ca", "front-proxy-ca", "serviceAccounts", "backups", "encryption at rest"}
-    assert found_on(cluster, "dev-control-1", disk, canaries) == expected
-    assert found_on(cluster, "dev-control-1", "/var/log", canaries) == set()
+    assert found_on(cluster, CONTROL, disk, canaries) == expected
+    assert found_on(cluster, CONTROL, "/var/log", canaries) == set()
 
 
 def test_the_host_key_in_the_user_data_no_longer_matters(cluster):
-    offered = cluster.ssh("dev-general-1", "ssh-keyscan 127.0.0.1 2>/dev/null")
+    offered = cluster.ssh(WORKER, "ssh-keyscan 127.0.0.1 2>/dev/null")
     assert set(re.findall(r"^127.0.0.1 (\S+)", offered, re.MULTILINE)) == {"ssh-ed25519"}
 
 
@@ -190,14 +190,14 @@ def test_the_defaults(cluster):
     assert stored.startswith(b"k8s:enc:secretbox:")
     assert b"in-the-clear" not in stored
     assert {"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction"} <= set(
-        cluster.flags_of("dev-control-1", "kube-apiserver")
+        cluster.flags_of(CONTROL, "kube-apiserver")
     )
     cluster.ssh(
-        "dev-general-1",
+        WORKER,
         f"curl -sk -m 3 https://{cluster.outputs()['nodes']['dev-control-1']['address']}:2379/version",
         succeeds=False,
     )
-    assert "passwordauthentication no" in cluster.ssh("dev-general-1", "sshd -T")
+    assert "passwordauthentication no" in cluster.ssh(WORKER, "sshd -T")
 
 
 def test_a_healthy_cluster_has_nothing_to_report_or_to_repair(cluster):
@@ -355,7 +355,7 @@ def test_a_machine_that_is_off_is_named_by_status_and_by_the_preview(cluster):
 
 def test_a_wrong_host_key_stops_the_run_before_anything_is_sent(cluster):
     new_key = "rm /etc/ssh/ssh_host_* && ssh-keygen -A && systemctl reload ssh"
-    cluster.ssh("dev-control-1", f"rm /var/log/keelyard/*; {new_key}")
+    cluster.ssh(CONTROL, f"rm /var/log/keelyard/*; {new_key}")
     assert "its host key is not the pinned one" in cluster.edit({"admin.rotation": 2}).up(succeeds=False).text
-    assert "is not the pinned one" in cluster.edit({"admin.rotation": 1, "backup.keep": 3}).up(succeeds=False).text
+    assert "is not the pinned one" in cluster.run("keelyard", "logs", CONTROL, succeeds=False).text
     assert list((cluster.home.path / "machines/dev-control-1/upper/var/log/keelyard").iterdir()) == []
