@@ -35,10 +35,8 @@ def cluster(workspace):
     key = workspace.home.path / "admin-key"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
     own = {"ssh.authorizedKeys": [key.with_suffix(".pub").read_text()], "pools.control.taints": ["x:PreferNoSchedule"]}
-    cluster = Cluster(
-        workspace, edited(SMALL, {**QUICK, **QUICK_TO_NOTICE, "maintenance.securityUpdates": True, **own})
-    )
-    cluster.up()
+    cluster = Cluster(workspace, edited(SMALL, {**QUICK, **QUICK_TO_NOTICE, **own}))
+    cluster.edit({"maintenance.securityUpdates": GONE}).up()
     cluster.deploy_page()
     cluster.admin_key, cluster.first = key, cluster.lasting_parts()
     return cluster
