@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any
 
 SCENARIOS = {
-    "failover": ["tests/clusters/test_proxmox.py", "-k", "loses_power"],
-    "scaling": ["tests/clusters/test_control_planes.py", "tests/clusters/test_workers.py"],
-    "staying-up": ["tests/clusters/test_staying_up.py"],
-    "restarts": ["tests/clusters/test_restarts.py"],
-    "adopting": ["tests/clusters/test_adopting.py"],
-    "sites": ["tests/clusters/test_sites.py", "-k", "added or megabytes"],
+    "failover": ["tests/clusters/test_joined_stacks.py"],
     "rolling": ["tests/clusters/test_rolling.py"],
+    "staying-up": ["tests/clusters/test_staying_up.py"],
+    "adopting": ["tests/clusters/test_adopting_under_load.py"],
+    "sites": ["tests/clusters/test_sites.py", "-k", "added or megabytes"],
 }
 
 
