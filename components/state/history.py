@@ -14,7 +14,7 @@ import pulumi
 from .. import edits, guards
 from ..config import Node, StackConfig
 from ..config.errors import refuse
-from ..config.load import file_was_read, node_settings_are_public, slips_in
+from ..config.load import node_settings_are_public, slips_in
 from ..health import backups
 from ..health.access import revealed
 from .behind import Behind
@@ -74,17 +74,11 @@ class History:
         unsafe = [*edits.unsafe(config, nodes, planned, started, settled, self.rebuilds.due, self.consent)]
         if has_older_defaults:
             unsafe += edits.older.unnamed_controller(config, started)
-        # A cluster that format 1 built may keep the slips that its file had then. Any other is refused.
-        slips = slips_in(config)
-        allowed = planned.get("slips", [slip.path for slip in slips if started])
-        excused = [slip for slip in slips if slip.path in allowed]
-        refuse(
-            [*(s for s in slips if s not in excused), *edits.moved(config, first), *unsafe, *self.rebuilds.problems()]
-        )
+        refuse([*slips_in(config), *edits.moved(config, first), *unsafe, *self.rebuilds.problems()])
         due, allowed_loss = self.rebuilds.due, self.consent
         live = guards.of_run(config, nodes, started, settled, due, allowed_loss, has_older_defaults=has_older_defaults)
         guards.enforce(live, self.access)
-        self.warnings = [*(f"{path}: {message}." for path, message in excused), *edits.no_schedule(config)]
+        self.warnings = [*edits.no_schedule(config)]
         self.warnings += self.rebuilds.warnings
 
         self.is_first_run, self.initialized = not planned, bool(started)
@@ -148,8 +142,6 @@ class History:
             plan["revisions"] = revisions
         if self.rebuilds.earlier:
             plan["rebuilds"] = self.rebuilds.earlier
-        if "slips" in planned or not started or file_was_read(config):
-            plan["slips"] = allowed
         wait_for(pulumi.Stash(f"{name}-planned", input=plan, opts=pulumi.ResourceOptions(parent=parent)).urn)
 
     def _with_digests(self, by_node: dict[str, Any]) -> pulumi.Input[dict[str, Any]]:

@@ -29,13 +29,11 @@ def test_a_first_run_refuses_them_all():
         assert 'as in "2027-01-31"' in run(stack, "preview", labels="{a: 2027-01-31}", succeeds=False)
 
 
-def test_a_released_stack_keeps_its_slips_with_a_warning_and_a_new_one_is_refused():
+def test_a_released_stack_is_refused_too_and_told_what_to_correct():
     with commands.without_nodes() as workspace:
-        stack, old = saved.load(workspace, 1, "hosts")[0], "keelyard:protect: true\n"
-        stack.edit({"ingress.controller": "nginx", "kubernetes.networkPolicy": False})  # as that release had them
-        assert "warning: keelyard:protect: on line" in run(stack, "up", after=old, succeeds=True)
-        said = run(stack, "preview", after=f"{old}keelyard:allowJoin: true\n", succeeds=False)
-        assert re.findall(r"(?m)^ {6}(\S+): ", said) == ["keelyard:allowJoin"]
+        stack = saved.load(workspace, 1, "hosts")[0]
+        said = run(stack, "preview", after="keelyard:protect: true\n", succeeds=False)
+        assert re.search(r"keelyard:protect: on line \d+ .* Indent it", said)
 
 
 def test_a_block_that_an_earlier_pulumi_new_saved_in_quotes_is_refused_until_they_are_gone(recorded):
