@@ -4,16 +4,14 @@ from typing import Any
 
 from pulumi import CustomResource, Output
 
-from .config import StackConfig
-from .kubeadm import Kubeadm, parent
-from .machine import Site
-from .ssh.keys import KeyRing
-from .ssh.login import known_hosts, ssh_config
+from .engine.login import known_hosts, ssh_config
+from .features.joining import parent
+from .kubeadm.access import admin_kubeconfig, kubeconfigs
+from .kubeadm.run import Run
 
 
-def collect(
-    config: StackConfig, site: Site, kubeadm: Kubeadm, keys: KeyRing, settled: CustomResource
-) -> dict[str, Any]:
+def collect(run: Run, settled: CustomResource) -> dict[str, Any]:
+    config, site = run.config, run.site
     logins = [*(machine.login for machine in site.machines), *site.others]
     files = f"~/.ssh/keelyard/{config.name}"
     outputs: dict[str, Any] = {
@@ -26,15 +24,15 @@ def collect(
         "sshConfig": ssh_config(
             logins, f"IdentityFile {files}/sshPrivateKey", f"UserKnownHostsFile {files}/knownHosts"
         ),
-        "sshPrivateKey": Output.secret(keys.private_key),
+        "sshPrivateKey": Output.secret(run.request.keys.private_key),
         "knownHosts": known_hosts(logins),
         **site.outputs,
     }
-    if (kubeconfig := kubeadm.admin_kubeconfig()) is not None:
+    if (kubeconfig := admin_kubeconfig(run)) is not None:
         outputs["kubeconfig"] = Output.secret(kubeconfig)
-    if kubeadm.kubeconfigs:
-        outputs["kubeconfigs"] = Output.secret(kubeadm.kubeconfigs)
+    if run.people:
+        outputs["kubeconfigs"] = Output.secret(kubeconfigs(run))
     if config.allow_join:
-        offer = Output.from_input(parent.share(config, site, kubeadm.context.identity))
+        offer = Output.from_input(parent.share(config, site, run.identity))
         outputs[parent.OUTPUT] = Output.secret(Output.all(offer, settled.id)[0])
     return outputs

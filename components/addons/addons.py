@@ -1,139 +1,131 @@
 """The provider, the add-ons, and the nodes' labels and taints."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
-import pulumi
 import pulumi_kubernetes as k8s
-from pulumi import ComponentResource, CustomResource, Input, Output, Resource, ResourceOptions
+from pulumi import UNKNOWN, ComponentResource, Input, Output, Resource, ResourceOptions, Stash, runtime
 
-from ..config import StackConfig
 from ..digest import digest
-from ..machine import CloudSecret, Machine, Site
-from ..state.private import without_dependencies
+from ..engine.machine import CloudSecret, Machine
+from ..engine.private import without_dependencies
+from ..history import migrate
+from ..kubeadm.access import provider_kubeconfig
+from ..kubeadm.run import Run
 from . import manifests
 from .declare import apply, declare
 from .files import Manifest, only
 
 _WORKLOADS = ("DaemonSet", "Deployment")
-_RETIRED = "ingress-nginx is retired upstream and gets no security fixes. Remove `ingress.controller` for Traefik."
 
 
 class Addons(ComponentResource):
     """A Kubernetes provider for the cluster, and everything that Keelyard puts there with it.
 
-    :param kubeconfig: Unknown until the cluster exists.
-    :param cluster_id: Never changes, so that no edit replaces the provider and all that it made.
-    :param lifetime: Deleting this deletes the cluster, so the add-ons need no API to go with it.
     :param after: The API answers once these are done.
-    :param crds: By add-on, the step that installs its CRDs.
-    :param reclaim_policy: Of the storage classes. It follows the step that remakes those of an earlier release.
-    :param unretained: By resource name, the namespaces that Pulumi would delete if this run did not declare them.
     """
 
-    def __init__(
-        self,
-        name: str,
-        config: StackConfig,
-        site: Site,
-        kubeconfig: Input[str],
-        cluster_id: Input[str],
-        lifetime: Resource | None,
-        after: Sequence[Resource] = (),
-        opts: ResourceOptions | None = None,
-        *,
-        crds: Mapping[str, Resource] | None = None,
-        reclaim_policy: Input[str] = "Retain",
-        unretained: Mapping[str, str] | None = None,
-    ) -> None:
-        super().__init__("keelyard:addons:Addons", name, None, opts)
-        self._stack = config.name
+    def __init__(self, run: Run, after: Sequence[Resource]) -> None:
+        super().__init__("keelyard:addons:Addons", run.request.name, None, run.request.opts)
+        self._run, self._name = run, run.request.name
+        kubeconfig: Output[str] = Output.secret(provider_kubeconfig(run))
         self.provider = k8s.Provider(
-            name,
-            kubeconfig=Output.secret(kubeconfig),
-            cluster_identifier=Output.unsecret(Output.from_input(cluster_id)),
+            self._name,
+            kubeconfig=kubeconfig,
+            cluster_identifier=run.cluster_id,  # so that no edit replaces the provider and all that it made
             upsert_existing_objects=True,  # a run after a kill or a restore meets what it made before
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
             opts=ResourceOptions(parent=self, depends_on=list(after)),
         )
-        wanted = dict(manifests.for_stack(config, site.front))
-        known = site.front and replace(site.front, public_address=None)  # an Output has no digest
-        self.digest = digest(dict(manifests.for_stack(config, known)))
+        wanted = dict(manifests.for_stack(run.config, run.site.front))
+        readers = [only("Deployment", wanted[addon]) for addon, _ in manifests.of_sites(run.config)]
+        secret = [self._share(run.site.cloud_secret, readers)] if readers and run.site.cloud_secret else []
         self.resources: list[Resource] = []
-        secret: list[Resource] = []
-        readers = [only("Deployment", wanted[addon]) for addon, _ in manifests.of_sites(config)]
-        if readers and site.cloud_secret:
-            secret = [self._share(name, site.cloud_secret, readers, lifetime)]
         for addon, objects in wanted.items():
-            made: list[tuple[Manifest, Resource]] = []
-            for manifest in objects:
-                if manifest["kind"] == "StorageClass":
-                    manifest["reclaimPolicy"] = reclaim_policy
-                needs = [r for m, r in made if m["kind"] == "Namespace" or manifest["kind"] in _WORKLOADS]
-                needs += [crds[addon]] if crds and addon in crds else []
-                needs += secret if any(manifest is reader for reader in readers) else []
-                made.append((manifest, self._apply(f"{name}-{addon}", manifest, lifetime, needs)))
-            self.resources += [resource for _, resource in made]
-        declared = {one["metadata"]["name"] for own in wanted.values() for one in own if one["kind"] == "Namespace"}
-        for resource_name, namespace in (unretained or {}).items():
-            if namespace not in declared:
-                left = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
-                self._apply(resource_name.removesuffix(f"-{namespace}"), left, lifetime, [])
-        if config.ingress.controller == "nginx" and not config.join:
-            pulumi.log.warn(_RETIRED)
+            self.resources += self._install(addon, objects, readers, secret)
+        self._retain_namespaces([manifest for objects in wanted.values() for manifest in objects])
         self.register_outputs({"installed": sorted(wanted)})
 
-    def _share(self, name: str, shared: CloudSecret, readers: list[Manifest], lifetime: Resource | None) -> Resource:
-        """Its readers see it only as they start, so a new one restarts them."""
-        mark = Output.unsecret(Output.from_input(dict(shared.data)).apply(digest))
+    def label(self, machine: Machine, after: Sequence[Resource]) -> Resource:
+        node = machine.node
+        labels = {
+            f"node-role.kubernetes.io/{node.pool.role}": "",
+            "keelyard/pool": node.pool_name,
+            "keelyard/ingress": str(node.serves_ingress).lower(),
+            # The kubelet sets the next ones only if it makes the Node, and a patch may have made it first.
+            "keelyard/stack": self._run.config.name,
+            "keelyard/machine": without_dependencies(machine.label),
+        }
+        if machine.site:
+            labels["keelyard/site"] = machine.site
+        return self._patch(machine, "labels", after, labels=labels | dict(node.pool.labels))
+
+    def taint(self, machine: Machine, after: Sequence[Resource]) -> Resource:
+        taints = [taint.as_object() for taint in machine.node.taints]
+        return self._patch(machine, "taints", after, spec={"taints": taints})
+
+    def _install(
+        self, addon: str, objects: Sequence[Manifest], readers: Sequence[Manifest], secret: Sequence[Resource]
+    ) -> list[Resource]:
+        """Applies an add-on: its CRDs and namespace first, and its workloads last. `readers` wait for the secret."""
+        config, made = self._run.config, list[tuple[Manifest, Resource]]()
+        crds = manifests.crds_of(config).get(addon)
+        for manifest in objects:
+            if manifest["kind"] == "StorageClass":
+                manifest["reclaimPolicy"] = self._reclaim_policy()
+            is_workload = manifest["kind"] in _WORKLOADS
+            after = [resource for earlier, resource in made if is_workload or earlier["kind"] == "Namespace"]
+            if crds:
+                after.append(self._run.steps.resource(f"{config.name}-install-{crds}-crds"))
+            if any(manifest is reader for reader in readers):
+                after += secret
+            made.append((manifest, self._apply(f"{self._name}-{addon}", manifest, after)))
+        return [resource for _, resource in made]
+
+    def _reclaim_policy(self) -> Input[str]:
+        """It is unknown until `retain-volumes` has run. A preview would try it on an old class, and the API refuse."""
+        name = f"{self._run.config.name}-retain-volumes"
+        step, last = self._run.steps.resource(name), self._run.saved.mark(name)
+        assert isinstance(step, Stash)
+        return step.input.apply(lambda now: cast("str", UNKNOWN) if runtime.is_dry_run() and now != last else "Retain")
+
+    def _retain_namespaces(self, wanted: Sequence[Manifest]) -> None:
+        """Declares once more the namespaces of an earlier release that Pulumi would delete with all that is in them."""
+        declared = {one["metadata"]["name"] for one in wanted if one["kind"] == "Namespace"}
+        for resource, namespace in migrate.unretained_namespaces(self._run.last, self._run.saved, self._name).items():
+            if namespace not in declared:
+                left = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+                self._apply(resource.removesuffix(f"-{namespace}"), left, [])
+
+    def _share(self, shared: CloudSecret, readers: Sequence[Manifest]) -> Resource:
+        """Applies the site's Secret. Its readers see it only as they start, so a new one restarts them."""
+        settings = Output.unsecret(Output.from_input(dict(shared.data)).apply(digest))
         for reader in readers:
-            reader["spec"]["template"]["metadata"]["annotations"] = {"keelyard/settings": mark}
+            reader["spec"]["template"]["metadata"]["annotations"] = {"keelyard/settings": settings}
         metadata = {"name": shared.name, "namespace": "kube-system"}
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": shared.data}
-        return self._apply(f"{name}-cloud", secret, lifetime, [])
+        return self._apply(f"{self._name}-cloud", secret, [])
 
-    def _apply(self, prefix: str, manifest: Manifest, lifetime: Resource | None, after: list[Resource]) -> Resource:
-        options = ResourceOptions(parent=self, provider=self.provider, depends_on=after, deleted_with=lifetime)
+    def _apply(self, prefix: str, manifest: Manifest, after: list[Resource]) -> Resource:
+        # They go with the cluster, so a destroy needs no API.
+        options = ResourceOptions(
+            parent=self, provider=self.provider, depends_on=after, deleted_with=self._run.lifetime
+        )
         if manifest["kind"] == "Namespace":  # deleting it would delete whatever others have put there
             options.retain_on_delete = True
         return apply(f"{prefix}-{manifest['metadata']['name']}", manifest, options)
 
-    def _patch(
-        self, machine: Machine, part: str, joined: CustomResource, after: Sequence[Resource], **fields: Any
-    ) -> Resource:
+    def _patch(self, machine: Machine, part: str, after: Sequence[Resource], **fields: Any) -> Resource:
+        joined = self._run.steps.resource(f"{machine.name}-join")
         annotations = {
             "pulumi.com/patchForce": "true",
-            f"keelyard/{part}-of": without_dependencies(joined.id),  # a Node that was made anew is patched anew
+            f"keelyard/{part}-of": without_dependencies(joined.id),  # a Node that was recreated is patched again
         }
         metadata = {"name": machine.name, "annotations": annotations, "labels": fields.get("labels")}
         patch = {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": fields.get("spec")}
         # A delete would make the Node again.
         options = ResourceOptions(
-            parent=self, provider=self.provider, depends_on=[joined, *after], deleted_with=machine.resource
+            parent=self, provider=self.provider, depends_on=list(after), deleted_with=machine.resource
         )
         return declare(f"{machine.name}-{part}", patch, options, "Patch")
-
-    def label(self, machines: Sequence[Machine], joined: Mapping[str, CustomResource]) -> list[Resource]:
-        """Before old nodes drain, so that their pods find the new ones."""
-        patches = []
-        for machine in machines:
-            node = machine.node
-            own = {"keelyard/pool": node.pool_name, "keelyard/ingress": str(node.serves_ingress).lower()}
-            # The kubelet sets these only if it makes the Node, and a patch may have made it first.
-            marks = {"keelyard/stack": self._stack, "keelyard/machine": without_dependencies(machine.label)}
-            own |= {"keelyard/site": machine.site} if machine.site else {}
-            labels = {f"node-role.kubernetes.io/{node.pool.role}": "", **own, **marks, **node.pool.labels}
-            patches.append(self._patch(machine, "labels", joined[machine.name], [], labels=labels))
-        return patches
-
-    def taint(
-        self, machines: Sequence[Machine], joined: Mapping[str, CustomResource], settled: Resource
-    ) -> list[Resource]:
-        """Taints are one list, which the patch replaces whole. So it waits until Kubernetes has lifted its own."""
-        return [
-            self._patch(m, "taints", joined[m.name], [settled], spec={"taints": [t.as_object() for t in m.node.taints]})
-            for m in machines
-            if m.node.taints
-        ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..config import StackConfig
 from ..digest import digest
-from ..machine import IngressFront
+from ..engine.machine import IngressFront
 from .files import Manifest, load, only
 
 _CERTIFICATE = "default-certificate"

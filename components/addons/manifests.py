@@ -4,10 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from .. import sites
-from ..config import Node, StackConfig, plan_nodes
+from ..config import Node, StackConfig, plan_nodes, sites
 from ..config.checks.lan import may_be_public
-from ..machine import IngressFront
+from ..engine.machine import IngressFront
 from .files import Manifest, keep_at, load, on_control_planes, only
 from .ingress import ingress
 

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from ..failure import Failure
-from ..health import backups
-from ..health.access import Access
+from ..live.access import Access
+from ..live.health import backups
 from ..ssh import client, script
 
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from decimal import Decimal
 
-from ..health.volumes import Price
-from ..membership.picture import Unknown
+from ..live.health.volumes import Price
+from ..live.membership.picture import Unknown
 
 
 def of_volumes(provider: Mapping[str, str]) -> Price | Unknown:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..failure import Failure
-from ..health.access import Json
+from ..live.access import Json
 
 
 class Pulumi:

@@ -4,14 +4,13 @@ import json
 from collections.abc import Mapping
 from datetime import datetime
 
-from .. import sites
-from ..config import ConfigError, StackConfig
-from ..config.load import for_stack
+from ..config import ConfigError, StackConfig, sites
+from ..engine.private import use_config
+from ..engine.stack_file import for_stack
 from ..failure import Failure
-from ..health.access import Json
-from ..recovery import resources, sealing
-from ..recovery.bucket import Bucket
-from ..state.private import use_config
+from ..features.state_copy import resources, sealing
+from ..features.state_copy.bucket import Bucket
+from ..live.access import Json
 from .pulumi_cli import Pulumi
 
 _TAKE_BACK = (

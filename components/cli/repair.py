@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 
 from ..failure import Failure
-from ..health import findings, survey
-from ..health.access import Access
-from ..health.finding import ABOVE, API, Finding
-from ..health.machines import look_at
-from ..health.repair import mend_cluster, mend_machine
-from ..kubeadm.api import Shell
+from ..live.access import Access
+from ..live.health import findings, survey
+from ..live.health.finding import ABOVE, API, Finding
+from ..live.health.machines import look_at
+from ..live.health.repair import mend_cluster, mend_machine
+from ..ssh.shell import Shell
 from .status import PATIENCE
 
 _SETTLING = 120  # seconds

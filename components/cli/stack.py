@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..failure import Failure
-from ..health.access import STASH, Access, Json, applied, is_record, revealed
+from ..history.saved import STASH, applied, is_record, revealed
+from ..live.access import Access, Json
 from ..ssh.client import host_block
 from .pulumi_cli import Pulumi
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from json import dumps
 from typing import Any
 
-from ..health import findings, links, survey, volumes
-from ..health.access import Access, Json
-from ..health.finding import Finding, mebibytes, span
-from ..health.machines import Facts
-from ..health.survey import Survey
-from ..membership.picture import Node, Unknown
+from ..live.access import Access, Json
+from ..live.health import findings, links, survey, volumes
+from ..live.health.finding import Finding, mebibytes, span
+from ..live.health.machines import Facts
+from ..live.health.survey import Survey
+from ..live.membership.picture import Node, Unknown
 from . import prices
 
 PATIENCE = 15  # seconds. A healthy cluster answers long before

@@ -1,9 +1,8 @@
-"""The stack file, as frozen models. Nothing here makes a resource."""
+"""The stack file, as frozen models, and its checks. Nothing here makes a resource."""
 
-from . import nodes
 from .errors import ConfigError, Problem
-from .load import load, parse
 from .nodes import Node, plan_nodes
+from .parsing import parse
 from .stack import StackConfig
 
-__all__ = ["ConfigError", "Node", "Problem", "StackConfig", "load", "nodes", "parse", "plan_nodes"]
+__all__ = ["ConfigError", "Node", "Problem", "StackConfig", "parse", "plan_nodes"]

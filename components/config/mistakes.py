@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import ErrorDetails
 
-from .. import sites
+from . import sites
 from .block import Block, blocks_in, fold, is_map
 from .errors import Problem, may_hold_password, nearest, without_value, written_path
 from .stack import StackConfig

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-from .. import sites
+from . import sites
 from .pools import Host, Pool
 from .scheduling import CONTROL_PLANE_TAINT, Taint
 from .stack import StackConfig

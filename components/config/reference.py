@@ -7,9 +7,9 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
+from ..engine.stack_file import NAMESPACE
 from . import secrecy
 from .block import Block, blocks_in, is_map
-from .load import NAMESPACE
 from .stack import StackConfig
 
 _HEAD = """# The stack file

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .. import sites
+from . import sites
 from .block import Block
 
 if TYPE_CHECKING:  # which can't follow `sites`

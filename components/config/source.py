@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import psutil
-import pulumi
 import yaml
 
 from .block import fold
@@ -27,11 +26,11 @@ _NO_NUMBER = r"(?i)\d{4}-\d\d?-\d|(~|null|yes|no|on|off|\d+(:\d+)+)$"
 _Path = tuple[str | int, ...]
 
 
-def misspelt_prefixes(keys: Iterable[str]) -> Iterator[Problem]:
+def misspelt_prefixes(keys: Iterable[str], project: str) -> Iterator[Problem]:
     for key in keys:
         prefix, _, name = key.partition(":")
         is_near = 0.8 <= SequenceMatcher(None, prefix.lower(), PREFIX).ratio() < 1 and len(prefix) <= len(PREFIX) + 1
-        if is_near and prefix != pulumi.get_project() and fold(name) in StackConfig.spellings():
+        if is_near and prefix != project and fold(name) in StackConfig.spellings():
             yield Problem(key, f"is ignored, as its prefix is not {PREFIX}. Write {PREFIX}:{name}")
 
 
@@ -121,9 +120,8 @@ class StackFile:
     named_as: str | None  # with `--config-file`
 
     @classmethod
-    def in_use(cls, stack: str, settings: dict[str, Any]) -> Self | None:
+    def in_use(cls, start: Path, stack: str, settings: dict[str, Any]) -> Self | None:
         """Returns the file that Pulumi read, or None if there is none that holds these settings."""
-        start = Path(pulumi.get_root_directory() or Path.cwd())
         projects = (path for folder in (start, *start.parents) for path in sorted(folder.glob("Pulumi.y*ml")))
         if not (project := next((path for path in projects if path.stem == "Pulumi"), None)):
             return None

@@ -1,10 +1,11 @@
 """The whole stack file."""
 
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import PrivateAttr, model_validator
 
-from .. import sites
+from . import sites
 from .access import Admin, ApiEndpoint, Ingress, Join, LoadBalancer, Person, Ssh, Wireguard
 from .addresses import Name
 from .apps import Apps
@@ -14,6 +15,16 @@ from .operations import Addons, Backup, Maintenance, Restore
 from .pools import Pool
 from .site_fields import StackFields
 from .values import Map, Switch
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a config's settings came from. Two configs with the same settings are equal, whatever this says."""
+
+    # The nodes' settings stand in the stack file with no `secure:`. Of settings from code, nobody can tell.
+    node_settings_are_public: bool = field(default=False, compare=False)
+    # The resources whose Outputs were among the settings.
+    sources: tuple[Any, ...] = field(default=(), compare=False)
 
 
 class _OnEverySite(Block):
@@ -58,6 +69,17 @@ class _OnEverySite(Block):
 
 
 class StackConfig(StackFields, _OnEverySite):
+    _origin: Origin = PrivateAttr(default=Origin())
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    def with_origin(self, origin: Origin) -> Self:
+        copy = self.model_copy()
+        copy._origin = origin
+        return copy
+
     @property
     def cloud_site(self) -> str | None:
         return next((kind.name for kind in sites.kinds() if not kind.on_lan and kind.is_used(self)), None)

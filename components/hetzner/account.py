@@ -11,8 +11,8 @@ import requests
 
 from ..config import ConfigError, Problem
 from ..config.errors import refuse
+from ..engine.private import wait_for
 from ..failure import Failure
-from ..state.private import wait_for
 from . import credentials
 
 

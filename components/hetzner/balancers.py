@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pulumi_hcloud as hcloud
 from pulumi import Alias, ComponentResource, Input, Resource, ResourceOptions
 
-from ..machine import HALF_MADE
+from ..engine.machine import HALF_MADE
 from .common import Placement, deletes_first, number
 from .network import PrivateNetwork
 

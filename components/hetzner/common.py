@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from pulumi import CustomResource, Output, Resource, ResourceOptions
 
-from ..machine import Hardware
-from ..state.rebuilds import Rebuild
+from ..engine.machine import Hardware
 from .settings import Hetzner
 
 
@@ -19,7 +18,6 @@ class Placement:
     protect: bool = False
     imports: Mapping[str, str] = field(default_factory=dict)  # ids of what exists at Hetzner but not in the state
     pinned: Container[str] = ()  # ids of the servers that have their lasting host key
-    rebuilds: Mapping[str, Rebuild] = field(default_factory=dict)
     locations: Mapping[str, str] = field(default_factory=dict)  # by node. By default that of the settings
     hardware: Mapping[str, Hardware] = field(default_factory=dict)  # by server, of those that exist
 
@@ -40,9 +38,6 @@ class Placement:
 
     def location(self, node: str) -> str:
         return self.locations.get(node, self.settings.location)
-
-    def rebuild(self, machine: str) -> Rebuild:
-        return self.rebuilds.get(machine, Rebuild())
 
     def labels(self, **more: str) -> dict[str, str]:
         return {f"keelyard/{key}": value for key, value in {"cluster": self.cluster, **more}.items()}

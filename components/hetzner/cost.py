@@ -8,7 +8,7 @@ from typing import Any
 import pulumi
 
 from ..config import StackConfig
-from ..machine import Hardware
+from ..engine.machine import Hardware
 from .account import Account
 from .front import fronts_api, fronts_ingress
 from .inventory import Inventory

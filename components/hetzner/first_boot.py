@@ -8,14 +8,14 @@ import pulumi
 import pulumi_hcloud as hcloud
 from pulumi import Output, Resource, ResourceOptions
 
-from ..machine import HALF_MADE
-from ..ssh import hooks
+from ..engine.keys import KeyPair, KeyRing
+from ..engine.login import Login
+from ..engine.machine import HALF_MADE
+from ..engine.private import value_of, without_dependencies
+from ..engine.script import Script
+from ..engine.site import Rebuild
+from ..engine.step import Call
 from ..ssh.client import Say
-from ..ssh.keys import KeyPair, KeyRing
-from ..ssh.login import Login
-from ..ssh.step import Hold, Step, at_once
-from ..state.private import value_of, without_dependencies
-from ..state.rebuilds import Rebuild
 
 _NO_LOGIN = (
     "Check that hetzner.adminCidrs has this computer's address. The host key and the login come from cloud-init, so "
@@ -69,21 +69,18 @@ def report_image(name: str, server: hcloud.Server, image: str, remedy: str) -> N
 
 def set_up(
     login: Login,
-    step: Step,
+    script: Script,
     keys: KeyRing,
     server: hcloud.Server,
     pinned: Container[str],
-    parent: Resource,
-    *after: Resource,
-    hold: Hold = at_once,
     host_key: KeyPair | None = None,
-) -> Resource:
-    """Runs the step, and on a new server first pins its host key. `pinned` has the ids of those that are not new."""
+) -> Call:
+    """Runs the script, and on a new server first pins its host key. `pinned` has the ids of those that are not new."""
 
     async def pin_host_key(say: Say) -> None:
         first, lasting = keys.first_host_key(login.alias), host_key or keys.host_key(login.alias)
         data = {"NODE": login.alias, "PRIVATE_KEY": lasting.private, "PUBLIC_KEY": lasting.public}
-        pin = Step("pin-host-key", ["ssh/scripts/first-login.sh", "hetzner/scripts/pin-host-key.sh"], data)
+        pin = Script("pin-host-key", ["ssh/scripts/first-login.sh", "hetzner/scripts/pin-host-key.sh"], data)
         say("waiting for SSH")
         # Ubuntu's first boot can stall for four minutes without a public address (terraform-provider-hcloud#1074).
         patience = 900 if login.jump else 240
@@ -93,10 +90,10 @@ def set_up(
     async def work(say: Say) -> None:
         if await value_of(server.id) not in pinned:
             await pin_host_key(say)
-        await step.run(login, say)
+        await script.run(login, say)
 
-    mark = without_dependencies(Output.concat(server.id, " ", Output.unsecret(step.fingerprint())))
-    return hooks.task(name := f"{login.alias}-{step.name}", hold(name, mark), work, parent, [server, *after])
+    inputs = Output.concat(server.id, " ", Output.unsecret(script.fingerprint()))
+    return Call(work, without_dependencies(inputs))
 
 
 def setup_scripts(*last: str) -> list[str]:

@@ -6,14 +6,13 @@ from dataclasses import replace
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Output, Resource, ResourceOptions
 
-from ..machine import LINK_PORT, Hub
+from ..engine.login import Login
+from ..engine.machine import LINK_PORT, Hub, Named
+from ..engine.private import without_dependencies
+from ..engine.script import Script
+from ..engine.site import Request
+from ..engine.step import IfDown, Step
 from ..ssh import script
-from ..ssh.keys import KeyRing
-from ..ssh.login import Login
-from ..ssh.step import Step, at_once
-from ..state.behind import Behind
-from ..state.last import LastState
-from ..state.private import without_dependencies
 from . import failover, first_boot, gateway_steps
 from .common import Placement, deletes_first, number
 from .inventory import Inventory
@@ -26,41 +25,31 @@ class Gateway(ComponentResource):
     With `gateways: 2` it is two servers, and `address` and `login` lead to whichever of them serves.
 
     :param network: It takes a fixed address there, and becomes the default route.
-    :param keys: The stack's SSH key, and the source of its host keys.
-    :param ssh_key: That key at Hetzner, without which a root password would be mailed.
-    :param admin_keys: More public keys that may log in.
-    :param security_updates: Whether it installs them daily.
-    :param inventory: What exists already.
-    :param behind: Puts off the set-up of one of two that is down.
-    :param has_links: Opens WireGuard's port to all, as a home's address may change. It answers only known keys.
+    :param ssh_key: The stack's key at Hetzner, without which a root password would be mailed.
     :param is_needed: Whether the control planes are behind it. If not, a run goes on while it is down.
     """
 
     def __init__(
         self,
-        name: str,
+        request: Request,
         placement: Placement,
         network: PrivateNetwork,
-        keys: KeyRing,
         ssh_key: hcloud.SshKey,
+        inventory: Inventory,
+        opts: ResourceOptions,
         *,
-        admin_keys: Sequence[str] = (),
-        security_updates: bool = True,
-        inventory: Inventory | None = None,
-        behind: Behind | None = None,
-        has_links: bool = False,
-        is_needed: bool = True,
-        opts: ResourceOptions | None = None,
+        is_needed: bool,
     ) -> None:
+        name, keys, config = f"{request.name}-gateway", request.keys, request.config
         super().__init__("keelyard:hetzner:Gateway", name, None, opts)
         settings, first = placement.settings, f"{placement.cluster}-gateway"
         self._name, self._placement, self._network, self._keys = name, placement, network, keys
-        inventory = inventory or Inventory(LastState(), name, placement.cluster)
+        self._request = request
         rules = [
             hcloud.FirewallRuleArgs(direction="in", protocol="tcp", port=port, source_ips=list(settings.admin_cidrs))
             for port in ("22", "6443")
         ]
-        if has_links:
+        if request.edit.revision("links"):  # open to all, as a home's address may change. It answers only known keys
             rules.append(
                 hcloud.FirewallRuleArgs(direction="in", protocol="udp", port=str(LINK_PORT), source_ips=["0.0.0.0/0"])
             )
@@ -69,9 +58,13 @@ class Gateway(ComponentResource):
         )
         floating = failover.floating_address(name, placement, self) if settings.gateways == 2 else None
         # Both have the same, as the floating address leads to either.
-        host_key, care = keys.host_key(first), {"ADMIN_KEYS": admin_keys, "SECURITY_UPDATES": security_updates}
+        host_key = keys.host_key(first)
+        care = {"ADMIN_KEYS": config.ssh.authorized_keys, "SECURITY_UPDATES": config.maintenance.security_updates}
         # A new address restarts a server, so one that doesn't answer then is not down.
         may_skip = (floating or not is_needed) and placement.addresses.keys() <= inventory.labelled("PrimaryIp").keys()
+        if_down = IfDown.FAIL
+        if may_skip:
+            if_down = IfDown.SKIP_ONE_OF_TWO if is_needed else IfDown.SKIP
         self.logins: list[Login] = []  # of each server
         self.hubs: list[Hub] = []
         before: list[Resource] = []
@@ -82,14 +75,15 @@ class Gateway(ComponentResource):
             data = {**care, **self._card(index), **failover.data(placement, network, index, server, floating)}
             # A new address restarts the server. This step then runs again, so that all else waits until it is back.
             files = first_boot.setup_scripts("failover", "gateway")
-            step = Step("setup", files, data, [public.ip_address], seconds=900, secret=bool(floating))
-            hold = behind.hold_other(host, server.id, one_is_needed=is_needed) if behind and may_skip else at_once
-            self.ready: Resource = first_boot.set_up(
-                login, step, keys, server, placement.pinned, self, firewall, *before, hold=hold, host_key=host_key
+            setup = Script("setup", files, data, [public.ip_address], seconds=900, secret=bool(floating))
+            step = Step("setup", first_boot.set_up(login, setup, keys, server, placement.pinned, host_key), if_down)
+            self.ready: Resource = request.steps.declare(
+                step, self, Named(host, server.id), [server, firewall, *before]
             )
-            self.ready = gateway_steps.resize(login, placement.hardware.get(host), inventory.state, self, self.ready)
+            if resize := gateway_steps.resize(request, login, placement.hardware.get(host), self):
+                self.ready = request.steps.declare(resize, self, after=[self.ready])
             before = [self.ready]
-            self.hubs.append(Hub(login, server.id, self.ready, hold))
+            self.hubs.append(Hub(login, server.id, [self.ready], if_down))
         self.login = self.logins[0]
         if floating:
             # Not before a gateway holds it, or a run that fails would leave outputs and logins that lead nowhere.
@@ -129,7 +123,7 @@ class Gateway(ComponentResource):
             labels=placement.labels(role="gateway", **{"failover": "true"} if settings.gateways == 2 else {}),
             delete_protection=placement.protect,
             rebuild_protection=placement.protect,
-            opts=first_boot.kept_as_made(self, private, *after, holds_data=False, rebuild=placement.rebuild(host)),
+            opts=first_boot.kept_as_made(self, private, *after, holds_data=False, rebuild=self._request.rebuild(host)),
         )
         first_boot.report_image(host, server, settings.image, "To renew it, name it in maintenance.rebuild.")
         return server, public
@@ -162,5 +156,6 @@ class Gateway(ComponentResource):
 
     def reboot(self, token: str, after: Sequence[Resource]) -> Resource:
         for login in self.logins:
-            after = [gateway_steps.reboot(login, token, self, after)]
+            for step in gateway_steps.reboot(login, token):
+                after = [self._request.steps.declare(step, self, after=after)]
         return after[0]

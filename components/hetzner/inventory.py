@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from ..health.access import revealed
-from ..state.last import LastState
+from ..history.saved import Saved, revealed
 
 _DNS = "keelyard:hetzner:DnsRecords"
 _RRSET = f"{_DNS}$hcloud:index/zoneRrset:ZoneRrset"
@@ -19,7 +18,7 @@ def _domain_of(name: str, zone: str) -> str:
 class Inventory:
     """`name` is the site's name in Pulumi, and `cluster` the one that its labels carry."""
 
-    def __init__(self, state: LastState, name: str, cluster: str) -> None:
+    def __init__(self, state: Saved, name: str, cluster: str) -> None:
         self.state, self._name, self.cluster = state, name, cluster
 
     def labelled(self, kind: str) -> dict[str, dict[str, Any]]:

@@ -6,8 +6,8 @@ from ipaddress import IPv4Network
 from ..addons.files import Manifest, keep_at, on_control_planes, only
 from ..config import Problem, StackConfig
 from ..config.nodes import slot
-from ..machine import Site
-from ..site_kind import CloudKind, Request
+from ..engine.machine import Site
+from ..engine.site import CloudKind, Request
 from . import checks, credentials, machine_checks, site_checks
 from .settings import PUBLIC_ROUTER, PoolFields
 
@@ -106,18 +106,7 @@ class _Hetzner(CloudKind):
     def build(self, request: Request) -> Site:
         from .site import HetznerSite  # its SDK is slow to import
 
-        return HetznerSite(
-            request.name,
-            request.config,
-            request.nodes,
-            request.keys,
-            request.known,
-            request.state,
-            request.opts,
-            behind=request.behind,
-            rebuilds=request.rebuilds,
-            has_links=request.has_links,
-        ).site
+        return HetznerSite(request).site
 
 
 KIND = _Hetzner()

@@ -7,9 +7,9 @@ from typing import Any
 import pulumi
 
 from ..config import Problem
+from ..engine.machine import Hardware
+from ..engine.resizing import Unchanged
 from ..failure import Failure
-from ..machine import Hardware
-from ..power import Unchanged
 from .account import Account
 from .inventory import Inventory
 from .offer import Offer, Order

@@ -1,18 +1,18 @@
 """The nodes' servers."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Output, ResourceOptions
 
 from ..config import Node
-from ..machine import Machine, Place
+from ..engine.login import Login
+from ..engine.machine import Machine, Named, Place
+from ..engine.private import without_dependencies
+from ..engine.script import Script
+from ..engine.site import Request
+from ..engine.step import Step
 from ..ssh import script
-from ..ssh.keys import KeyRing
-from ..ssh.login import Login
-from ..ssh.step import Step
-from ..state.behind import Behind
-from ..state.private import without_dependencies
 from . import first_boot, volumes
 from .common import Placement, number
 from .gateway import Gateway
@@ -29,27 +29,23 @@ class Servers(ComponentResource):
     :param ssh_key: The stack's key at Hetzner.
     :param known: The nodes that may have joined. Any other is made anew if its making failed halfway.
     :param guard_ingress: Whether ports 80 and 443 accept only the ingress balancer.
-    :param behind: Puts off the set-up of a worker that is down.
     """
 
     def __init__(
         self,
-        name: str,
+        request: Request,
         placement: Placement,
-        nodes: Sequence[Node],
         network: PrivateNetwork,
         gateway: Gateway,
-        keys: KeyRing,
         ssh_key: hcloud.SshKey,
+        known: Container[str],
+        opts: ResourceOptions,
         *,
-        known: Container[str] = (),
-        guard_ingress: bool = True,
-        behind: Behind | None = None,
-        opts: ResourceOptions | None = None,
+        guard_ingress: bool,
     ) -> None:
-        super().__init__("keelyard:hetzner:Servers", name, None, opts)
-        self._placement, self._network, self._keys = placement, network, keys
-        self._known, self._behind = known, behind or Behind()
+        super().__init__("keelyard:hetzner:Servers", f"{request.name}-servers", None, opts)
+        self._request, self._placement, self._network, self._known = request, placement, network, known
+        self._keys, nodes = request.keys, request.nodes
         self._groups: dict[str, hcloud.PlacementGroup] = {}
         self.machines = [self._set_up(node, self._server(node, ssh_key), gateway, guard_ingress) for node in nodes]
         self.register_outputs({"addresses": {machine.name: machine.address for machine in self.machines}})
@@ -86,7 +82,7 @@ class Servers(ComponentResource):
                 ssh_key,
                 group,
                 holds_data=node.name in self._known,
-                rebuild=placement.rebuild(node.name),
+                rebuild=self._request.rebuild(node.name),
             ),
         )
         remedy = f"New nodes get the new one: {node.pool.new_numbers}."
@@ -103,9 +99,9 @@ class Servers(ComponentResource):
             "ROUTE_PROGRAM": script.Program("hetzner/scripts/keep-route.sh", route),
             "BALANCER": self._network.ingress_address if guard_ingress else "",
         }
-        step = Step("network", first_boot.setup_scripts("node"), data, seconds=900, secret=False)
-        hold = self._behind.hold(node.name, server.id)
-        ready = first_boot.set_up(login, step, keys, server, self._placement.pinned, self, gateway.ready, hold=hold)
+        setup = Script("network", first_boot.setup_scripts("node"), data, seconds=900, secret=False)
+        step = Step("network", first_boot.set_up(login, setup, keys, server, self._placement.pinned))
+        ready = self._request.steps.declare(step, self, Named(node.name, server.id), [server, gateway.ready])
         provider_id = Output.concat("hcloud://", server.id)
         place = Place(location := self._placement.location(node.name), DATACENTERS[location])
         more = (place, self._placement.hardware.get(node.name), volumes.attach(self._placement, node, server, self))

@@ -1,18 +1,13 @@
 """Puts the parts together."""
 
-from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import pulumi_hcloud as hcloud
 from pulumi import Alias, ComponentResource, Output, ResourceOptions
 
-from ..config import Node, StackConfig
 from ..digest import digest
-from ..machine import CloudSecret, Endpoint, IngressFront, Site
-from ..ssh.keys import KeyRing
-from ..state.behind import Behind
-from ..state.last import LastState
-from ..state.rebuilds import Rebuild
+from ..engine.machine import CloudSecret, Endpoint, IngressFront, Site
+from ..engine.site import Request
 from .account import Account
 from .balancers import ApiBalancer, IngressBalancer
 from .common import Placement, deletes_first
@@ -27,41 +22,16 @@ from .zone import still_there
 
 
 class HetznerSite(ComponentResource):
-    """A private network with its gateway, balancers and servers. `site` is what it hands to kubeadm.
+    """A private network with its gateway, balancers and servers. `site` is what it hands to kubeadm."""
 
-    :param config: A stack file with a `hetzner` block.
-    :param nodes: The nodes to make servers for.
-    :param keys: The stack's SSH key, and the source of its host keys.
-    :param known: The nodes that may have joined.
-    :param state: What exists already.
-    :param behind: Puts off a step on a worker that is down.
-    :param rebuilds: The machines that `maintenance.rebuild` has named.
-    :param has_links: Whether other sites may reach the gateways' WireGuard port.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        config: StackConfig,
-        nodes: Sequence[Node],
-        keys: KeyRing,
-        known: Container[str] = (),
-        state: LastState | None = None,
-        opts: ResourceOptions | None = None,
-        *,
-        behind: Behind | None = None,
-        rebuilds: Mapping[str, Rebuild] | None = None,
-        has_links: bool = False,
-    ) -> None:
-        super().__init__("keelyard:hetzner:Site", name, None, opts)
+    def __init__(self, request: Request) -> None:
+        super().__init__("keelyard:hetzner:Site", request.name, None, request.opts)
+        name, config, nodes, keys = request.name, request.config, request.nodes, request.keys
         given = self.get_provider("hcloud:index:Provider")
         settings, account = config.hetzner, Account(given)
         assert settings
-        inventory = Inventory(state or LastState(), name, config.name)
-        survey = Survey(
-            account, config, nodes, inventory, [name for name, one in (rebuilds or {}).items() if one.is_due]
-        )
-
+        inventory = Inventory(request.saved, name, config.name)
+        survey = Survey(account, config, nodes, inventory, request.edit.rebuilds.machines)
         provider = given or hcloud.Provider(
             name, token=account.token_for_provider, endpoint=account.endpoint, opts=ResourceOptions(parent=self)
         )
@@ -76,7 +46,6 @@ class HetznerSite(ComponentResource):
             config.protect,
             survey.imports,
             inventory.pinned_ids(),
-            rebuilds or {},
             survey.locations,
             survey.hardware,
         )
@@ -89,35 +58,10 @@ class HetznerSite(ComponentResource):
             opts=ResourceOptions.merge(deletes_first(self), ResourceOptions(provider=provider)),
         )
         network = PrivateNetwork(f"{name}-network", placement, inside)
-        gateway = Gateway(
-            f"{name}-gateway",
-            placement,
-            network,
-            keys,
-            ssh_key,
-            admin_keys=config.ssh.authorized_keys,
-            security_updates=config.maintenance.security_updates,
-            inventory=inventory,
-            has_links=has_links,
-            is_needed=has_api,
-            behind=behind,
-            opts=inside,
-        )
+        gateway = Gateway(request, placement, network, ssh_key, inventory, inside, is_needed=has_api)
         api = [ApiBalancer(f"{name}-api", placement, network, inside).ready] if has_api else []
-        servers = Servers(
-            f"{name}-servers",
-            placement,
-            nodes,
-            network,
-            gateway,
-            keys,
-            ssh_key,
-            known={node.name for node in nodes if node.name in known} - inventory.untouched_servers(),
-            guard_ingress=has_ingress,
-            behind=behind,
-            opts=inside,
-        )
-
+        known = request.edit.last.nodes.keys() - inventory.untouched_servers()
+        servers = Servers(request, placement, network, gateway, ssh_key, known, inside, guard_ingress=has_ingress)
         outputs: dict[str, Any] = {"natAddress": gateway.logins[0].host, "networkId": network.network.id}
         own_addresses = [login.host for login in gateway.logins if settings.gateways == 2]
         if own_addresses:

@@ -7,8 +7,8 @@ import pulumi
 
 from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
 from ..config.errors import refuse
-from ..machine import Hardware
-from ..spread import emptiest, majority
+from ..config.spread import emptiest, majority
+from ..engine.machine import Hardware
 from . import admins, cost, failover, front, machine_checks, offer, readdress, resizing, strays, volumes, zone
 from .account import Account, Unreachable, find_certificate
 from .common import Placement

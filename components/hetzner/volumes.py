@@ -8,7 +8,7 @@ import pulumi_hcloud as hcloud
 from pulumi import Output, Resource, ResourceOptions
 
 from ..config import Node, Problem
-from ..machine import Disks
+from ..engine.machine import Disks
 from .account import Account
 from .common import Placement, deletes_first, number
 from .inventory import Inventory

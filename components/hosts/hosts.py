@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pulumi import ComponentResource, Output, Resource, ResourceOptions
-from pulumi_command import local
+from pulumi import ComponentResource, CustomResource, Output, Resource
 
-from .. import requirements
-from ..config import Node, StackConfig
+from ..config import Node
 from ..config.checks.cluster import is_address
 from ..config.kubernetes import CRI_SOCKETS
 from ..config.pools import Jump
-from ..machine import Machine
-from ..ssh.hooks import stop_run
-from ..ssh.keys import KeyRing
-from ..ssh.login import Login
-from ..ssh.relay import relayed
-from ..ssh.step import Step, command_on
+from ..engine.declare import output_of
+from ..engine.hooks import stop_run
+from ..engine.login import Login
+from ..engine.machine import Machine
+from ..engine.script import Script
+from ..engine.site import Request
+from ..engine.step import Command, Relay, Step
+from ..kubeadm import requirements
 
 _NO_LOGIN = "Check its address, port and user, and that it accepts ssh.privateKey."
 _GONE = "It was not reset. If it comes back, run `kubeadm reset` on it and delete /var/lib/keelyard."
@@ -34,34 +34,19 @@ def _refuse_twins(nodes: Sequence[Node], reports: Sequence[str]) -> Sequence[Res
 
 
 class ExistingHosts(ComponentResource):
-    """Machines that exist. All are checked before any is changed, and each is reset when it leaves.
+    """Machines that exist. All are checked before any is changed, and each is reset when it leaves."""
 
-    :param config: A stack file with `ssh.privateKey`.
-    :param nodes: The nodes of its pools that list `hosts`.
-    :param keys: Tells this stack's hosts from another's.
-    :param is_new: Whether the cluster is yet to be made, so that its ranges can still change.
-    :param adopts: Whether they are a cluster already, which is to be taken over.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        config: StackConfig,
-        nodes: Sequence[Node],
-        keys: KeyRing,
-        opts: ResourceOptions | None = None,
-        *,
-        is_new: bool = False,
-        adopts: bool = False,
-    ) -> None:
-        super().__init__("keelyard:hosts:ExistingHosts", name, None, opts)
+    def __init__(self, request: Request) -> None:
+        super().__init__("keelyard:hosts:ExistingHosts", request.name, None, request.opts)
+        config, nodes, last = request.config, request.nodes, request.edit.last
         assert config.ssh.private_key
-        self._config, self._mark, self._is_new = config, keys.stack_mark(), is_new
+        self._config, self._steps, self._mark = config, request.steps, request.keys.stack_mark()
+        self._is_new = not config.join and not last.nodes  # so its ranges can still change
         self._key = Output.secret(config.ssh.private_key.get_secret_value())
-        self._adopts = adopts
+        self._adopts = config.adopt and not last.adopted_at
         self._jumps: dict[str, Login] = {}
         first_logins = [self._check(node) for node in nodes]
-        checked = Output.all(*(pin.stdout for _, pin in first_logins)).apply(lambda all: _refuse_twins(nodes, all))
+        checked = Output.all(*(output_of(pin) for _, pin in first_logins)).apply(lambda all: _refuse_twins(nodes, all))
         self.machines = [self._claim(node, *pin, checked) for node, pin in zip(nodes, first_logins, strict=True)]
         self.register_outputs({"addresses": {machine.name: machine.address for machine in self.machines}})
 
@@ -70,15 +55,15 @@ class ExistingHosts(ComponentResource):
         if alias not in self._jumps:
             login = Login(alias, jump.address, self._key, jump.host_key, jump.user, jump.port)
             if not jump.host_key:
-                pin = self._pin_host_key(login, Step("pin-host-key", ["hosts/scripts/jump.sh"]), as_root=False)
-                login = replace(login, host_key=Output.unsecret(pin.stdout))
+                pin = self._pin_host_key(login, Script("pin-host-key", ["hosts/scripts/jump.sh"]), as_root=False)
+                login = replace(login, host_key=Output.unsecret(output_of(pin)))
             self._jumps[alias] = login
         return self._jumps[alias]
 
     def _basics(self, node: Node) -> dict[str, object]:
         return {"NODE": node.name, "OWNER": f"{node.name} {self._mark}", "PREPARED": node.pool.prepared}
 
-    def _check(self, node: Node) -> tuple[Login, local.Command]:
+    def _check(self, node: Node) -> tuple[Login, CustomResource]:
         host, kubernetes = node.host, self._config.kubernetes
         kubelet = {**kubernetes.kubelet, **node.pool.kubelet}
         ranges = [
@@ -110,33 +95,22 @@ class ExistingHosts(ComponentResource):
             "PORTS": ["10250", *_CONTROL_PLANE_PORTS * node.is_control_plane, *("80", "443") * node.serves_ingress],
         }
         files = ["ssh/scripts/first-login.sh", "ssh/scripts/host-checks.sh", "hosts/scripts/preflight.sh"]
-        return login, self._pin_host_key(login, Step("pin-host-key", files, data, [host.address]))
+        return login, self._pin_host_key(login, Script("pin-host-key", files, data, [host.address]))
 
-    def _pin_host_key(self, login: Login, step: Step, *, as_root: bool = True) -> local.Command:
+    def _pin_host_key(self, login: Login, script: Script, *, as_root: bool = True) -> CustomResource:
         """Its id stands for the host, so replacing it resets the host."""
-        return relayed(
-            [login],
-            step,
-            subject=login.alias,
-            parent=self,
-            patience=15,
-            advice=_NO_LOGIN,
-            as_root=as_root,
-            released_as="contact",
-        )
+        relay = Relay([login], script, patience=15, advice=_NO_LOGIN, as_root=as_root)
+        return self._steps.declare(Step("pin-host-key", relay, subject=login.alias, released_as="contact"), self)
 
-    def _claim(self, node: Node, first: Login, pin: local.Command, checked: Output[Sequence[Resource]]) -> Machine:
-        report = Output.unsecret(pin.stdout).apply(str.splitlines)
+    def _claim(self, node: Node, first: Login, pin: CustomResource, checked: Output[Sequence[Resource]]) -> Machine:
+        report = Output.unsecret(output_of(pin)).apply(str.splitlines)
         login = first if first.host_key else replace(first, host_key=report[0])
         files = ["ssh/scripts/units.sh", "ssh/scripts/care.sh", "hosts/scripts/release.sh"]
         data = {**self._basics(node), "CRI_SOCKET": CRI_SOCKETS[self._config.kubernetes.runtime], "ADMIN_KEYS": []}
-        step = Step("release", files, data, [pin.id])
-        release = relayed(
-            [login], step, subject=node.name, parent=self, after=checked, patience=10, advice=_GONE, on_delete=True
-        )
-        step = Step(
-            "claim", ["hosts/scripts/claim.sh"], {**self._basics(node), "ADOPTS": self._adopts}, [pin.id], secret=False
-        )
-        claim = command_on(login, step, parent=self, after=[release])
+        relay = Relay([login], Script("release", files, data, [pin.id]), patience=10, advice=_GONE, on_delete=True)
+        release = self._steps.declare(Step("release", relay, subject=node.name), self, after=checked)
+        data = {**self._basics(node), "ADOPTS": self._adopts}
+        command = Command(login, Script("claim", ["hosts/scripts/claim.sh"], data, [pin.id], secret=False))
+        claim = self._steps.declare(Step("claim", command, subject=node.name), self, after=[release])
         address = Output.from_input(str(node.address)) if is_address(node.address) else report[1]
         return Machine(node, pin.id, address, login, release, claim)

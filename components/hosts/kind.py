@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ..config import Node, Problem, StackConfig
 from ..config.checks.registry import SITE, reads
-from ..machine import Machine
-from ..site_kind import LanKind, Request
+from ..engine.machine import Machine
+from ..engine.site import LanKind, Request
 from .hosts import ExistingHosts
 
 
@@ -27,12 +27,7 @@ class _Hosts(LanKind):
         return (config.pools[pool_name].hosts or {})[number].address
 
     def machines(self, request: Request) -> Sequence[Machine]:
-        config, nodes = request.config, request.nodes
-        is_new = not config.join and not request.known
-        adopts = config.adopt and not request.state.adopted_at(config.name)
-        return ExistingHosts(
-            request.name, config, nodes, request.keys, request.opts, is_new=is_new, adopts=adopts
-        ).machines
+        return ExistingHosts(request).machines
 
 
 KIND = _Hosts()

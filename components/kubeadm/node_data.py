@@ -6,29 +6,29 @@ from typing import Any
 from pulumi import Output
 
 from ..digest import digest
-from ..machine import Machine
+from ..engine.machine import Machine
 from . import certificates, settings
-from .context import Context
 from .identity import Identity
+from .run import Run
 
 _JOIN_CREDENTIAL_LIFE = dt.timedelta(hours=12)
 
 
-def _registration(context: Context, machine: Machine) -> Output[settings.Document]:
+def _registration(run: Run, machine: Machine) -> Output[settings.Document]:
     def render(address: str, label: str) -> settings.Document:
-        labels = {"keelyard/stack": context.config.name, "keelyard/machine": label}
+        labels = {"keelyard/stack": run.config.name, "keelyard/machine": label}
         labels |= {"keelyard/site": machine.site} if machine.site else {}  # before a DaemonSet that keeps off it looks
-        return settings.registration(machine.node, context.kubernetes, address, labels, dict(context.kubelet_flags))
+        return settings.registration(machine.node, run.kubernetes, address, labels, dict(run.site.kubelet_flags))
 
     return Output.all(machine.address, machine.label).apply(lambda values: render(*values))
 
 
-def wanted(context: Context, machine: Machine) -> dict[str, Any]:
-    """What the node should have, to compare with what it has. A worker's holds nothing of control planes."""
+def wanted(run: Run, machine: Machine) -> dict[str, Any]:
+    """Returns what the node should have, to compare with what it has. A worker's holds nothing of control planes."""
     kubelet = Output.from_input(machine.provider_id).apply(
-        lambda provider_id: settings.text(settings.kubelet(machine.node, context.kubernetes, provider_id))
+        lambda provider_id: settings.text(settings.kubelet(machine.node, run.kubernetes, provider_id))
     )
-    data = {**context.membership(machine), "VERSION": str(context.kubernetes.version), "KUBELET_SETTINGS": kubelet}
+    data = {**run.membership(machine), "VERSION": str(run.kubernetes.version), "KUBELET_SETTINGS": kubelet}
     if not machine.node.is_control_plane:
         return {
             **data,
@@ -46,10 +46,10 @@ def wanted(context: Context, machine: Machine) -> dict[str, Any]:
         socket = data["CRI_SOCKET"]
         return settings.text(settings.init(address, {"name": machine.name, "criSocket": socket}), cluster)
 
-    cluster = context.cluster_settings
+    cluster = run.cluster_settings
     return {
         **data,
-        "FILES": settings.flattened(settings.api_files(context.kubernetes.api_server)),
+        "FILES": settings.flattened(settings.api_files(run.kubernetes.api_server)),
         "KUBEADM_CONFIG": Output.all(cluster, machine.address).apply(lambda values: kubeadm_config(*values)),
         "CONTROL_PLANE_DIGEST": cluster.apply(components).apply(digest),
         "ETCD_DIGEST": cluster["etcd"].apply(digest),
@@ -66,37 +66,37 @@ def _secret_files(machine: Machine, identity: Identity, address: str) -> list[st
     return list(settings.flattened(files))
 
 
-def entering(context: Context, machine: Machine) -> dict[str, Any]:
+def entering(run: Run, machine: Machine) -> dict[str, Any]:
     """It issues new certificates, so it is asked for only as the step runs."""
     return {
-        **wanted(context, machine),
-        "SECRET_FILES": Output.all(context.identity, machine.address).apply(lambda both: _secret_files(machine, *both)),
-        "REBOOT": context.config.maintenance.reboot,
-        "RESTORES": context.history.restores,
+        **wanted(run, machine),
+        "SECRET_FILES": Output.all(run.identity, machine.address).apply(lambda both: _secret_files(machine, *both)),
+        "REBOOT": run.config.maintenance.reboot,
+        "RESTORES": run.edit.restores,
     }
 
 
-def initializing(context: Context, machine: Machine) -> dict[str, Any]:
+def initializing(run: Run, machine: Machine) -> dict[str, Any]:
     def render(cluster: settings.Document, address: str, registration: settings.Document) -> str:
         return settings.text(settings.init(address, registration), cluster)
 
-    parts = Output.all(context.cluster_settings, machine.address, _registration(context, machine))
-    return {**entering(context, machine), "INIT_CONFIG": parts.apply(lambda values: render(*values))}
+    parts = Output.all(run.cluster_settings, machine.address, _registration(run, machine))
+    return {**entering(run, machine), "INIT_CONFIG": parts.apply(lambda values: render(*values))}
 
 
-def joining(context: Context, machine: Machine) -> dict[str, Any]:
+def joining(run: Run, machine: Machine) -> dict[str, Any]:
     """In place of a token, the node gets a short-lived certificate that can be this one node and no other."""
 
     def discovery(identity: Identity) -> str:
         user = f"system:node:{machine.name}"
         credential = certificates.client(identity.pair("ca"), user, "system:nodes", _JOIN_CREDENTIAL_LIFE)
-        return identity.kubeconfig(context.cluster_name, context.endpoint.url, user, credential)
+        return identity.kubeconfig(run.shared.name, run.endpoint.url, user, credential)
 
     def render(address: str, registration: settings.Document) -> str:
         return settings.text(settings.join(machine.node, address, registration, "@DISCOVERY@"))
 
     return {
-        **entering(context, machine),
-        "DISCOVERY": context.identity.apply(discovery),
-        "JOIN_CONFIG": Output.all(machine.address, _registration(context, machine)).apply(lambda both: render(*both)),
+        **entering(run, machine),
+        "DISCOVERY": run.identity.apply(discovery),
+        "JOIN_CONFIG": Output.all(machine.address, _registration(run, machine)).apply(lambda both: render(*both)),
     }

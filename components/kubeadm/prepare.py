@@ -2,57 +2,66 @@
 
 from typing import Any
 
-from pulumi import Output, Resource, Stash
+from pulumi import Output
 
-from .. import requirements
 from ..config.nodes import slot
 from ..digest import digest
-from ..machine import Machine
+from ..engine.machine import Machine
+from ..engine.script import Script
+from ..engine.step import Step, run_scripts
 from ..ssh import script
-from ..ssh.step import Step, run_on
-from . import copies, runtime
-from .api import scripts
-from .context import Context
-from .hardware_steps import disks
+from ..ssh.script import shared
+from . import copies, requirements, runtime
 from .identity import Identity
+from .run import Run, scripts
 
 
-def prepare(context: Context, machine: Machine, *after: Resource) -> Stash:
-    """A worker's upkeep is short, so it needs no resource of its own."""
-    more = [] if machine.node.is_control_plane else [_upkeep(context, machine)]
-    steps, hold = [installation(context, machine), *more], context.hold(machine)
-    return run_on(
-        machine.login, *steps, parent=context.parent, after=[machine.ready, *disks(context, machine), *after], hold=hold
-    )
+def prepare(run: Run, machine: Machine) -> Step:
+    """Installs the runtime, packages and images. On a member it only downloads.
+
+    A worker's upkeep is short, so it is part of this step.
+    """
+    parts = [installation(run, machine)]
+    if not machine.node.is_control_plane:
+        parts.append(_upkeep(run, machine))
+    return Step("prepare", run_scripts(machine.login, *parts), is_verified=True)
 
 
-def installation(context: Context, machine: Machine, name: str = "prepare") -> Step:
-    kubernetes = context.kubernetes
-    data = {
-        **context.basics(machine),
-        **runtime.system(machine.node, kubernetes),
-        **requirements.of(machine.node, kubernetes),
-    }
+def upkeep(run: Run, machine: Machine) -> Step:
+    """Sets up admins' keys, security updates, backups and the renewal of certificates."""
+    return Step("upkeep", run_scripts(machine.login, _upkeep(run, machine)), is_verified=True)
+
+
+def installation_libraries(machine: Machine) -> list[str]:
     source = ("lib/prepared",) if machine.node.pool.prepared else ("lib/package-keys", "lib/packages")
-    shared = ("ssh/scripts/apt", "ssh/scripts/units", "ssh/scripts/host-checks", "lib/resolver")
-    files = scripts(*shared, *source, "lib/system", "lib/images", "lib/download", name)
-    return Step(name, files, data, triggers=[machine.id], seconds=1500, secret=context.hides_settings)
+    own = scripts("lib/resolver", *source, "lib/system", "lib/images", "lib/download")
+    return [*shared("apt", "units", "host-checks"), *own]
+
+
+def installation(run: Run, machine: Machine) -> Script:
+    data = {
+        **run.basics(machine),
+        **runtime.system(machine.node, run.kubernetes),
+        **requirements.of(machine.node, run.kubernetes),
+    }
+    files = [*installation_libraries(machine), *scripts("prepare")]
+    return Script("prepare", files, data, triggers=[machine.id], seconds=1500, secret=run.hides_settings)
 
 
 def _program(name: str, values: dict[str, script.Value]) -> script.Program:
     return script.Program(f"kubeadm/scripts/programs/{name}.sh", values)
 
 
-def _backups(context: Context, machine: Machine) -> dict[str, Any]:
-    backup, s3 = context.config.backup, context.config.backup.s3
+def _backups(run: Run, machine: Machine) -> dict[str, Any]:
+    backup, s3 = run.config.backup, run.config.backup.s3
 
     def repository(identity: Identity) -> str:
         """A cluster made anew under the same name has another password, so it needs another folder."""
-        return f"s3:{s3.endpoint}/{s3.bucket}/{context.cluster_name}-{identity.cluster_id[:8]}" if s3 else ""
+        return f"s3:{s3.endpoint}/{s3.bucket}/{run.shared.name}-{identity.cluster_id[:8]}" if s3 else ""
 
     def program(identity: Identity) -> script.Program:
         values = {
-            **context.basics(machine),
+            **run.basics(machine),
             "KEEP": backup.keep,
             "RESTIC_PASSWORD": identity.secret("backups"),
             "S3_REPOSITORY": repository(identity),
@@ -63,7 +72,7 @@ def _backups(context: Context, machine: Machine) -> dict[str, Any]:
         }
         return _program("backup", values)
 
-    backup_program: Output[script.Program] = context.identity.apply(program)
+    backup_program: Output[script.Program] = run.identity.apply(program)
     return {
         "BACKUPS": backup.enabled,
         "BACKUP_SECONDS": backup.every,
@@ -73,24 +82,20 @@ def _backups(context: Context, machine: Machine) -> dict[str, Any]:
     }
 
 
-def upkeep(context: Context, machine: Machine, *after: Resource) -> Stash:
-    return run_on(machine.login, _upkeep(context, machine), parent=context.parent, after=after)
-
-
-def _upkeep(context: Context, machine: Machine) -> Step:
+def _upkeep(run: Run, machine: Machine) -> Script:
     data = {
-        **context.basics(machine),
-        "ADMIN_KEYS": context.config.ssh.authorized_keys,
-        "SECURITY_UPDATES": context.config.maintenance.security_updates,
+        **run.basics(machine),
+        "ADMIN_KEYS": run.config.ssh.authorized_keys,
+        "SECURITY_UPDATES": run.config.maintenance.security_updates,
         "PACKAGES": machine.node.pool.packages,
     }
-    files, is_control_plane = scripts("ssh/scripts/apt", "ssh/scripts/care"), machine.node.is_control_plane
-    if is_control_plane or machine.name in (holder.name for holder in copies.holders(context)):
-        data |= copies.holder_data(context)
-        files += scripts("ssh/scripts/units", "upkeep-holder")
+    files, is_control_plane = shared("apt", "care"), machine.node.is_control_plane
+    if is_control_plane or any(machine is holder for holder in run.holders):
+        data |= copies.holder_data(run)
+        files += [*shared("units"), *scripts("upkeep-holder")]
     files += scripts("upkeep")
     if is_control_plane:
-        renewal = {**context.basics(machine), "DAYS": 90 + slot(machine.name, 60)}  # each on a day of its own
-        data |= {**_backups(context, machine), "RENEW_PROGRAM": _program("renew", renewal)}
+        renewal = {**run.basics(machine), "DAYS": 90 + slot(machine.name, 60)}  # each on a day of its own
+        data |= {**_backups(run, machine), "RENEW_PROGRAM": _program("renew", renewal)}
         files += scripts("upkeep-control-plane")
-    return Step("upkeep", files, data, triggers=[machine.id], seconds=900, secret=is_control_plane)
+    return Script("upkeep", files, data, triggers=[machine.id], seconds=900, secret=is_control_plane)

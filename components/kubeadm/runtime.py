@@ -1,10 +1,9 @@
 """Renders the kernel's and the container runtime's settings."""
 
-from .. import requirements
 from ..config import Node
 from ..config.kubernetes import Kubernetes
 from ..ssh.script import Value
-from . import registries
+from . import registries, requirements
 
 # The script puts kubeadm's own pause image in place of @PAUSE@. The whole file is written, because Debian's
 # looks for CNI plugins in the wrong place and Docker's switches CRI off.

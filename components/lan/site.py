@@ -3,12 +3,13 @@
 import hashlib
 from dataclasses import replace
 
-from pulumi import ComponentResource, Resource, ResourceOptions
+from pulumi import ComponentResource, Resource
 
-from .. import sites
-from ..machine import Endpoint, Machine, Site
-from ..site_kind import LanKind, Request
-from ..ssh.step import Step, run_on
+from ..config import sites
+from ..engine.machine import Endpoint, Machine, Site
+from ..engine.script import Script
+from ..engine.site import LanKind, Request
+from ..engine.step import Step, run_scripts
 
 
 def _password(address: object) -> str:
@@ -20,7 +21,7 @@ def make_machines(request: Request, parent: Resource) -> list[Machine]:
     made: list[Machine] = []
     for kind in sites.kinds():
         if isinstance(kind, LanKind) and (own := [n for n in request.nodes if kind.has(request.config, n.pool)]):
-            made += kind.machines(replace(request, nodes=own, opts=ResourceOptions(parent=parent)))
+            made += kind.machines(replace(request, nodes=own, parent=parent))
     return sorted(made, key=lambda machine: request.nodes.index(machine.node))
 
 
@@ -58,7 +59,7 @@ class LanSite(ComponentResource):
             "INGRESS_ADDRESS": ingress,
             "INGRESS_PASSWORD": _password(ingress),
         }
-        step = Step(
+        script = Script(
             "addresses",
             ["ssh/scripts/apt.sh", "ssh/scripts/units.sh", "lan/scripts/virtual-ip.sh"],
             data,
@@ -66,6 +67,6 @@ class LanSite(ComponentResource):
             seconds=1200,
             secret=False,
         )
-        return run_on(
-            machine.login, step, parent=self, after=[machine.ready], hold=request.behind.hold(machine.name, machine.id)
+        return request.steps.declare(
+            Step("addresses", run_scripts(machine.login, script)), self, machine, [machine.ready]
         )

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..config import Problem, StackConfig
 from ..config.nodes import slot
-from ..machine import Machine
-from ..site_kind import LanKind, Request
+from ..engine.machine import Machine
+from ..engine.site import LanKind, Request
 from . import checks, credentials
 from .settings import PoolFields
 
@@ -34,17 +34,7 @@ class _Proxmox(LanKind):
     def machines(self, request: Request) -> Sequence[Machine]:
         from .machines import VirtualMachines  # its SDK is slow to import
 
-        return VirtualMachines(
-            request.name,
-            request.config,
-            request.nodes,
-            request.keys,
-            request.known,
-            request.state,
-            request.opts,
-            rebuilds=request.rebuilds,
-            given_up=request.given_up,
-        ).machines
+        return VirtualMachines(request).machines
 
 
 KIND = _Proxmox()

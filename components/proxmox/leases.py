@@ -10,8 +10,8 @@ import pulumi_proxmoxve as proxmox
 from pulumi import Output, Resource, ResourceOptions, Stash
 
 from ..config import Node, StackConfig, plan_nodes
-from ..ssh.hooks import stop_run
-from ..state.last import LastState
+from ..engine.hooks import stop_run
+from ..history.saved import Saved
 from .hardware import mac_address
 
 _ONE_MACHINE_ID = "Clones ask for the same lease if their template's /etc/machine-id is not empty: see docs/proxmox.md"
@@ -19,7 +19,7 @@ _RESERVE = "Keep fixed addresses out of the DHCP server's range"
 
 
 class Leases:
-    def __init__(self, parent: Resource, config: StackConfig, state: LastState) -> None:
+    def __init__(self, parent: Resource, config: StackConfig, state: Saved) -> None:
         self._parent = parent
         self._fixed = {
             **{node.address: node.name for node in plan_nodes(config) if node.address},

@@ -11,8 +11,8 @@ from typing import Any
 from ..config import Node
 from ..config.disks import DataDisk
 from ..digest import digest
+from ..engine.resizing import Unchanged
 from ..failure import Failure
-from ..power import Unchanged
 from .api import Api
 from .template import Template, gibibytes, options
 

@@ -1,7 +1,6 @@
 """The VMs, and the image that they are made from."""
 
 import hashlib
-from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,17 +9,16 @@ import pulumi
 import pulumi_proxmoxve as proxmox
 from pulumi import ComponentResource, Output, ResourceOptions
 
-from ..config import Node, StackConfig
+from ..config import Node
 from ..config.errors import refuse
-from ..edits import keeps_disks
-from ..machine import HALF_MADE, Disks, Hardware, Machine, Place
-from ..ssh.keys import KeyRing
-from ..ssh.login import Login
-from ..ssh.relay import relayed
-from ..ssh.step import Step
-from ..state.last import LastState
-from ..state.private import wait_for, without_dependencies
-from ..state.rebuilds import Rebuild
+from ..engine.declare import output_of
+from ..engine.login import Login
+from ..engine.machine import HALF_MADE, Disks, Hardware, Machine, Place
+from ..engine.private import wait_for, without_dependencies
+from ..engine.script import Script
+from ..engine.site import Rebuild, Request
+from ..engine.step import Relay, Step
+from ..history.record import keeps_disks
 from . import credentials, hardware
 from .api import Api
 from .leases import Leases
@@ -37,30 +35,12 @@ _NO_LOGIN = (
 
 
 class VirtualMachines(ComponentResource):
-    """A VM for each node, cloned from a template or made from a cloud image. An API token is all that it needs.
+    """A VM for each node, cloned from a template or made from a cloud image. An API token is all that it needs."""
 
-    :param config: A stack file with a `proxmox` block.
-    :param keys: The stack's SSH key, which cloud-init gives to the login user.
-    :param known: The nodes that exist already.
-    :param state: What exists already: the VMs, and the addresses that DHCP gave.
-    :param rebuilds: The machines that `maintenance.rebuild` has named.
-    :param given_up: The nodes whose data disks may be deleted with their VMs.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        config: StackConfig,
-        nodes: Sequence[Node],
-        keys: KeyRing,
-        known: Container[str] = (),
-        state: LastState | None = None,
-        opts: ResourceOptions | None = None,
-        *,
-        rebuilds: Mapping[str, Rebuild] | None = None,
-        given_up: Container[str] = (),
-    ) -> None:
-        super().__init__("keelyard:proxmox:VirtualMachines", name, None, opts)
+    def __init__(self, request: Request) -> None:
+        super().__init__("keelyard:proxmox:VirtualMachines", request.name, None, request.opts)
+        name, config, nodes, keys, state = request.name, request.config, request.nodes, request.keys, request.saved
+        known, given_up, self._steps = request.edit.last.nodes, request.edit.given_up, request.steps
         assert config.proxmox
         self._config, self._settings, self._keys, self._known = config, config.proxmox, keys, known
         self._protected = {node.name for node in nodes if keeps_disks(config, node) and node.name not in given_up}
@@ -68,17 +48,14 @@ class VirtualMachines(ComponentResource):
         if not (token := given and wait_for(given.api_token)):
             refuse(credentials.problems(config.proxmox))
         self._mark, api = f"keelyard-{keys.stack_mark()}", Api(config.proxmox, token)
-        state = state or LastState()
         self._saved, self._state = saved_vms(state), state
-        sources = survey(
-            api, config, nodes, self._mark, known, state, [n for n, one in (rebuilds or {}).items() if one.is_due]
-        )
+        sources = survey(api, config, nodes, self._mark, known, state, request.edit.rebuilds.machines)
         self._provider = given or provider(name, config.proxmox, api, self)
         self._leases = Leases(self, config, state)
         self._images: dict[str, Output[str]] = {}
         self.machines: list[Machine] = []
         for node in nodes:
-            vm = self._vm(node, sources[node.name], (rebuilds or {}).get(node.name, Rebuild()))
+            vm = self._vm(node, sources[node.name], request.rebuild(node.name))
             live, change = LiveVm(api, node), sources[node.name].change
             devices = {disk.id: device(disk) for disk in node.pool.data_disks}
             self.machines.append(
@@ -159,8 +136,6 @@ class VirtualMachines(ComponentResource):
         user: Output[str] = Output.unsecret(vm.initialization.user_account.username)
         first = Login(node.name, address, self._keys.private_key, None, user)
         files = ["ssh/scripts/first-login.sh", "proxmox/scripts/pin-host-key.sh"]
-        step = Step("pin-host-key", files, {"NODE": node.name}, [identity])
-        pin = relayed(
-            [first], step, subject=node.name, parent=self, patience=240, advice=_NO_LOGIN, released_as="contact"
-        )
-        return Machine(node, identity, address, replace(first, host_key=Output.unsecret(pin.stdout)), vm, pin)
+        relay = Relay([first], Script("pin-host-key", files, {"NODE": node.name}, [identity]), 240, _NO_LOGIN)
+        pin = self._steps.declare(Step("pin-host-key", relay, subject=node.name, released_as="contact"), self)
+        return Machine(node, identity, address, replace(first, host_key=Output.unsecret(output_of(pin))), vm, pin)

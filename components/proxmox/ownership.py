@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..config import Node, Problem
-from ..state.last import LastState
+from ..history.saved import Saved
 from .api import Api
 from .hardware import mac_address
 
 
-def saved_vms(state: LastState) -> dict[int, dict[str, Any]]:
+def saved_vms(state: Saved) -> dict[int, dict[str, Any]]:
     """The outputs of the stack's VMs, by id."""
     return {int(outputs["vmId"]): outputs for _, outputs in state.of_type(":VmLegacy") if "vmId" in outputs}
 

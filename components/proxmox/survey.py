@@ -8,8 +8,8 @@ import pulumi
 
 from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
 from ..config.errors import refuse
-from ..spread import majority
-from ..state.last import LastState
+from ..config.spread import majority
+from ..history.saved import Saved
 from . import cloning, firewall, hardware, host_checks, placement, resizing, template_checks
 from .api import Api, Unreachable
 from .inventory import Inventory
@@ -34,7 +34,7 @@ def survey(
     nodes: Sequence[Node],
     mark: str,
     known: Container[str],
-    state: LastState,
+    state: Saved,
     rebuilt: Container[str],
 ) -> dict[str, Source]:
     """By the nodes' names."""
@@ -69,7 +69,7 @@ def survey(
 
 
 class _Survey:
-    def __init__(self, api: Api, settings: Proxmox, nodes: Sequence[Node], mark: str, state: LastState) -> None:
+    def __init__(self, api: Api, settings: Proxmox, nodes: Sequence[Node], mark: str, state: Saved) -> None:
         self._settings, self.inventory, saved = settings, Inventory(api), saved_vms(state)
         self._listed: dict[int, Any] = {int(vm["vmid"]): vm for vm in api.get("cluster/resources", type="vm")}
         self._saved = saved

@@ -1,0 +1,1 @@
+"""Runs scripts on machines, with OpenSSH's client. It uses no Pulumi."""

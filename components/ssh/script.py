@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,9 +27,17 @@ _COMPONENTS = Path(__file__).parent.parent
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?:\s+#[^\n]*|\A#[^\n]*)+""", re.DOTALL)
 
 
+def files_in(folder: str) -> Callable[..., list[str]]:
+    """Returns a function that turns short names, such as `lib/api`, into the paths of scripts in that folder."""
+    return lambda *names: [f"{folder}/{name}.sh" for name in names]
+
+
+shared = files_in("ssh/scripts")
+
+
 @cache
 def source(name: str) -> str:
-    """A file such as `kubeadm/scripts/join.sh`."""
+    """Reads a file such as `kubeadm/scripts/join.sh`."""
     return (_COMPONENTS / name).read_text()
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from components.recovery import sealing
+from components.features.state_copy import sealing
 from components.ssh.keys import compact
 from tests.support.bucket import served
 from tests.support.stack import GONE, Stack, edited

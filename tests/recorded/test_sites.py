@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from components import sites
+from components.config import sites
 from tests.support.stack import ROOT, edited
 from tests.support.stacks import SMALL
 from tools.sandbox.lan import hosts

@@ -57,7 +57,7 @@ def _pki():
 
 
 def _facts(address, pki):
-    """Returns what components/adoption/scripts/look.sh prints on that host."""
+    """Returns what components/features/adopt/scripts/look.sh prints on that host."""
     facts = {
         "ca": pki["pki/ca.crt"],
         "kubelet": _KUBELET,

@@ -5,21 +5,23 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+_PACKAGE = __name__.removesuffix("tools.sandbox.product") + "components"
+
 if TYPE_CHECKING:
-    from components import config, pins, requirements
+    from components import config, pins
     from components.config import mistakes, secrecy
+    from components.kubeadm import requirements
 else:
-    config = importlib.import_module(f"{__package__.removesuffix('tools.sandbox')}components.config")
-    pins = importlib.import_module(f"{__package__.removesuffix('tools.sandbox')}components.pins")
-    requirements = importlib.import_module(f"{__package__.removesuffix('tools.sandbox')}components.requirements")
-    mistakes = importlib.import_module(f"{config.__name__}.mistakes")
-    secrecy = importlib.import_module(f"{config.__name__}.secrecy")
+    config = importlib.import_module(f"{_PACKAGE}.config")
+    pins = importlib.import_module(f"{_PACKAGE}.pins")
+    requirements = importlib.import_module(f"{_PACKAGE}.kubeadm.requirements")
+    mistakes = importlib.import_module(f"{_PACKAGE}.config.mistakes")
+    secrecy = importlib.import_module(f"{_PACKAGE}.config.secrecy")
 
 __all__ = ["command_line", "config", "mistakes", "pins", "requirements", "secrecy"]
 
 
 def command_line() -> list[str]:
-    """What runs the `keelyard` command."""
-    package = config.__name__.removesuffix(".config")
+    """Returns what runs the `keelyard` command."""
     root = Path(str(config.__file__)).parents[config.__name__.count(".") + 1]
-    return [sys.executable, "-c", f"import sys; sys.path[0] = {str(root)!r}; from {package}.cli import main; main()"]
+    return [sys.executable, "-c", f"import sys; sys.path[0] = {str(root)!r}; from {_PACKAGE}.cli import main; main()"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Network
 
-from ... import sites
+from .. import sites
 from ..errors import Problem
 from ..nodes import Node
 from ..stack import StackConfig

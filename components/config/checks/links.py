@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network
 from itertools import combinations
 
-from ... import sites
+from .. import sites
 from ..errors import Problem, nearest
 from ..nodes import Node
 from ..stack import StackConfig

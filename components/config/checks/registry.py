@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from ... import sites
+from .. import sites
 from ..errors import Problem
 from ..nodes import Node
 from ..stack import StackConfig

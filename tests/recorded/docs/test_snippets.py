@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from components.config import secrecy
-from components.config.load import load_with
-from components.state.private import use_config
+from components.engine.private import use_config
+from components.engine.stack_file import load_with
 from tests.support import manual
 from tests.support.stack import ROOT
 from tools.sandbox import commands

@@ -2,7 +2,7 @@
 
 import pytest
 
-from components.apps import fields
+from components.features.apps import fields
 
 BORN, LATER = "2027-01-01T00:00:00Z", "2027-01-02T00:00:00Z"
 MARK = {"f:metadata": {"f:annotations": {"f:pulumi.com/patchForce": {}}}}

@@ -7,10 +7,10 @@ from base64 import b64encode
 import pytest
 import yaml
 
-from components.apps import helm
-from components.apps.files import Identity
-from components.apps.plan import Release
 from components.failure import Failure
+from components.features.apps import helm
+from components.features.apps.files import Identity
+from components.features.apps.plan import Release
 
 SHOP = Release("shop", "shop")
 UNTOUCHED = "\n# Source: a.yaml\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {day: 2027-01-31}\n"

@@ -1,7 +1,7 @@
 """What an edit of the apps takes away, also after runs that failed."""
 
-from components.apps.files import Identity
-from components.apps.plan import Plan, Release, Saved, next_plan
+from components.features.apps.files import Identity
+from components.features.apps.plan import LastApps, Plan, Release, next_plan
 
 A, B = (Identity("", "ConfigMap", "default", name) for name in "ab")
 SHOP, MOVED = Release("shop", "shop"), Release("other", "shop")
@@ -11,7 +11,7 @@ def after(last, objects=(), charts=None, *, finished=True, saved=(), releases=()
     """The next plan, when the state has the `saved` objects and the `releases`."""
     unlisted = {f"resource-{one.name}": one for one in saved if one not in objects}
     done = last.revision if finished else max(last.revision - 1, 0)
-    state = Saved(Plan.read(last.text()), done, [one for one in saved if one in objects], unlisted, releases)
+    state = LastApps(Plan.read(last.text()), done, [one for one in saved if one in objects], unlisted, releases)
     return next_plan(state, objects, charts or {}, restores)
 
 

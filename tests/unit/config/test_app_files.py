@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from components.apps import files
 from components.config import ConfigError
 from components.config.apps import Apps
+from components.features.apps import files
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(

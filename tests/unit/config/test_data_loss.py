@@ -4,8 +4,8 @@ import pytest
 
 from components import edits
 from components.config import parse, plan_nodes
-from components.edits import consent
-from components.membership.picture import Node, Picture, Unknown, Volume
+from components.history import consent
+from components.live.membership.picture import Node, Picture, Unknown, Volume
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX, SMALL
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from components import guards
 from components.config import parse
+from components.features import guards
 from tests.support import objects
 from tests.support.stack import edited
 from tests.support.stacks import SMALL

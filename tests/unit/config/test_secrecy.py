@@ -7,8 +7,8 @@ import yaml
 
 from components.config import ConfigError, StackConfig, parse, secrecy
 from components.config.block import blocks_in, is_map
-from components.config.load import load_with
-from components.state.private import use_config
+from components.engine.private import use_config
+from components.engine.stack_file import load_with
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX, SMALL, WITH_COPY
 

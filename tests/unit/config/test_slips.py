@@ -5,9 +5,9 @@ import json
 import pytest
 
 from components.config import ConfigError, Node, checks, parse
-from components.config.load import load_with, slips_in
 from components.config.pools import Pool
-from components.state.private import use_config
+from components.engine.private import use_config
+from components.engine.stack_file import load_with, slips_in
 from tests.support.stack import edited
 from tests.support.stacks import SMALL
 

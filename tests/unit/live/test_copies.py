@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from components.health import findings, machines
+from components.live.health import findings, machines
 
 from .test_findings import ACCESS, C1, seen
 

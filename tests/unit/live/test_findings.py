@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from components.health import findings
-from components.health.access import Access, Applied
-from components.health.finding import Finding
-from components.health.machines import Facts
-from components.health.objects import difference
-from components.health.survey import Survey
-from components.health.verify import blame
-from components.membership.picture import Unknown, Workload
+from components.live.access import Access, Applied
+from components.live.health import findings
+from components.live.health.finding import Finding
+from components.live.health.machines import Facts
+from components.live.health.objects import difference
+from components.live.health.survey import Survey
+from components.live.health.verify import blame
+from components.live.membership.picture import Unknown, Workload
 from tests.unit.live.test_plans import C1, C2, C3, DEAD, PROXY, THEIRS, W1, picture
 from tests.unit.live.world import VERSION
 

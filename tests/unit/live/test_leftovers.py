@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from components.health import annotations, volumes
-from components.membership.observe import observe
-from components.membership.picture import Unknown
+from components.live.health import annotations, volumes
+from components.live.membership.observe import observe
+from components.live.membership.picture import Unknown
 from tests.support import objects
 from tests.unit.live.world import World
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pytest
+from components.features.links.describe import losses
 
 from components.config import parse, plan_nodes
-from components.health import links
-from components.health.machines import Facts
-from components.links.describe import losses
-from components.membership.picture import Unknown
+from components.live.health import links
+from components.live.health.machines import Facts
+from components.live.membership.picture import Unknown
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX
 

@@ -1,6 +1,6 @@
 """What a run sets on volumes, storage classes and namespaces."""
 
-from components.membership import namespaces, storage
+from components.live.membership import namespaces, storage
 from tests.support import objects
 
 from .world import World, wanted

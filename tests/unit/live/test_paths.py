@@ -50,7 +50,7 @@ def api(tmp_path):
 def unreached(folder, url, identity, *nodes):
     access = replace(ACCESS, operator=identity.operator_kubeconfig("dev", url))
     data = {"ENDPOINT": url, "KUBELETS": nodes, "INGRESS_ADDRESS": "", **access.for_curl()}
-    result = step(folder, [], script.source("health/scripts/paths.sh"), **data)
+    result = step(folder, [], script.source("live/health/scripts/paths.sh"), **data)
     assert result.status == 0, result.stderr
     return dict(line.split("\t") for line in result.stdout.splitlines())
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from components.failure import Failure
-from components.membership.actions import Action, Wait
-from components.membership.picture import Member, Node, Picture, Unknown, Volume, Wanted, WantedNode, Workload
-from components.membership.plan import disruption, readiness, removal
+from components.live.membership.actions import Action, Wait
+from components.live.membership.picture import Member, Node, Picture, Unknown, Volume, Wanted, WantedNode, Workload
+from components.live.membership.plan import disruption, readiness, removal
 
 from .world import VERSION, address, wanted
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from components.config.window import Window
-from components.kubeadm.scripts.programs.coordinate_reboots import GRANTED, ROLE, SKIPPED, Coordinator, choose, is_open
+from components.features.reboots.scripts.coordinate_reboots import GRANTED, ROLE, SKIPPED, Coordinator, choose, is_open
 
 from .world import World
 

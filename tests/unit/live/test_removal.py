@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from components.membership import steps
+from components.live.membership import steps
 
 from .world import World, wanted
 

@@ -4,9 +4,9 @@ import asyncio
 import selectors
 
 from components.failure import Failure
-from components.membership.api import Answer
-from components.membership.apply import Applier
-from components.membership.picture import Wanted, WantedNode
+from components.live.membership.api import Answer
+from components.live.membership.apply import Applier
+from components.live.membership.picture import Wanted, WantedNode
 from tools.sandbox.recorder.model import Model
 
 VERSION = "1.37.3"

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from components import requirements
 from components.config import parse, plan_nodes
+from components.kubeadm import requirements
 from components.ssh import script
 from tests.support import shell
 from tests.support.stack import edited

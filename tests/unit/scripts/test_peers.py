@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from components.config import parse, plan_nodes
-from components.links.peers import Network, Peer, entries, peer_of_node, ports_of
+from components.features.links.peers import Network, Peer, entries, peer_of_node, ports_of
 from tests.support.stack import edited
 
 SEED = base64.b64encode(bytes(32)).decode()

@@ -1,0 +1,155 @@
+"""The steps of the add-ons, and those of kubeadm's that must know of them.
+
+A step that has to undo its work stays once its setting has been used.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from pulumi import log
+
+from ..config import Node
+from ..config.kube_proxy import KubeProxy
+from ..digest import digest
+from ..engine.lines import Resources
+from ..engine.machine import Machine
+from ..engine.step import Call, Step
+from ..failure import Failure
+from ..kubeadm.access import current_access
+from ..kubeadm.join import join_pulling
+from ..kubeadm.members import wait_for_nodes_with
+from ..kubeadm.run import Run
+from ..kubeadm.verify import verify_with
+from ..live.access import Access
+from ..live.membership import kube_proxy, storage
+from ..live.membership.actions import Action
+from ..live.membership.apply import Applier
+from ..pins import PINS
+from ..ssh.client import Say, Unreachable
+from ..ssh.shell import Shell
+from . import crds, manifests
+from .addons import Addons
+
+
+@cache
+def _digest(run: Run) -> str:
+    front = run.site.front and replace(run.site.front, public_address=None)  # an Output has no digest
+    return digest(dict(manifests.for_stack(run.config, front)))
+
+
+@cache
+def _first_images(run: Run) -> Callable[[Node], list[str]]:
+    return manifests.first_images(run.config)
+
+
+def join(run: Run, machine: Machine) -> Step:
+    return join_pulling(run, machine, _first_images(run)(machine.node))
+
+
+def wait_for_nodes(run: Run) -> Step:
+    return wait_for_nodes_with(run, _digest(run))
+
+
+def verify(run: Run) -> Step:
+    return verify_with(run, _digest(run))
+
+
+def install_addons(run: Run) -> Resources:
+    return Resources(lambda after: run.parts.add(Addons(run, after)).resources)
+
+
+def label_node(run: Run, machine: Machine) -> Resources:
+    return Resources(lambda after: [run.parts[Addons].label(machine, after)])
+
+
+def taint_node(run: Run, machine: Machine) -> Resources | None:
+    if not machine.node.taints:
+        return None
+    return Resources(lambda after: [run.parts[Addons].taint(machine, after)])
+
+
+def install_crds(run: Run, name: str, fingerprint: str, read: Callable[[], Sequence[str]]) -> Step:
+    """Applies the YAML that `read` returns, and only then calls it.
+
+    CRDs are no resources of Pulumi's: deleting one deletes all its objects, and some are a megabyte long.
+    """
+    step = f"install-{name}-crds"
+
+    async def work(say: Say) -> None:
+        say("applying the CRDs")
+        documents = "\n---\n".join(["# YAML", *await asyncio.to_thread(read)])  # or kubectl would guess JSON
+        cluster = await run.applier(step, say)
+        await cluster.do(Action("apply", details=(documents,)))
+        words = ("wait", "--for=condition=Established", "--timeout=60s", "-f", "-")
+        if not (answer := await cluster.api.kubectl(*words, stdin=documents, seconds=90)).succeeded:
+            raise Failure(f"The API does not serve a CRD: {answer.reason}\nSee kubectl describe crd for it.")
+
+    return Step(step, Call(work, run.inputs_with_restores(fingerprint)))
+
+
+def _install_pinned_crds(run: Run, name: str) -> Step | None:
+    if name not in manifests.crds_of(run.config).values():
+        return None
+    read = partial(crds.documents, name, run.config.addons.crd_mirror)
+    return install_crds(run, name, digest(PINS.crds[name].files), read)
+
+
+def install_gateway_api_crds(run: Run) -> Step | None:
+    return _install_pinned_crds(run, "gateway-api")
+
+
+def install_metallb_crds(run: Run) -> Step | None:
+    return _install_pinned_crds(run, "metallb")
+
+
+def retain_volumes(run: Run) -> Step | None:
+    """Makes the storage classes and their volumes keep their data. Those of an earlier release would delete it."""
+    if not (classes := manifests.storage_classes(run.config)):
+        return None
+
+    async def work(say: Say) -> None:
+        await storage.retain_volumes(await run.applier("retain-volumes", say), classes)
+
+    return Step("retain-volumes", Call(work, run.inputs_with_restores(classes)))
+
+
+def configure_kube_proxy(run: Run) -> Step | None:
+    if run.config.join or not (revision := run.edit.revision("kubeProxy")):
+        return None
+
+    async def work(cluster: Applier) -> None:
+        await kube_proxy.configure(cluster, KubeProxy().model_dump(by_alias=True), run.kubernetes.kube_proxy.given())
+
+    return run.cluster_step("configure-kube-proxy", work, revision)
+
+
+def switch_network_policy(run: Run) -> Step | None:
+    """Stops kube-router and then removes its rules, which would go on blocking. An undo starts it again."""
+    is_on, name, revision = run.kubernetes.network_policy, "network-policy", run.edit.revision("networkPolicy")
+    if revision <= 1:
+        return None
+
+    async def clear(access: Access, node: str, say: Say) -> None:
+        try:
+            await Shell(name, say).on(access.host(node), "addons/scripts/clear-network-policy.sh")
+        except Unreachable:
+            log.warn(f"{node} did not answer. If it runs, it enforces the old NetworkPolicies until it is rebooted.")
+
+    async def work(say: Say) -> None:
+        await _park_kube_router(await run.applier(name, say), parked=not is_on)
+        if not is_on:
+            access = await current_access(run)
+            await asyncio.gather(*(clear(access, node, say) for node in access.nodes if node in run.last.nodes))
+
+    return Step(name, Call(work, run.inputs_with_restores(revision)))
+
+
+async def _park_kube_router(cluster: Applier, *, parked: bool) -> None:
+    """Gives it a selector that no node has. Pulumi deletes the DaemonSet later, or keeps it after an undo."""
+    patch = {"spec": {"template": {"spec": {"nodeSelector": {"keelyard/parked": "true" if parked else None}}}}}
+    words = ("patch", "daemonset", "-n", "kube-system", "network-policy", "-p", json.dumps(patch))
+    if not (answer := await cluster.api.kubectl(*words)).succeeded and "(NotFound)" not in answer.reason:
+        raise Failure(f"The API did not take a change of kube-router: {answer.reason}\nRun pulumi up again.")

@@ -1,0 +1,79 @@
+"""What Keelyard asks of a site before it builds anything."""
+
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from ipaddress import IPv4Network
+from typing import Any
+
+from .errors import Problem
+from .pools import Pool
+from .stack import StackConfig
+
+
+class SiteKind:
+    """A site is a `CloudKind` or a `LanKind`. Its checks of the stack file register themselves with `reads`."""
+
+    name: str  # its folder, and its block in the stack file
+    on_lan: bool
+    makes_machines = True  # for the pools that give `count` or `nodes`
+    pool_fields: frozenset[str] = frozenset()  # those of its `PoolFields`
+    disks_go_with_machine = False  # deleting a machine deletes its data disks
+    package = ""  # of its Pulumi provider
+    may_be_unknown: Sequence[str] = ()  # those of `placeholders` that a preview can do without
+    itemised: Sequence[str] = ()  # the paths of lists that get a digest for each item, so that a loss can be told
+    placeholders: Mapping[str, Any] = {}  # for its block's required keys, so that one mistake hides no other
+
+    def is_used(self, config: StackConfig) -> bool:
+        return getattr(config, self.name) is not None
+
+    def has(self, config: StackConfig, pool: Pool) -> bool:
+        is_here = config.site_of(pool) == self.name and pool.hosts is None
+        return self.is_used(config) and (is_here if self.makes_machines else pool.hosts is not None)
+
+    def address(self, config: StackConfig, pool_name: str, number: str) -> str | None:
+        """Of a node whose pool gives no `firstAddress`. None if it is known only once the machine runs."""
+        return None
+
+    def vm_id(self, config: StackConfig, pool_name: str, number: str) -> int | None:
+        """Only where the machine's id is chosen before it is made."""
+        return None
+
+    def other_machines(self, config: StackConfig) -> Sequence[str]:
+        """The names of those that it makes, and that are no nodes."""
+        return ()
+
+    def networks(self, config: StackConfig) -> Mapping[str, IPv4Network]:
+        """Those that it makes, by their settings."""
+        return {}
+
+    def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
+        """Apart from the other checks, as credentials may come from the environment."""
+        return iter(())
+
+    def provider_secrets(self, config: StackConfig) -> Mapping[str, str]:
+        """Its provider's secret inputs, as the stack file gives them. A copy of the state lacks them."""
+        return {}
+
+    def first_run_problems(self, config: StackConfig) -> Iterator[Problem]:
+        """What is refused only before anything is made, as it can't change afterwards."""
+        return iter(())
+
+    def fixed_settings(self, config: StackConfig) -> Mapping[str, object]:
+        """The settings that can never change, by path. It is asked of a site that is not used, too."""
+        return {}
+
+    def risks(
+        self, config: StackConfig, before: Collection[str], lost: Container[str]
+    ) -> Iterator[tuple[str, object, str]]:
+        """A setting's path, whether a change to it is risky, and the preview's sentence.
+
+        `before` has the old paths, and `lost` those whose old value, or an item of it, is gone.
+        """
+        return iter(())
+
+    def openings(self, config: StackConfig) -> Iterator[tuple[str, str]]:
+        """The path of each setting that opens something to the internet, and the preview's sentence."""
+        return iter(())
+
+    def addons(self, config: StackConfig) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+        """Each add-on's name and objects. Each has one Deployment, which reads `Site.cloud_secret`."""
+        return iter(())

@@ -1,0 +1,45 @@
+"""Has Pulumi run a Python function as part of creating or updating a resource. A preview runs none."""
+
+from collections.abc import Awaitable, Callable
+from functools import cache, partial
+from typing import NoReturn
+
+import pulumi
+from pulumi import Resource, ResourceHook, ResourceHookArgs, ResourceHookBinding
+
+from ..failure import Failure
+from ..ssh.client import Say
+from .private import show_status
+
+Work = Callable[[Say], Awaitable[object]]
+
+
+@cache
+def _dispatcher(stack: Resource | None) -> tuple[ResourceHook, dict[str, Work]]:
+    """Registers one hook for a whole run, as each costs a call to the engine."""
+    by_name: dict[str, Work] = {}
+
+    async def dispatch(resource: ResourceHookArgs) -> None:
+        try:
+            await by_name[resource.name](partial(show_status, resource.urn))
+        except Exception as error:
+            # The engine takes an error with no text for a success (pulumi/pulumi: pkg/resource/deploy/source_eval.go).
+            raise Failure(str(error) if isinstance(error, Failure) and str(error) else repr(error)) from error
+
+    return ResourceHook("keelyard", dispatch), by_name
+
+
+def before(name: str, work: Work, *, create: bool = True, update: bool = True) -> ResourceHookBinding:
+    """Binds the work to the resource of that name. A delete gets none, as `pulumi destroy` runs no program."""
+    hook, by_name = _dispatcher(pulumi.runtime.get_root_resource())
+    by_name[name] = work
+    return ResourceHookBinding(before_create=[hook] if create else None, before_update=[hook] if update else None)
+
+
+def stop_run(error: str) -> NoReturn:
+    """Ends the run from an `apply`.
+
+    It logs first. The program's end fails the hooks that are running, and Pulumi may then show only that.
+    """
+    pulumi.log.error(error)
+    raise pulumi.RunError("Keelyard has stopped this run.")

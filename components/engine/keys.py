@@ -1,0 +1,70 @@
+"""The stack's SSH key, and the host keys that it gives to its machines."""
+
+import base64
+import hashlib
+import secrets
+from typing import NamedTuple
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, x25519
+from pulumi import Output, Resource
+
+from ..ssh.keys import derive
+from .private import wait_for
+from .stash import keep_secret
+
+_Key = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
+
+
+def _private_text(key: _Key) -> str:
+    """OpenSSH's own format holds random padding, so it suits only what is written once."""
+    formats = serialization.PrivateFormat
+    form = formats.OpenSSH if isinstance(key, ed25519.Ed25519PrivateKey) else formats.TraditionalOpenSSL
+    return key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
+
+
+def _public_text(key: _Key) -> str:
+    return key.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
+
+
+class KeyPair:
+    def __init__(self, key: Output[_Key]) -> None:
+        self.private = key.apply(_private_text)
+        self.public: Output[str] = Output.unsecret(key.apply(_public_text))
+
+
+class TunnelKey(NamedTuple):
+    """As WireGuard writes them."""
+
+    private: Output[str]
+    public: Output[str]
+
+
+class KeyRing:
+    def __init__(self, name: str, parent: Resource) -> None:
+        key = ed25519.Ed25519PrivateKey.generate()
+        fresh = {"private": _private_text(key), "public": _public_text(key), "seed": secrets.token_hex(32)}
+        kept = keep_secret(f"{name}-ssh-keys", fresh, parent).output
+        self.private_key: Output[str] = kept["private"]
+        self.public_key: Output[str] = Output.unsecret(kept["public"])
+        self._seed: Output[str] = kept["seed"]
+
+    def stack_mark(self) -> str:
+        """Tells this stack's machines from those of any other, even one with the same name."""
+        return hashlib.sha256(str(wait_for(self.public_key)).encode()).hexdigest()[:10]
+
+    def host_key(self, machine: str) -> KeyPair:
+        secret = self._seed.apply(lambda seed: derive(seed, f"host key of {machine}"))
+        return KeyPair(secret.apply(ed25519.Ed25519PrivateKey.from_private_bytes))
+
+    def first_host_key(self, machine: str) -> KeyPair:
+        """For user data, which pods can read. It is of another type, so that both can be offered for a while."""
+        number = self._seed.apply(lambda seed: int.from_bytes(derive(seed, f"first host key of {machine}")[:31]) + 1)
+        return KeyPair(number.apply(lambda secret: ec.derive_private_key(secret, ec.SECP256R1())))
+
+    def tunnel_key(self, owner: Output[str]) -> TunnelKey:
+        secret = Output.all(self._seed, owner).apply(lambda known: derive(known[0], f"tunnel key of {known[1]}"))
+        public = secret.apply(
+            lambda raw: x25519.X25519PrivateKey.from_private_bytes(raw).public_key().public_bytes_raw()
+        )
+        return TunnelKey(*(key.apply(lambda raw: base64.b64encode(raw).decode()) for key in (secret, public)))

@@ -1,0 +1,35 @@
+"""Saves the records that the next run reads. Each is a resource, as a run that fails saves no stack outputs."""
+
+import json
+from typing import Any
+
+from pulumi import Input, Output, Resource, ResourceOptions, Stash
+
+from ..config import StackConfig
+from ..history import settings
+from ..history.edit import Edit
+from ..history.record import Stage, fixed_settings
+from .private import wait_for
+from .stash import keep
+
+
+def _with_digests(config: StackConfig, by_node: dict[str, Any]) -> Input[dict[str, Any]]:
+    """Encrypts digests of the nodes' settings if one may be secret, as a short secret could be guessed."""
+    return by_node if config.origin.node_settings_are_public else Output.secret(by_node)
+
+
+def save_planned(name: str, edit: Edit, parent: Resource) -> None:
+    """Waits until the record is saved, so that no machine is touched by a run that left none."""
+    keep(f"{name}-fixed-settings", fixed_settings(edit.config), parent)
+    planned = edit.planned.written()
+    planned["settings"] = _with_digests(edit.config, planned["settings"])
+    wait_for(Stash(f"{name}-planned", input=planned, opts=ResourceOptions(parent=parent)).urn)
+
+
+def to_save(config: StackConfig, stage: Stage) -> dict[str, Any]:
+    written = stage.written()
+    return written | {"nodes": _with_digests(config, written["nodes"])}
+
+
+def settings_to_save(config: StackConfig) -> Output[str]:
+    return Output.secret(json.dumps(settings.digests(config), sort_keys=True))

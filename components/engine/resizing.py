@@ -1,0 +1,49 @@
+"""Changes a machine's hardware, between a clean shutdown and a start."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from pulumi import Resource
+
+from ..failure import Failure
+from ..ssh.client import Say
+from .machine import Hardware
+from .site import Request
+from .step import Note, Step
+
+_SHUTDOWN_SECONDS = 300
+
+
+class Unchanged(Failure):
+    """The cloud refused the change, and the machine has been started as it was."""
+
+
+async def resize(name: str, hardware: Hardware, shut_down: Callable[[], Awaitable[object]], say: Say) -> None:
+    """The clouds' providers would cut the power, and leave the machine off if the change failed."""
+    clock = asyncio.get_running_loop().time
+    if not await asyncio.to_thread(hardware.is_off):
+        if not hardware.changes:
+            return
+        await shut_down()
+        say("waiting for it to switch off")
+        deadline = clock() + _SHUTDOWN_SECONDS
+        while not await asyncio.to_thread(hardware.is_off):
+            if clock() > deadline:
+                found = f"{name} was told to shut down, and still runs after {_SHUTDOWN_SECONDS} s"
+                raise Failure(f"{found}. Look at its console, switch it off there, and run pulumi up again.")
+            await asyncio.sleep(2)
+    say(f"changing {hardware.changes}" if hardware.changes else "starting it")
+    await asyncio.to_thread(hardware.change_and_start)
+
+
+def resize_number(request: Request, machine: str, hardware: Hardware | None, parent: Resource) -> str:
+    """Numbers a machine's resizes, for the step `MACHINE-resize`. It is empty for one that never needed that step.
+
+    What differs is seen at the cloud, so only this number tells of a resize that was cut short.
+    """
+    number: str = request.saved.mark(f"{machine}-resizes") or ""
+    if hardware and hardware.changes:
+        number = str(int(request.saved.mark(f"{machine}-resize") or 0) + 1)
+    if number:
+        request.steps.declare(Step("resizes", Note(number), subject=machine), parent)
+    return number

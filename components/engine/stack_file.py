@@ -1,0 +1,176 @@
+"""Reads the settings from Pulumi's config, or from a program."""
+
+import json
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pulumi
+
+from ..config import parsing, secrecy, sites
+from ..config.block import fold
+from ..config.encryption import Encryption, plain_credential
+from ..config.errors import ConfigError, Problem, refuse
+from ..config.kubernetes import tree
+from ..config.parsing import Check, no_more_checks, refuse_deep_nesting
+from ..config.source import StackFile, misspelt_prefixes
+from ..config.stack import Origin, StackConfig
+from ..config.values import TOO_DEEP
+from .inputs import Resolved
+from .private import is_secure, whole_config
+
+NAMESPACE = "keelyard"
+Overrides = Mapping[tuple[str, str], Any]  # by block and key
+
+
+def load() -> StackConfig:
+    """Reads and checks the `keelyard:` settings of the current stack."""
+    return load_with(None, {}, credentials)
+
+
+def parse(settings: Mapping[str, Any], *, default_name: str | None = None) -> StackConfig:
+    """Turns settings, keyed as in a stack file but without `keelyard:`, into a checked config.
+
+    It waits for any value that is an Output.
+    """
+    return _parse(settings, default_name, no_more_checks)
+
+
+def load_with(settings: Mapping[str, Any] | None, overrides: Overrides, more: Check = no_more_checks) -> StackConfig:
+    """Reads `settings`, or else the stack's own, with some keys of their blocks set anew."""
+    ignored = list(misspelt_prefixes(whole_config(), pulumi.get_project()))
+    try:
+        if settings is None:
+            config = _load_own(overrides, more)
+        else:
+            config = _parse(_overridden(settings, overrides), pulumi.get_stack(), more)
+    except ConfigError as error:
+        raise ConfigError([*ignored, *error.problems]) from None
+    refuse(ignored)
+    return config
+
+
+def for_stack(name: str, secure_keys: Container[str]) -> StackConfig:
+    """Does as `load`, in a process that Pulumi did not start. Tokens and encryption are left to `pulumi up`."""
+    own = _own_settings()
+    try:
+        return parsing.parse(own, default_name=name)
+    except ConfigError as error:
+        encryption = Encryption(own, _secure_blocks(lambda key: key in secure_keys))
+        raise ConfigError(map(encryption.censored, error.problems)) from None
+
+
+def project_folder() -> Path:
+    return Path(pulumi.get_root_directory() or Path.cwd())
+
+
+def _plain_tokens(config: StackConfig) -> Iterator[Problem]:
+    """Yields the credentials that are in plain text under a provider's own prefix, as `hcloud:token` may be."""
+    for kind in sites.kinds():
+        for name, value in kind.provider_secrets(config).items():
+            key = f"{kind.package}:{name}"
+            if value and key in whole_config() and not is_secure(key):
+                yield plain_credential(key, f"pulumi config set --secret {key}")
+
+
+def credentials(config: StackConfig, has_provider: Callable[[str], object] = lambda package: False) -> list[Problem]:
+    """A site that is given a provider looks there first, and checks what it finds."""
+    kinds = (kind for kind in sites.kinds() if kind.is_used(config) and not has_provider(kind.package))
+    return [*_plain_tokens(config), *(problem for kind in kinds for problem in kind.credential_problems(config))]
+
+
+def _parse(settings: Mapping[str, Any], default_name: str | None, more: Check) -> StackConfig:
+    refuse_deep_nesting(settings)
+    resolved = Resolved(settings)
+    refuse(resolved.problems)
+    config = parsing.parse(resolved.settings, default_name=default_name, more=more)
+    return config.with_origin(Origin(sources=tuple(resolved.sources)))
+
+
+def _load_own(overrides: Overrides, more: Check) -> StackConfig:
+    stack, own, secure = pulumi.get_stack(), _own_settings(), _secure_blocks(is_secure)
+    file = StackFile.in_use(project_folder(), stack, own)
+    ignored = [*_under_the_projects_name(), *(file.ignored_keys() if file else ())]
+    try:
+        config = _parse_own(Encryption(own, secure, file, pulumi.get_project()), _overridden(own, overrides), more)
+    except ConfigError as error:
+        raise ConfigError([*ignored, *error.problems]) from None
+
+    def reads_the_same(retyped: dict[str, Any]) -> bool:
+        try:
+            return _parse(_overridden(retyped, overrides), stack, no_more_checks) == config
+        except ConfigError:
+            return False
+
+    refuse([*ignored, *(file.misread_values(reads_the_same) if file else ())])
+    are_public = not any(fold(block) in ("kubernetes", "pools") for block in secure)
+    return config.with_origin(replace(config.origin, node_settings_are_public=are_public))
+
+
+def _parse_own(encryption: Encryption, settings: Mapping[str, Any], more: Check) -> StackConfig:
+    """Parses the stack's own config, where it also matters how each value is kept."""
+    refuse_deep_nesting(encryption.settings)
+    if encryption.file:
+        refuse(encryption.file.blocks_as_text())
+    plain = list(encryption.plain_credentials())
+    if exposed := encryption.exposed_settings():
+        raise ConfigError([*exposed, *plain])
+    try:
+        config = _parse(settings, pulumi.get_stack(), more)
+    except ConfigError as error:
+        named = {fold(problem.path) for problem in plain}
+        others = [encryption.censored(problem) for problem in error.problems if fold(problem.path) not in named]
+        raise ConfigError([*plain, *others]) from None
+    refuse([*encryption.exposed_elsewhere(), *plain])
+    return config
+
+
+def _own_keys() -> dict[str, str]:
+    return {key: value for key, value in whole_config().items() if key.lower().startswith(f"{NAMESPACE}:")}
+
+
+def _own_settings() -> dict[str, Any]:
+    named = ((key.partition(":")[2], value) for key, value in _own_keys().items())
+    return {key: _decode(key, value) for key, value in named}
+
+
+def _secure_blocks(holds_secret: Callable[[str], bool]) -> set[str]:
+    return {key.partition(":")[2] for key in _own_keys() if holds_secret(key)}
+
+
+def _decode(key: str, value: str) -> Any:
+    """Pulumi hands over each top-level value as text: a block as JSON, or as it was typed if it is in quotes."""
+    if value.lstrip()[:1] not in ("{", "[") and value != "null":
+        return value
+    for read in (json.loads, tree):
+        try:
+            return read(value)
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, RecursionError) or str(error) == TOO_DEEP:
+                raise ConfigError([Problem(key, TOO_DEEP)]) from None
+    return value
+
+
+def _overridden(settings: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
+    merged = dict(settings)
+    for (block, key), value in overrides.items():
+        typed = next((name for name in merged if fold(name) == block), block)
+        if isinstance(inner := merged.get(typed) or {}, Mapping):
+            merged[typed] = {name: kept for name, kept in inner.items() if fold(name) != fold(key)} | {key: value}
+        elif isinstance(inner, pulumi.Output):
+            raise ConfigError([Problem(block, f"is one Output, so {key} can't be set in it. Put {key} in that Output")])
+    return merged
+
+
+def _under_the_projects_name() -> Iterator[Problem]:
+    """Yields the blocks that `pulumi config set --path` gave the project's prefix, as it was given none."""
+    project = pulumi.get_project()
+    for key, value in whole_config().items():
+        prefix, _, name = key.partition(":")
+        if prefix != project or prefix.lower() == NAMESPACE or fold(name) not in StackConfig.spellings():
+            continue
+        paths = [path for path, _ in secrecy.leaves(_decode(name, value), (name,))]
+        if paths and all(len(path) > 1 and secrecy.is_setting(path) for path in paths):
+            remedy = f"Run `pulumi config rm {key}`, and set it again with {NAMESPACE}: before the path"
+            yield Problem(key, f"is ignored, as its prefix is not {NAMESPACE}. {remedy}")

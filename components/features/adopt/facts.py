@@ -1,0 +1,94 @@
+"""What the listed hosts say of themselves and of their cluster."""
+
+import asyncio
+import base64
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import yaml
+
+from ...config import Node, StackConfig
+from ...config.pools import Jump
+from ...failure import Failure
+from ...ssh import client, script
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Host:
+    node: Node  # as the file has it
+    facts: dict[str, str] = field(repr=False)  # by the names in look.sh. Some are keys
+
+    @property
+    def name(self) -> str:
+        """As the cluster knows it."""
+        return self.facts["user"].removeprefix("system:node:")
+
+    @property
+    def is_control_plane(self) -> bool:
+        return "live kube-apiserver" in self.facts
+
+    def document(self, fact: str) -> Json:
+        """The last one in it."""
+        return dict([*yaml.safe_load_all(self.facts[fact])][-1])
+
+
+@dataclass(frozen=True)
+class Found:
+    hosts: Sequence[Host]
+    source: Host  # the control plane that speaks for the cluster
+
+    @cached_property
+    def settings(self) -> Json:
+        """kubeadm's ClusterConfiguration."""
+        return self.source.document("settings")
+
+    @cached_property
+    def nodes(self) -> dict[str, Json]:
+        return {node["metadata"]["name"]: node for node in json.loads(self.source.facts["nodes"])["items"]}
+
+    @cached_property
+    def daemon_sets(self) -> list[Json]:
+        return list(json.loads(self.source.facts["daemonsets"])["items"])
+
+    def block(self, component: str) -> Json:
+        found = self.settings.get(component) or {}
+        return dict(found.get("local") or {} if component == "etcd" else found)
+
+    def flags(self, component: str) -> dict[str, str]:
+        return {flag["name"]: flag["value"] for flag in self.block(component).get("extraArgs", ())}
+
+    def address(self, host: Host) -> str:
+        addresses = self.nodes[host.name]["status"]["addresses"]
+        return next((one["address"] for one in addresses if one["type"] == "InternalIP"), "")
+
+
+def _dial(config: StackConfig, node: Node) -> client.Host:
+    """It sends no secret, so it may trust a new host key. `adopt-nodes` checks the CA under the pinned one."""
+    assert node.host and config.ssh.private_key
+    hops: dict[str, Jump] = {f"{node.name}-jump": node.host.jump} if node.host.jump else {}
+    blocks, known = "", ""
+    for alias, hop in {**hops, node.name: node.host}.items():
+        jump = "".join(hops) if alias == node.name else ""
+        blocks += client.host_block(alias, hop.address, hop.user, hop.port, jump, is_pinned=bool(hop.host_key))
+        known += f"{alias} {hop.host_key}\n" if hop.host_key else ""
+    return client.Host(node.name, node.host.user, blocks, known, (config.ssh.private_key.get_secret_value(),))
+
+
+async def _look_at(config: StackConfig, node: Node) -> Host | Failure:
+    text = script.render(["features/adopt/scripts/look.sh"], {"ADDRESS": node.address, "STEP": "adoption"})
+    advice = "Check its address, port and user, and that it accepts ssh.privateKey"
+    try:
+        _, said = await client.run_as_root([_dial(config, node)], "bash -s", text, print, patience=5, advice=advice)
+    except Failure as failure:
+        return failure
+    rows = (line.partition("\t") for line in said.splitlines())
+    return Host(node, {name: base64.b64decode(value).decode(errors="replace") for name, _, value in rows})
+
+
+async def look(config: StackConfig, nodes: Sequence[Node]) -> list[Host | Failure]:
+    return await asyncio.gather(*(_look_at(config, node) for node in nodes))

@@ -1,0 +1,66 @@
+"""The steps that take over a cluster. Each runs once, and only on hosts that `claim` has marked as being adopted."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from ...engine.machine import Machine
+from ...engine.script import Script
+from ...engine.step import Call, Step
+from ...kubeadm import node_data, runtime
+from ...kubeadm.run import Run, scripts
+from ...live.membership import steps
+from ...ssh.client import Say
+from ...ssh.script import files_in, shared
+
+_own = files_in("features/adopt/scripts")
+_LIBRARIES = scripts("lib/system", "lib/api", "lib/node", "lib/kubelet")
+
+
+def _on_each_host(
+    run: Run, name: str, machines: Sequence[Machine], work_on: Callable[[Machine, Say], Awaitable[object]]
+) -> Step | None:
+    """Its inputs are the version at which it first ran, so no later edit runs it again."""
+    if not run.config.adopt:
+        return None
+
+    async def work(say: Say) -> None:
+        for machine in machines:
+            if machine.node.host:
+                say(f"on {machine.name}")
+                await work_on(machine, say)
+
+    return Step(name, Call(work, run.saved.mark(f"{run.config.name}-{name}") or str(run.kubernetes.version)))
+
+
+def adopt_nodes(run: Run) -> Step | None:
+    """Makes each host a member. Every kubelet needs a certificate from the CA before any API server asks for one."""
+
+    async def work_on(machine: Machine, say: Say) -> None:
+        data = {
+            **node_data.entering(run, machine),
+            **runtime.system(machine.node, run.kubernetes),
+            "LABELS": [f"keelyard/stack={run.config.name}", machine.label.apply("keelyard/machine={}".format)],
+            "CA": run.identity.apply(lambda identity: identity.pair("ca").certificate),
+        }
+        files = [*shared("apt"), *scripts("lib/packages"), *_LIBRARIES, *_own("adopt-node")]
+        await Script("adopt-node", files, data).run(machine.login, say)
+
+    return _on_each_host(run, "adopt-nodes", run.machines, work_on)
+
+
+def adopt_control_planes(run: Run) -> Step | None:
+    async def work_on(machine: Machine, say: Say) -> None:
+        await steps.make_way(await run.applier("adopt-control-plane", say), machine.name, drain=False)
+        files = [*_LIBRARIES, *scripts("lib/static-pods", "lib/control-plane"), *_own("adopt-control-plane")]
+        data = {**node_data.wanted(run, machine), **runtime.system(machine.node, run.kubernetes)}
+        await Script("adopt-control-plane", files, data, seconds=1800).run(machine.login, say)
+
+    return _on_each_host(run, "adopt-control-planes", run.control_planes, work_on)
+
+
+def finish_adoption(run: Run) -> Step | None:
+    """Until this has run, a host that leaves the stack is let go, and not reset."""
+
+    async def work_on(machine: Machine, say: Say) -> None:
+        await Script("adopted", _own("adopted"), run.basics(machine)).run(machine.login, say)
+
+    return _on_each_host(run, "adopted", run.machines, work_on)

@@ -1,0 +1,118 @@
+"""Reads and changes the apps' objects in the live cluster. Their content goes on standard input, which no log has."""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+
+from ...addons.files import Manifest
+from ...failure import Failure
+from ...live.membership.api import Api
+from .fields import EDITOR, merge_patch
+from .files import Identity
+
+_TRIES, _SECONDS_TO_GO = 3, 300
+
+
+def among(live: Manifest, identities: Collection[Identity]) -> bool:
+    """Says whether one of them names the object. If its kind has no namespaces, the one in a file means nothing."""
+    own = Identity.of(live)
+    if "namespace" in live["metadata"]:
+        return own in identities
+    return any(one._replace(namespace=own.namespace) == own for one in identities)
+
+
+def _address(identities: list[Identity]) -> tuple[str, ...]:
+    """Returns kubectl's words for objects of one kind and namespace."""
+    first = identities[0]
+    return f"--namespace={first.namespace}", "--", first.qualified_kind, *(one.name for one in identities)
+
+
+async def get(api: Api, what: str, *words: str) -> list[Manifest]:
+    """Returns the objects that exist. It fails if the API can't say."""
+    options = ("--output=json", "--ignore-not-found", "--show-managed-fields")
+    for attempt in range(_TRIES):
+        await asyncio.sleep(attempt)
+        answer = await api.kubectl("get", *options, *words, seconds=60)
+        if answer.succeeded:
+            found = json.loads(answer.stdout.strip() or '{"items": []}')
+            return list(found["items"]) if found.get("kind", "List") == "List" else [found]
+        if "the server doesn't have a resource type" in answer.reason:
+            return []
+    raise Failure(f"apps: the API did not show {what}: {answer.reason}\nRun pulumi up again.")
+
+
+async def look(api: Api, identities: Iterable[Identity]) -> dict[Identity, Manifest]:
+    """Returns those that exist."""
+    groups = defaultdict[tuple[str, str], dict[str, Identity]](dict)
+    for one in identities:
+        groups[one.qualified_kind, one.namespace][one.name] = one
+    found = {}
+    for (kind, _), by_name in groups.items():
+        for live in await get(api, f"the objects of the kind {kind}", *_address([*by_name.values()])):
+            found[by_name[live["metadata"]["name"]]] = live
+    return found
+
+
+async def look_for_shared(api: Api, some: Iterable[Identity], others: Collection[Identity]) -> dict[Identity, Manifest]:
+    """Returns the live objects that both name, by their identity in `some`."""
+    names = {(one.qualified_kind, one.name) for one in others}
+    found = await look(api, (one for one in some if (one.qualified_kind, one.name) in names))
+    return {one: live for one, live in found.items() if among(live, others)}
+
+
+async def _change(api: Api, doing: str, *words: str, stdin: str = "", seconds: int = 60) -> None:
+    answer = await api.kubectl(*words, stdin=stdin, seconds=seconds)
+    if not answer.succeeded:
+        raise Failure(f"apps: it failed while {doing}: {answer.reason}\nRun pulumi up again to carry on.")
+
+
+async def apply(api: Api, manifest: Manifest, manager: str = EDITOR) -> None:
+    identity = Identity.of(manifest)
+    words = ("apply", "--server-side", "--force-conflicts", f"--field-manager={manager}", "--validate=false", "-f", "-")
+    await _change(api, f"applying the {identity}", *words, stdin=json.dumps(manifest))
+
+
+async def patch(api: Api, live: Manifest, changes: Manifest) -> None:
+    identity = Identity.of(live)
+    words = ("patch", "--type=merge", f"--field-manager={EDITOR}", "--patch-file=/dev/stdin", *_address([identity]))
+    await _change(api, f"changing the {identity}", *words, stdin=json.dumps(changes))
+
+
+async def rewrite(api: Api, identity: Identity, change: Callable[[Manifest], Manifest]) -> None:
+    """Makes the object what `change` returns for it, and starts over if another has changed it meanwhile."""
+    for tries_left in reversed(range(_TRIES)):
+        if (found := (await look(api, [identity])).get(identity)) is None:
+            return
+        changes = merge_patch(found, change(found))
+        changes.setdefault("metadata", {})["resourceVersion"] = found["metadata"]["resourceVersion"]
+        try:
+            return await patch(api, found, changes)
+        except Failure as failure:
+            if not tries_left or "(Conflict)" not in str(failure):
+                raise
+
+
+async def delete(api: Api, identities: Iterable[Identity], *, waits_for_pods: bool = True) -> None:
+    """Deletes them in that order of kinds, and waits for their finalizers. A pod on a dead node never goes."""
+    groups = defaultdict[tuple[str, str], list[Identity]](list)
+    for one in identities:
+        groups[one.qualified_kind, one.namespace].append(one)
+    for group in groups.values():
+        wait = f"--timeout={_SECONDS_TO_GO}s" if waits_for_pods or group[0].qualified_kind != "pod" else "--wait=false"
+        words = ("delete", "--ignore-not-found", wait, *_address(group))
+        await _change(api, f"deleting the {', '.join(map(str, group))}", *words, seconds=_SECONDS_TO_GO + 20)
+
+
+async def spare_claims_of_stateful_sets(api: Api, objects: Collection[Identity]) -> None:
+    """Frees the claims that would go with a StatefulSet. If a chart keeps it, the upgrade resets its policy."""
+    stateful_sets = await look(api, (one for one in objects if one.qualified_kind == "statefulset.apps"))
+    for identity, found in stateful_sets.items():
+        if found["spec"].get("persistentVolumeClaimRetentionPolicy", {}).get("whenDeleted") == "Delete":
+            await patch(api, found, {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}})
+        # Its controller does this too, but perhaps too late.
+        for claim in await get(api, "the claims", "persistentvolumeclaims", f"--namespace={identity.namespace}"):
+            owners = claim["metadata"].get("ownerReferences", [])
+            others = [owner for owner in owners if owner["uid"] != found["metadata"]["uid"]]
+            if others != owners:
+                await patch(api, claim, {"metadata": {"ownerReferences": others}})

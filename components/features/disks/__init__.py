@@ -1,0 +1,1 @@
+"""Data disks, which outlive an edit of their node."""

@@ -1,0 +1,1 @@
+"""Stacks that join another stack's cluster."""

@@ -1,0 +1,1 @@
+"""Reboots: once for `maintenance.reboot`, and as updates need them in `maintenance.rebootWindow`."""

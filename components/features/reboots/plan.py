@@ -1,0 +1,35 @@
+"""What a preview says of reboots, and which it refuses."""
+
+import re
+from collections.abc import Iterator
+
+from ...config import Problem
+from ...config.operations import means_no
+from ...history.describe import names
+from ...history.edit import Edit
+
+_DATE_OR_COUNTER = r"\d{4}-?\d\d|^\d+$"
+
+
+def refusals(edit: Edit) -> Iterator[Problem]:
+    token, started = edit.config.maintenance.reboot, edit.last.started
+    if token and started and means_no(token) and token != started.reboot:
+        yield Problem("maintenance.reboot", f"any new value reboots every machine, and so would {token}. Remove it")
+
+
+def sentences(edit: Edit) -> Iterator[str]:
+    token, settled = edit.config.maintenance.reboot, edit.last.settled
+    if token and settled and edit.staying and token != settled.reboot:
+        yield f"Reboot: {names(edit.staying)}, each drained in turn."
+
+
+def warnings(edit: Edit) -> Iterator[str]:
+    maintenance = edit.config.maintenance
+    if (token := maintenance.reboot) and not re.search(_DATE_OR_COUNTER, token):
+        found = f"maintenance.reboot: {token} is not a schedule"
+        remedy = "Use a date as the value. For a schedule, set maintenance.rebootWindow"
+        yield f"{found}. Each new value reboots the machines once, in that `pulumi up`. {remedy}."
+    control_planes = [node.name for node in edit.nodes if node.is_control_plane]
+    if maintenance.reboot_window and len(control_planes) == 1 and not edit.config.join:
+        found = f"{control_planes[0]} is the only control plane, so the reboot window passes it over"
+        yield f"{found}. Reboot it with maintenance.reboot."

@@ -1,0 +1,1 @@
+"""`maintenance.rebuild`: a new value for a machine has it recreated, under its name."""

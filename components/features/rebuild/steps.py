@@ -1,0 +1,52 @@
+"""Takes a machine out of service before its site replaces it."""
+
+from contextlib import suppress
+
+from ...engine.machine import Named
+from ...engine.site import Request
+from ...engine.step import Call, IfDown, Note, Step
+from ...kubeadm.run import Run
+from ...live.health.disks import flush_disks
+from ...live.membership import steps
+from ...live.membership.apply import Applier
+from ...live.membership.picture import Wanted
+from ...ssh.client import Say, Unreachable
+from ...ssh.script import shared
+from ...ssh.shell import Shell
+
+
+def named_machines(request: Request) -> list[Named]:
+    return [Named(name) for name in request.edit.rebuilds.values]
+
+
+def take_out(request: Request, machine: Named) -> Step:
+    edit, name, access = request.edit, machine.name, request.edit.last.access
+
+    async def work(say: Say) -> None:
+        if not access or name not in edit.rebuilds.due:
+            return
+        if name in edit.node_records:
+            wanted = Wanted(
+                stack=edit.config.name,
+                version=access.version,
+                nodes={},
+                may_lose=edit.consent.ids,
+                force_drain=edit.config.maintenance.force_drain,
+                drain_seconds=edit.config.maintenance.drain_timeout,
+            )
+            await steps.remove_one(Applier(access.api(Shell("rebuild", say)), wanted, say), name)
+            if edit.node_records[name].disks:
+                await flush_disks(access, [name], say)
+        elif name in access.others:
+            with suppress(Unreachable):  # then its twin, if it has one, serves already
+                await Shell("rebuild", say, patience=0).on(access.host(name), *shared("reboot", "step-aside"))
+
+    # A dead machine is the usual reason for a rebuild.
+    return Step("rebuild", Call(work, edit.rebuilds.values[name]), IfDown.FAIL)
+
+
+def save_rebuilt(run: Run) -> Step | None:
+    """Saves that the new machines are there."""
+    if not run.edit.rebuilds.values:
+        return None
+    return Step("rebuilt", Note(run.edit.rebuilds.values), parent=run.request.parent)

@@ -1,0 +1,1 @@
+"""`maintenance.resize`: changes a machine's size at its cloud."""

@@ -1,0 +1,60 @@
+"""Drains a node, has its cloud change it, and returns it to service."""
+
+from collections import defaultdict
+
+from pulumi import log
+
+from ...engine import resizing
+from ...engine.machine import Hardware, Machine
+from ...engine.script import Script
+from ...engine.step import Call, IfDown, Step
+from ...failure import Failure
+from ...kubeadm.inspection import resume
+from ...kubeadm.run import Run, scripts
+from ...live.membership import steps
+from ...ssh.client import Say
+from ...ssh.script import shared
+
+
+def announce_resizes(run: Run) -> None:
+    """What differs is seen at the cloud, so the plan can't say it."""
+    by_change: dict[str, list[str]] = defaultdict(list)
+    for machine in run.machines:
+        if machine.hardware and machine.hardware.changes:
+            by_change[machine.hardware.changes].append(machine.name)
+    for change, names in by_change.items():
+        log.info(f"Resize: {', '.join(names)}, {change}. Each is drained and restarted in turn.")
+        if len(run.control_planes) == 1 and (lone := run.control_planes[0].name) in names:
+            log.info(f"Beware: {lone} is the only control plane, so the API is away while it is resized.")
+
+
+def _is_known_to_be_off(hardware: Hardware) -> bool:
+    try:
+        return hardware.is_off()
+    except Failure:
+        return False
+
+
+def resize_node(run: Run, machine: Machine) -> Step | None:
+    hardware = machine.hardware
+    if not (number := resizing.resize_number(run.request, machine.name, hardware, run.component)):
+        return None
+
+    async def work(say: Say) -> None:
+        async def shut_down() -> None:
+            await steps.make_way(await run.applier("resize", say, machine), machine.name, drain=True)
+            files = [*shared("reboot"), *scripts("lib/stop-node"), "features/resize/scripts/power-off.sh"]
+            await Script("power-off", files, run.basics(machine)).run(machine.login, say, patience=0)
+
+        if not hardware:
+            return
+        try:
+            await resizing.resize(machine.name, hardware, shut_down, say)
+        except resizing.Unchanged:
+            await resume(run, machine, say)
+            raise
+        await resume(run, machine, say)
+
+    # One that is off may have been shut down by this very step, and nothing else would start it.
+    must_start = hardware and run.saved.mark(f"{machine.name}-resize") != number and _is_known_to_be_off(hardware)
+    return Step("resize", Call(work, number), IfDown.FAIL if must_start else IfDown.SKIP_WORKER, is_verified=True)

@@ -1,0 +1,1 @@
+"""Takes the cluster back to a snapshot."""

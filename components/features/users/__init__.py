@@ -1,0 +1,1 @@
+"""People's rights in the cluster, and Pod Security in their namespaces."""

@@ -1,0 +1,219 @@
+"""A stack file beside what earlier runs left, and the records that follow from the two."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from ..config import Node, StackConfig, plan_nodes, sites
+from ..digest import digest
+from .consent import Consent
+from .record import NodeRecord, Planned, Record, Revision, Stage, keeps_disks, node_record, settings_of_other_sites
+
+
+class Rebuilds(NamedTuple):
+    """What `maintenance.rebuild` asks. A value stays in the state, so taking it out of the file rebuilds nothing."""
+
+    values: dict[str, str]  # by machine
+    due: list[str]  # their machines are yet to be taken out
+    begun: list[str]  # taken out by a run that then failed. The next one replaces them, whatever the file says
+
+    @property
+    def machines(self) -> list[str]:
+        """Those that this run makes anew."""
+        return [*self.begun, *self.due]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """All that is here follows from these fields. The last three are what the live cluster has answered.
+
+    :param newest_snapshot: The name that `latest` stands for, or `latest` if the restore must look for itself.
+    :param snapshot_gaps: By machine, why a newer one may have been missed.
+    """
+
+    config: StackConfig
+    last: Record = field(default_factory=Record)
+    consent: Consent = field(default_factory=Consent)
+    newest_snapshot: str = "latest"
+    snapshot_gaps: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return plan_nodes(self.config)
+
+    @cached_property
+    def machines(self) -> list[str]:
+        """The names of the file's nodes, and of its machines that are no nodes."""
+        others = (name for kind in sites.kinds() for name in kind.other_machines(self.config))
+        return [*(node.name for node in self.nodes), *others]
+
+    @cached_property
+    def node_records(self) -> dict[str, NodeRecord]:
+        return {node.name: node_record(self.config, node) for node in self.nodes}
+
+    @cached_property
+    def staying(self) -> list[str]:
+        """The file's nodes that the last finished run had too."""
+        return [node.name for node in self.nodes if node.name in self.last.settled_nodes]
+
+    @cached_property
+    def leaving(self) -> dict[str, NodeRecord]:
+        return {name: node for name, node in sorted(self.last.nodes.items()) if name not in self.node_records}
+
+    @property
+    def upgrades(self) -> bool:
+        return self.last.settled is not None and self.last.settled.version != str(self.config.kubernetes.version)
+
+    @property
+    def asked_snapshot(self) -> str:
+        return self.config.restore.snapshot if self.config.restore else ""
+
+    @property
+    def restores(self) -> int:
+        """Counts the requests to restore. Renumbered, the steps of a restore would run again."""
+        planned = self.last.planned
+        is_new = self.asked_snapshot not in ("", planned.snapshot, planned.latest)
+        return planned.restores + int(is_new)
+
+    @property
+    def is_restoring(self) -> bool:
+        return self.asked_snapshot not in ("", self.last.settled.snapshot if self.last.settled else "")
+
+    @property
+    def snapshot(self) -> str:
+        """The snapshot to restore. Once one has been fetched for this request, `latest` goes on meaning that one."""
+        if self.asked_snapshot != "latest":
+            return self.asked_snapshot
+        if self.last.fetched_restore == self.restores:
+            return self.last.planned.latest or "latest"
+        return self.newest_snapshot
+
+    @cached_property
+    def existing_machines(self) -> set[str]:
+        """It has a machine whose join has failed too, as that may have become a voter of etcd."""
+        return {*self.last.joined, *(self.last.access.machines if self.last.access else ())}
+
+    @cached_property
+    def rebuilds(self) -> Rebuilds:
+        begun, done, values = self.last.rebuilds_begun, self.last.rebuilds_done, {}
+        for name in self.machines:
+            asked = self.config.maintenance.rebuild.get(name)
+            if asked in self.last.planned.rebuilds.get(name, ()):  # undoing an edit must not cost the disk again
+                asked = None
+            if value := asked or begun.get(name):
+                values[name] = value
+        existing = {name: value for name, value in values.items() if name in self.existing_machines}
+        return Rebuilds(
+            values,
+            due=[name for name, value in existing.items() if value != begun.get(name)],
+            begun=[name for name, value in existing.items() if value == begun.get(name) and value != done.get(name)],
+        )
+
+    @cached_property
+    def given_up(self) -> list[str]:
+        """The nodes whose machines lose their protection, as every disk that it was for may be lost."""
+        protected = (node for node in self.nodes if keeps_disks(self.config, node))
+        return [node.name for node in protected if self.consent.gives_up_disks(node)]
+
+    @property
+    def departures(self) -> int:
+        """How often any node has left the file. One that only a failed run had counts too."""
+        return sum(self.planned.departures.values())
+
+    def revision(self, setting: str) -> int:
+        """Returns how often a setting has been edited, or 0 if the file has never had it."""
+        return self.planned.revisions[setting].count if setting in self.planned.revisions else 0
+
+    @cached_property
+    def planned(self) -> Planned:
+        last = self.last.planned
+        settings = {name: node.settings for name, node in self.node_records.items()}
+        users, issued = _numbered_users(list(self.config.users), last)
+        return Planned(
+            departures=last.departures
+            | {node: last.departures.get(node, 0) + 1 for node in last.settings if node not in settings},
+            restores=self.restores,
+            snapshot=self.asked_snapshot,
+            latest=self.snapshot if self.asked_snapshot == "latest" else "",
+            settings=settings,
+            edits={
+                node: last.edits.get(node, 0) + int(last.settings.get(node, now) != now)
+                for node, now in settings.items()
+            },
+            users=users if issued else None,
+            users_issued=issued,
+            sites=settings_of_other_sites(self.config),
+            allow_data_loss=self.consent.bound,
+            revisions=_revised(self.config, last.revisions),
+            rebuilds=_earlier_rebuilds(self.rebuilds.values, self.last),
+        )
+
+    @cached_property
+    def stage(self) -> Stage:
+        config = self.config
+        return Stage(
+            version=str(config.kubernetes.version),
+            nodes=self.node_records,
+            protect=config.protect,
+            reboot=config.maintenance.reboot or "",
+            rotation=config.admin.rotation,
+            restores=self.restores,
+            snapshot=self.asked_snapshot,
+            ingress=config.ingress.controller,
+            network_policy=config.kubernetes.network_policy,
+            adopts=config.adopt,
+            links=f"{config.hub} {config.wireguard.rotation}" if config.remote_sites else "",
+            pod_security=dict(config.pod_security),
+            schedules_on_control_planes=bool(config.kubernetes.schedule_on_control_planes),
+            given_up=[node for node in self.given_up if node not in self.rebuilds.machines],  # those get new disks
+        )
+
+    def settled_without(self, skipped: Sequence[str]) -> Stage:
+        """Returns the record of a run that is through, but for these nodes."""
+        versions = {}
+        if settled := self.last.settled:
+            versions = dict.fromkeys(settled.nodes, settled.version) | settled.behind
+        behind = {name: versions.get(name, self.stage.version) for name in skipped}
+        return self.stage.model_copy(update={"behind": behind})
+
+
+def _numbered_users(names: Sequence[str], last: Planned) -> tuple[dict[str, int], int]:
+    """A name that comes back gets a new number, and so a new certificate, even if no run has deleted the old one."""
+    users, issued = {name: number for name, number in (last.users or {}).items() if name in names}, last.users_issued
+    for name in names:
+        if name not in users:
+            issued += 1
+            users[name] = issued
+    return users, issued
+
+
+def _earlier_rebuilds(values: Mapping[str, str], last: Record) -> dict[str, list[str]]:
+    earlier = {}
+    for name, value in values.items():
+        if used := {*last.planned.rebuilds.get(name, ()), last.rebuilds_begun.get(name, value)} - {value}:
+            earlier[name] = sorted(used)
+    return earlier
+
+
+def _revised(config: StackConfig, before: Mapping[str, Revision]) -> dict[str, Revision]:
+    """Counts the edits of each setting that a step puts into the cluster, if the file has it or has ever had it.
+
+    A step that fails halfway keeps its last inputs. With the count among them, it also runs when that edit is undone.
+    """
+    settings: dict[str, object] = {
+        "users": {name: person.model_dump() for name, person in config.users.items()},
+        "podSecurity": [config.pod_security, sorted(config.kubernetes.pod_security)] if config.pod_security else None,
+        "kubeProxy": config.kubernetes.kube_proxy.given(),
+        "networkPolicy": config.kubernetes.network_policy,
+        "links": config.remote_sites and [config.remote_sites, config.wireguard.model_dump(mode="json")],
+        "rebootWindow": config.maintenance.reboot_window,
+    }
+    for name, pool in config.pools.items():
+        settings[f"disks of {name}"] = [disk.model_dump() for disk in pool.data_disks]
+    revisions = {}
+    for name, value in settings.items():
+        if value or name in before:
+            last, now = before.get(name, Revision(digest="", count=0)), digest(value)[:12]
+            revisions[name] = Revision(digest=now, count=last.count + int(last.digest != now))
+    return revisions

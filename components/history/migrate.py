@@ -1,0 +1,94 @@
+"""All that reads what earlier releases saved in another form.
+
+The defaults of releases 1 and 2 were ingress-nginx, and no enforcement of NetworkPolicies.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from ..config import Problem, StackConfig
+from ..config.kubernetes import DNS_DOMAIN
+from ..live.access import Json
+from .record import Record, Stage
+from .saved import ADDONS, Saved
+from .settings import digest_of
+
+_FIXED_SINCE = {"kubernetes.cni": "flannel", "kubernetes.dnsDomain": DNS_DOMAIN, "adopt": "", "join.site": ""}
+
+
+def record(last: Record, saved: Saved, name: str, config: StackConfig) -> Record:
+    """Fills in what an older record leaves unsaid."""
+    if last.fixed:
+        last = replace(last, fixed={**_FIXED_SINCE, **last.fixed})
+    if last.started and last.started.ingress is None:
+        last = replace(last, started=_completed(last.started, saved, name), started_with_older_defaults=True)
+    if last.settled and last.settled.ingress is None:
+        settled, settings = _completed(last.settled, saved, name), _digests(config, last.settings)
+        last = replace(last, settled=settled, settings=settings, settled_with_older_defaults=True)
+    return last
+
+
+def _completed(stage: Stage, saved: Saved, name: str) -> Stage:
+    """Takes the two settings from the saved add-ons. Without any, the controller is not known."""
+    objects = [outputs for _, _, outputs in saved.objects(ADDONS, name)]
+    images = _images_by_role(objects)
+    if "ingress" in images:
+        controller = "traefik" if "traefik" in images["ingress"] else "nginx"
+    else:
+        controller = "none" if objects else ""
+    return stage.model_copy(update={"ingress": controller, "network_policy": "network-policy" in images})
+
+
+def _images_by_role(objects: Iterable[Json]) -> dict[str, str]:
+    images = {}
+    for one in objects:
+        if one.get("kind") == "DaemonSet":
+            role = one["metadata"].get("labels", {}).get("keelyard/role")
+            images[role] = one["spec"]["template"]["spec"]["containers"][0]["image"]
+    return images
+
+
+def _digests(config: StackConfig, saved: Mapping[str, str]) -> dict[str, str]:
+    """Rewrites the saved digests of settings, which leave out each that was at its default, for today's defaults."""
+    if not saved:
+        return {}
+    changed: dict[str, tuple[object, object]] = {"kubernetes.networkPolicy": (False, True)}
+    if not config.join:
+        changed["ingress.controller"] = ("nginx", "traefik")
+    rewritten = dict(saved)
+    for path, (old, new) in changed.items():
+        if rewritten.setdefault(path, digest_of(old)) == digest_of(new):
+            del rewritten[path]
+    return rewritten
+
+
+def unnamed_controller(config: StackConfig, last: Record) -> Iterator[Problem]:
+    """Stops a file that got ingress-nginx by default, as it would now switch the cluster to Traefik."""
+    had_nginx = last.started and last.started_with_older_defaults and last.started.ingress in ("nginx", "")
+    if had_nginx and not config.join and "controller" not in config.ingress.model_fields_set:
+        found = "is not set, so the cluster has had ingress-nginx, and the default is now Traefik"
+        keep = "To keep ingress-nginx, add `keelyard:ingress: {controller: nginx}`"
+        yield Problem("ingress.controller", f"{found}. {keep}. To switch, write traefik there (docs/ingress.md)")
+
+
+def unretained_namespaces(last: Record, saved: Saved, name: str) -> dict[str, str]:
+    """Returns, by resource name, the add-ons' namespaces that were saved with no `retainOnDelete`."""
+    objects = saved.objects(ADDONS, name) if last.settled_with_older_defaults else ()
+    return {resource: one["metadata"]["name"] for resource, _, one in objects if one.get("kind") == "Namespace"}
+
+
+def connection_of(saved: Saved, node: str) -> Json | None:
+    """Returns how the node's `upgrade-node` reached it. Release 1 named that step `roll`."""
+    return saved.connection(f"{node}-upgrade-node") or saved.connection(f"{node}-roll")
+
+
+def has_begun_reboot(saved: Saved, node: str, token: str) -> bool:
+    """Release 1 kept that in a Command, and not on the machine."""
+    return saved.triggers(f"{node}-reboot") == [token]
+
+
+def verified_changes(saved: Saved, cluster: str) -> dict[str, str]:
+    """Returns the inputs of the last `verify`. They were once a plain digest."""
+    inputs = saved.mark(f"{cluster}-verify") or ""
+    return dict(json.loads(inputs)) if inputs.startswith("{") else {}

@@ -1,0 +1,189 @@
+"""What a run writes down for the next. Later releases must read it, so fields are only ever added, with a default."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from ..config import Node, StackConfig, sites
+from ..live.access import Access
+
+
+class _Written(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", alias_generator=to_camel, populate_by_name=True)
+
+    def written(self) -> dict[str, Any]:
+        """Leaves out each field that is at its default, so that a new field changes no record that doesn't use it."""
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
+
+class DiskRecord(_Written):
+    size: int  # GiB
+    mount: str
+    kept: bool  # the file doesn't give it up with its node
+
+
+class NodeRecord(_Written):
+    role: str
+    address: str
+    vm_id: str
+    prepared: str  # the version that its image came with
+    existing: bool
+    settings: str  # a digest
+    site: str | None = None  # None at the founding site
+    disks: dict[str, DiskRecord] = {}
+    keeps_disks: bool | None = None
+
+
+class Stage(_Written):
+    """The cluster that a run makes. It is saved as `started` once the run may touch the cluster, then as `settled`."""
+
+    version: str
+    nodes: dict[str, NodeRecord]
+    protect: bool
+    reboot: str
+    rotation: int
+    restores: int
+    snapshot: str
+    ingress: str | None = None  # this and the next are None in an older record: see migrate.py
+    network_policy: bool | None = None
+    adopts: bool = False
+    links: str = ""  # when it changes, a node that gets no step is cut off
+    pod_security: dict[str, str] = {}
+    schedules_on_control_planes: bool = False
+    given_up: list[str] = []  # the nodes whose data disks may be deleted with their machines
+    behind: dict[str, str] = {}  # the version of each worker that was down, and was skipped
+
+
+class Revision(_Written):
+    digest: str
+    count: int
+
+
+class Planned(_Written):
+    """What every run saves before it does anything. A count in it is among a step's inputs, and only ever rises."""
+
+    departures: dict[str, int]  # how often each node has left the file. It must then join again
+    restores: int
+    snapshot: str  # as the file has it
+    settings: dict[str, str]  # a digest of each node's
+    edits: dict[str, int]  # how often that has changed
+    latest: str = ""  # the snapshot that `latest` stood for
+    users: dict[str, int] | None = None  # the number of each person's certificate
+    users_issued: int = 0
+    sites: dict[str, str] = {}  # the settings that can't change while their site is there
+    allow_data_loss: dict[str, list[str]] = {}  # what each name was bound to
+    revisions: dict[str, Revision] = {}
+    rebuilds: dict[str, list[str]] = {}  # each machine's values before its last
+
+
+NEVER_PLANNED = Planned(departures={}, restores=0, snapshot="", settings={}, edits={})
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that earlier runs left of one cluster. The default is that of a stack that has never run."""
+
+    fixed: Mapping[str, str] = field(default_factory=dict)  # the settings that can never change
+    planned: Planned = NEVER_PLANNED
+    started: Stage | None = None
+    settled: Stage | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)  # a digest of each, as of `settled`
+    access: Access | None = None
+    joined: Mapping[str, str] = field(default_factory=dict)  # by node, the id of the machine that last began to join
+    rebuilds_begun: Mapping[str, str] = field(default_factory=dict)  # by machine, the value that it was taken out for
+    rebuilds_done: Mapping[str, str] = field(default_factory=dict)
+    holders: Sequence[str] = ()  # the workers that hold copies of snapshots
+    inherited_for: str | None = None  # a digest of the control planes, as they last took over others' snapshots
+    fetched_restore: int | None = None  # the last restore that got as far as fetching its snapshot
+    adopted_at: str | None = None  # the version at which every node was known for a member
+    is_adopted: bool = False
+    started_with_older_defaults: bool = False
+    settled_with_older_defaults: bool = False
+
+    @property
+    def is_first_run(self) -> bool:
+        return self.planned is NEVER_PLANNED
+
+    @property
+    def settled_nodes(self) -> Mapping[str, NodeRecord]:
+        return self.settled.nodes if self.settled else {}
+
+    @cached_property
+    def nodes(self) -> dict[str, NodeRecord]:
+        """The nodes that may have joined."""
+        return {**self.settled_nodes, **(self.started.nodes if self.started else {})}
+
+
+def label_of(machine_id: str) -> str:
+    """Returns the value of the label `keelyard/machine` on that machine's Node."""
+    return hashlib.sha256(machine_id.encode()).hexdigest()[:16]
+
+
+def fixed_settings(config: StackConfig) -> dict[str, str]:
+    """Returns the settings that can never change, by path."""
+    endpoint = config.api_endpoint
+    settings: dict[str, object] = {
+        "name": config.name,
+        "join.stack": config.join and config.join.stack.rpartition("/")[2],
+        "join.site": config.join and config.join.site,
+        "kubernetes.podCidr": config.kubernetes.pod_cidr,
+        "kubernetes.serviceCidr": config.kubernetes.service_cidr,
+        "kubernetes.runtime": config.kubernetes.runtime,
+        "kubernetes.cni": config.kubernetes.cni,
+        "kubernetes.dnsDomain": config.kubernetes.dns_domain,
+        "adopt": "true" if config.adopt else "",
+        "apiEndpoint.virtualIp": endpoint.virtual_ip,
+        "apiEndpoint.host": endpoint.host,
+        "apiEndpoint.port": endpoint.port,
+    }
+    for kind in sites.kinds():
+        is_founding = kind.name == config.founding_site
+        settings |= {path: value if is_founding else "" for path, value in kind.fixed_settings(config).items()}
+    return {path: str(value or "") for path, value in settings.items()}
+
+
+def settings_of_other_sites(config: StackConfig) -> dict[str, str]:
+    """Returns those that can't change for as long as their site is there."""
+    others = (kind for kind in sites.kinds() if kind.is_used(config) and kind.name != config.founding_site)
+    return {path: str(value) for kind in others for path, value in kind.fixed_settings(config).items()}
+
+
+def _settings_digest(config: StackConfig, node: Node) -> str:
+    fields = {"kubelet", "registry_mirrors", "registries", "allow_cgroup_v1"}
+    if node.is_control_plane:
+        fields |= {"api_server", "controller_manager", "scheduler", "etcd"}
+    shared = config.kubernetes.model_dump_json(include=fields, exclude_defaults=True)
+    own = node.pool.model_dump_json(include={"kubelet", "kernel_modules", "sysctls"}, exclude_defaults=True)
+    return hashlib.sha256((shared + own).encode()).hexdigest()[:12]
+
+
+def disks_go_with_machine(config: StackConfig, node: Node) -> bool:
+    return any(kind.disks_go_with_machine for kind in sites.kinds() if kind.has(config, node.pool))
+
+
+def keeps_disks(config: StackConfig, node: Node) -> bool:
+    """Tells whether deleting its machine would delete a disk that the file doesn't give up."""
+    return disks_go_with_machine(config, node) and not all(disk.delete_with_node for disk in node.pool.data_disks)
+
+
+def node_record(config: StackConfig, node: Node) -> NodeRecord:
+    disks = {
+        disk.id: DiskRecord(size=disk.gibibytes, mount=disk.mount or "", kept=not disk.delete_with_node)
+        for disk in node.pool.data_disks
+    }
+    return NodeRecord(
+        role=node.pool.role,
+        address=node.address or "",
+        vm_id=str(node.vm_id or ""),
+        prepared=str(config.kubernetes.version) if node.pool.prepared else "",
+        existing=bool(node.host),
+        settings=_settings_digest(config, node),
+        site=None if node.site == config.founding_site else node.site,
+        disks=disks,
+        keeps_disks=keeps_disks(config, node) if disks else None,
+    )

@@ -1,0 +1,104 @@
+"""Reads the resources of a stack's state."""
+
+import json
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from ..live.access import Access, Applied, Json
+
+STASH = "-access"  # after the cluster's name in Pulumi
+SECRET = "4dabf18193072939515e22adb298388d"  # Pulumi's mark
+ADDONS = "keelyard:addons:Addons"
+_FIXED = "-fixed-settings"
+
+
+def revealed(value: Any) -> Any:
+    """Takes Pulumi's wrappers off secrets, as an export has them or as the engine does."""
+    if isinstance(value, list):
+        return [revealed(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if SECRET in value:
+        return revealed(json.loads(value["plaintext"]) if "plaintext" in value else value.get("value"))
+    return {key: revealed(inner) for key, inner in value.items()}
+
+
+def is_record(kept: Any) -> bool:
+    """With --continue-on-error, Pulumi may have saved its mark for an unknown value."""
+    return str(revealed(kept)).startswith("{")
+
+
+def applied(resources: Iterable[tuple[str, Json, Json]]) -> list[Applied]:
+    """Reads the name, inputs and outputs of the add-ons' resources. Taints are one list that others write too."""
+    return [
+        Applied(revealed(inputs), revealed(outputs.get("__fieldManager")) or "keelyard")
+        for name, inputs, outputs in resources
+        if "kind" in inputs and not name.endswith("-taints")
+    ]
+
+
+class Saved:
+    """The state as it was when this run began. `cluster` is always a cluster's name in Pulumi.
+
+    :param outputs: Those of each resource, by its URN.
+    """
+
+    def __init__(self, outputs: Mapping[str, Json]) -> None:
+        self._outputs = outputs
+        self._unpacked: dict[str, Json] = {}
+        self._urns = [(urn, *urn.split("::", 3)[2:]) for urn in outputs]
+
+    def of_type(self, ending: str, named: Container[str] | None = None) -> Iterator[tuple[str, Json]]:
+        """Yields the name and outputs of each resource whose chain of types, from its parents down, ends so."""
+        for urn, types, name in self._urns:
+            if types.endswith(ending) and (named is None or name in named):
+                yield name, self._outputs[urn]
+
+    def objects(self, component: str, cluster: str) -> Iterator[tuple[str, str, Json]]:
+        """Yields the name, type and outputs of each Kubernetes object under a cluster's component of that type."""
+        for urn, types, name in self._urns:
+            if f"{component}$kubernetes:" in types and name.startswith(f"{cluster}-"):
+                outputs = revealed(self._outputs[urn])
+                if "metadata" in outputs:
+                    yield name, types.rpartition("$")[2], outputs
+
+    @cached_property
+    def _steps(self) -> dict[str, str]:
+        return {name: urn for urn, types, name in self._urns if re.search(r"keelyard:.*:(Stash|Command)$", types)}
+
+    def _of_step(self, name: str, output: str) -> Any:
+        if name not in self._unpacked:
+            self._unpacked[name] = self._outputs[self._steps[name]] if name in self._steps else {}
+        return revealed(self._unpacked[name].get(output))
+
+    def subjects(self, step: str) -> list[str]:
+        """Returns the machines that have a step of that name."""
+        return [name.removesuffix(f"-{step}") for name in self._steps if name.endswith(f"-{step}")]
+
+    def mark(self, step: str) -> Any:
+        """Returns the inputs that a step of that name last got through with, or None."""
+        kept = self._of_step(step, "input")
+        return self._of_step(step, "stdin") if kept is None else kept
+
+    def triggers(self, step: str) -> list[Any]:
+        return list(self._of_step(step, "triggers") or ())
+
+    def connection(self, step: str) -> Json | None:
+        """Returns how a remote Command reached its machine."""
+        connection: Json | None = self._of_step(step, "connection")
+        return connection
+
+    def access(self, cluster: str) -> Access | None:
+        kept = self.mark(cluster + STASH)
+        return Access.read(kept) if is_record(kept) else None
+
+    def addons(self, cluster: str) -> list[Applied]:
+        return applied((name, one.get("__inputs", {}), one) for name, _, one in self.objects(ADDONS, cluster))
+
+    def known_name(self, name: str, in_file: str, aliases: Container[str]) -> str:
+        """Returns the name that the state knows a cluster by. Under any other it would have no history or checks."""
+        clusters = {one: self.mark(one + _FIXED)["name"] for one in self.subjects(_FIXED[1:])}
+        renamed = [old for old, its_name in clusters.items() if old in aliases or its_name == in_file]
+        return name if name in clusters or not renamed else renamed[0]

@@ -1,0 +1,97 @@
+"""The ways into the cluster: kubeconfigs, and the logins that a run saves for those who look."""
+
+import json
+from functools import cache
+from typing import Any
+
+from pulumi import Output
+
+from ..config import StackConfig
+from ..config.kubernetes import CRI_SOCKETS
+from ..engine.login import as_kept, with_jumps
+from ..engine.private import value_of
+from ..engine.step import Note, Step
+from ..live.access import Access
+from .certificates import Pair
+from .identity import Identity
+from .run import Run
+
+
+def _kubeconfig(run: Run, person: str, credential: Output[dict[str, str]]) -> Output[str]:
+    def render(identity: Identity, url: str, kept: dict[str, str]) -> str:
+        name = run.shared.name
+        return identity.kubeconfig(name, url, f"{name}-{person}", Pair(kept["certificate"], kept["key"]))
+
+    return Output.all(run.identity, run.endpoint.public_url, credential).apply(lambda known: render(*known))
+
+
+def admin_kubeconfig(run: Run) -> Output[str] | None:
+    return None if run.admin is None else _kubeconfig(run, "admin", run.admin)
+
+
+def kubeconfigs(run: Run) -> dict[str, Output[str]]:
+    return {person: _kubeconfig(run, person, credential) for person, credential in run.people.items()}
+
+
+def provider_kubeconfig(run: Run) -> Output[str]:
+    """It is unknown until the cluster exists, so that a first preview calls no API."""
+    endpoint, config = run.endpoint, run.config
+    founded = run.steps.resource(f"{config.name}-leave" if config.join else f"{config.name}-init")
+    # The add-ons don't wait until a new public address is in the API's certificates. The inner one always is.
+    server_name = "" if endpoint.public_host == endpoint.host else endpoint.host
+    parts = Output.all(run.identity, endpoint.public_url, founded.id)
+    return parts.apply(lambda known: known[0].operator_kubeconfig(run.shared.name, known[1], server_name))
+
+
+def enforces_policies(config: StackConfig) -> bool:
+    """It also holds where that is left to the user's own network, or to the stack that this one has joined."""
+    return config.kubernetes.network_policy or config.kubernetes.cni == "none" or bool(config.join)
+
+
+@cache
+def access_text(run: Run) -> Output[str]:
+    """Returns this run's `Access`, as it is saved."""
+    config, site, admin = run.config, run.site, admin_kubeconfig(run)
+    parents = run.shared.control_logins if config.join else ()
+    hops = with_jumps([*(machine.login for machine in site.machines), *site.others, *parents])
+    front = site.front.address if site.front else str(config.ingress.virtual_ip or "")
+    record: dict[str, Any] = {
+        "name": config.name,
+        "version": str(run.kubernetes.version),
+        "runtime": run.kubernetes.runtime,
+        "cri_socket": CRI_SOCKETS[run.kubernetes.runtime],
+        "url": run.endpoint.url,
+        "operator": run.operator,
+        "kubeconfig": "" if admin is None else admin,
+        "keys": Output.all(*(hop.private_key for hop in hops)).apply(lambda keys: sorted(set(keys))),
+        "logins": {hop.alias: as_kept(hop) for hop in hops},
+        "control_planes": [machine.name for machine in run.control_planes],
+        "workers": [machine.name for machine in run.workers],
+        "holders": [machine.name for machine in run.holders],
+        "others": [login.alias for login in site.others],
+        "parents": [login.alias for login in parents],
+        "dns_address": str(run.kubernetes.service_cidr[10]),  # as kubeadm chooses it
+        "ingress_address": front if any(machine.node.serves_ingress for machine in site.machines) else "",
+        "backup_seconds": config.backup.every if config.backup.enabled else 0,
+        "dns_domain": run.kubernetes.dns_domain,
+        "cni": config.kubernetes.cni,
+        "enforces_policies": enforces_policies(config),
+        "ingress_controller": "" if config.join else config.ingress.controller,
+        "users": kubeconfigs(run),
+    }
+    if site.linked:
+        record["links"] = {m.name: [m.site, m.address] for m in site.machines if m.name in site.linked}
+        record["hubs"] = [hub.name for hub in site.hubs]
+    if run.shared.reboot_window:
+        record["reboot_window"] = run.shared.reboot_window
+    return Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
+
+
+async def current_access(run: Run) -> Access:
+    """Returns, for a hook, the logins to this run's machines."""
+    return Access.read(await value_of(access_text(run)))
+
+
+def save_access(run: Run) -> Step:
+    """Saves the logins as soon as the machines exist, so that they serve after a failed run too."""
+    return Step("access", Note(access_text(run)), subject=run.request.name)

@@ -1,0 +1,35 @@
+"""Asks a machine how far it has come, and waits for one that restarts."""
+
+import json
+from typing import NamedTuple
+
+from ..engine.machine import Machine
+from ..engine.script import Script
+from ..ssh.client import Say
+from ..ssh.script import shared
+from . import node_data
+from .run import Run, scripts
+
+RESTART_LIBRARIES = scripts("lib/api", "lib/node", "lib/kubelet", "lib/static-pods")
+
+
+class Inspection(NamedTuple):
+    is_member: bool
+    has_tried: bool  # to become one
+    has_version: bool
+    has_etcd_settings: bool
+    has_begun_reboot: bool
+    has_rebooted: bool
+
+
+async def inspect(run: Run, machine: Machine, say: Say) -> Inspection:
+    data = {**node_data.wanted(run, machine), "REBOOT": run.config.maintenance.reboot}
+    script = Script("inspect", [*RESTART_LIBRARIES, *scripts("inspect")], data)
+    return Inspection(**json.loads(await script.run(machine.login, say)))
+
+
+async def resume(run: Run, machine: Machine, say: Say, token: str = "") -> None:
+    """Returns a node to service after a restart. `token` is the value of `maintenance.reboot` that asked for it."""
+    say("waiting for it to come back")
+    files = [*shared("reboot"), *scripts("lib/api", "lib/boot", "lib/service", "resume")]
+    await Script("resume", files, {**run.membership(machine), "REBOOT": token}).run(machine.login, say, patience=600)

@@ -1,0 +1,61 @@
+"""Makes a machine a member of the cluster."""
+
+from collections.abc import Sequence
+
+from pulumi import Input
+
+from ..engine.machine import Machine
+from ..engine.private import without_dependencies
+from ..engine.script import Data, Script
+from ..engine.step import Command, Step
+from ..failure import Failure
+from ..live.membership import steps
+from ..live.membership.plan.disruption import turn_of
+from ..ssh.client import Say
+from . import node_data
+from .inspection import inspect
+from .leavers import leaving_control_planes
+from .run import Run, scripts
+
+
+def join_pulling(run: Run, machine: Machine, images: Sequence[str]) -> Step:
+    """Runs `kubeadm join`, unless the node is a member. It starts to pull the images meanwhile."""
+
+    async def decide(say: Say) -> Data:
+        found, must_join = await inspect(run, machine, say), True
+        if found.is_member or found.has_tried:
+            cluster = await run.applier("join", say, machine)
+            must_join = await steps.must_join(cluster, machine.name, is_member=found.is_member)
+        if must_join and machine.node.is_control_plane and run.edit.upgrades:
+            await _snapshot_before_new_version(run, machine, say)
+        return {**node_data.joining(run, machine), "IMAGES": images, "MUST_JOIN": must_join}
+
+    # A node must join again after it was halted for a restore, or taken out of the file.
+    departures = run.edit.planned.departures.get(machine.name, 0)
+    triggers: list[Input[str | int]] = [without_dependencies(machine.id), run.edit.restores, departures]
+    script = Script("join", scripts("lib/api", "lib/node", "join"), triggers=triggers, seconds=900)
+    return Step("join", Command(machine.login, script, decide), is_verified=True)
+
+
+async def _snapshot_before_new_version(run: Run, machine: Machine, say: Say) -> None:
+    """Takes a snapshot on a leaving control plane, if this one is the first to bring a new version.
+
+    That is how prepared control planes are upgraded. An upgrade in place has taken its own by now.
+    """
+    if run.config.join or not (old := leaving_control_planes(run)):
+        return
+    cluster = await run.applier("join", say)
+    turn = await cluster.ask(lambda seen: turn_of(seen, cluster.wanted, machine.name, owns_cluster=True))
+    if not turn.is_first:
+        return
+    reasons = []
+    for login in old:
+        script = Script("before-upgrade", scripts("before-upgrade"), {"NODE": login.alias}, seconds=1800)
+        try:
+            if (await script.run(login, say, patience=20, advice="")).strip():
+                return
+            reasons.append(f"{login.alias}: It is no member of the cluster.")
+        except Failure as failure:
+            reasons.append(str(failure))
+    remedy = f"No snapshot was taken, so {machine.name} has not joined. Fix an old control plane, and run pulumi up."
+    raise Failure("\n".join([*reasons, remedy]))

@@ -1,0 +1,109 @@
+"""The steps that compare the stack file's nodes with the live cluster's. What they decide is in live/membership/."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from pulumi import Input, Output, log
+
+from ..digest import digest
+from ..engine.private import value_of
+from ..engine.step import Call, Step
+from ..failure import Failure
+from ..history.describe import names
+from ..live.health.disks import flush_disks
+from ..live.health.etcd_space import make_room_in
+from ..live.health.machines import DEFAULT_QUOTA
+from ..live.membership import rights, steps
+from ..live.membership.actions import known
+from ..live.membership.apply import Applier
+from ..live.membership.picture import is_full
+from ..ssh.client import Say
+from ..ssh.shell import Shell
+from . import copies
+from .access import current_access
+from .leavers import leaving, leaving_control_planes
+from .run import Run
+
+# When a virtual address moves, Pulumi's Kubernetes provider keeps its connection to the old control plane, and its next
+# patch fails with a reset. client-go pings a connection after 30 idle seconds, and so drops it
+# (k8s.io/apimachinery: readIdleTimeoutSeconds in pkg/util/net/http.go).
+_STALE_CONNECTION_SECONDS = 32
+_MOST_NAMED = 5
+
+
+def remove_stale_members(run: Run) -> Step:
+    """Removes what is left of dead and replaced machines, and binds the admin.
+
+    It also makes room in an etcd that is full, as all later steps write to it.
+    """
+    quota = run.kubernetes.etcd.extra_args.get("quota-backend-bytes", "")
+    admin: Input[str] = "" if run.admin is None else run.admin["user"]
+
+    async def clear_etcd(cluster: Applier) -> None:
+        if run.config.join or run.last.started:  # or else nothing has joined yet
+            clear = partial(steps.remove_stale_members, cluster, owns_cluster=not run.config.join)
+            if is_full(members := known((await clear()).members)):
+                access, shell = await current_access(run), Shell("make-room", cluster.say)
+                await make_room_in(members, access, shell, int(quota) if quota.isdigit() else DEFAULT_QUOTA)
+                await clear()
+
+    async def grant_admin(cluster: Applier) -> None:
+        if not run.config.join:
+            await rights.grant_admin(cluster, await value_of(Output.concat(admin)))
+
+    async def work(cluster: Applier) -> None:
+        await steps.reach_api(cluster)
+        try:
+            await clear_etcd(cluster)
+        except Failure:
+            with suppress(Failure):  # after a rotation, the saved kubeconfig is already the new one
+                await grant_admin(cluster)
+            raise
+        await grant_admin(cluster)
+
+    inputs = [admin, quota] if quota else [admin]
+    return run.cluster_step("remove-stale-members", work, *inputs)
+
+
+def wait_for_nodes_with(run: Run, addons: str) -> Step:
+    """Waits until new nodes are Ready and the add-ons run. `addons` is any text that changes when they do."""
+
+    async def work(cluster: Applier) -> None:
+        nodes = known((await steps.wait_for_nodes(cluster)).nodes).values()
+        own = (node for node in nodes if node.name in cluster.wanted.nodes)
+        old = [node.name for node in own if node.runtime.startswith("containerd://1.")]
+        if old and run.kubernetes.version.minor >= 36:
+            log.warn(
+                f"containerd 1 is not supported with Kubernetes {run.kubernetes.version}, and runs on "
+                f"{names(old, _MOST_NAMED)}. "
+                "New nodes get containerd 2 by default, and the others at their next upgrade."
+            )
+
+    taints = [[taint.as_object() for taint in machine.node.taints] for machine in run.machines]
+    # With these, undoing a failed edit or reboot lets pods back to the node that it had drained.
+    undone = [run.edit.planned.departures, run.edit.planned.edits, run.config.maintenance.reboot]
+    places = Output.from_input([machine.topology for machine in run.machines]).apply(digest)
+    return run.cluster_step("wait-for-nodes", work, addons, digest([taints, undone]), places)
+
+
+def remove_nodes(run: Run) -> Step:
+    """Drains the nodes that have left the file, and takes them out of etcd.
+
+    Pulumi deletes after it has updated, so this runs while their machines still do.
+    """
+
+    async def work(say: Say) -> None:
+        await steps.remove_nodes(await run.applier("remove-nodes", say, *run.workers))
+        address_may_have_moved = run.endpoint.is_virtual and leaving_control_planes(run)
+        pause = _STALE_CONNECTION_SECONDS if address_may_have_moved else 0
+        await asyncio.gather(copies.inherit(run, say), asyncio.sleep(pause))
+        had_disks = [name for name, node in run.edit.leaving.items() if node.disks and name in leaving(run)]
+        if run.last.access:
+            await flush_disks(run.last.access, had_disks, say)
+
+    error = ""
+    if nodes := ", ".join(leaving(run)):
+        error = f"This run has not removed {nodes} from the cluster, so it deletes no machine. Run pulumi up again."
+    inputs = run.inputs_with_nodes(digest(run.edit.planned.departures))
+    return Step("remove-nodes", Call(work, inputs), stops_deletes=error)

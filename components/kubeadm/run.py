@@ -1,0 +1,217 @@
+"""What every step knows of its run."""
+
+import datetime as dt
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pulumi import Output, Resource
+
+from ..config import StackConfig
+from ..config.kubernetes import CRI_SOCKETS, Kubernetes
+from ..digest import digest
+from ..engine.declare import Steps
+from ..engine.login import Login
+from ..engine.machine import Endpoint, Machine, Site
+from ..engine.private import value_of, without_dependencies
+from ..engine.site import Parts, Request
+from ..engine.step import Call, Step
+from ..history.edit import Edit
+from ..history.record import Record
+from ..history.saved import Saved
+from ..live.membership.apply import Applier
+from ..live.membership.picture import Wanted, WantedNode
+from ..live.over_ssh import ApiOverSsh
+from ..ssh.client import Host, Say
+from ..ssh.script import files_in
+from ..ssh.shell import Shell
+from . import etcd, settings
+from .identity import Identity
+
+scripts = files_in("kubeadm/scripts")
+ClusterWork = Callable[[Applier], Awaitable[object]]
+_HOLDERS = 2
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all the stacks of a cluster have in common. A joined stack takes it from its parent."""
+
+    name: str
+    identity: Output[Identity]
+    kubernetes: Kubernetes
+    control_logins: Sequence[Login]
+    reboot_window: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One run for one cluster, from the moment that its machines are declared.
+
+    :param component: The parent of a step that names no other.
+    :param lifetime: The cluster ends when this is deleted. A joined stack has none.
+    :param admin: The admin's user and certificate. A joined stack has none.
+    :param people: The same for each of `users`.
+    """
+
+    request: Request
+    site: Site
+    shared: Shared
+    component: Resource
+    lifetime: Resource | None
+    admin: Output[dict[str, str]] | None
+    people: Mapping[str, Output[dict[str, str]]]
+    began: str = field(default_factory=lambda: f"{dt.datetime.now(dt.UTC):%FT%TZ}")
+    _control_hosts: list[Host] = field(default_factory=list)
+
+    @property
+    def config(self) -> StackConfig:
+        return self.request.config
+
+    @property
+    def edit(self) -> Edit:
+        return self.request.edit
+
+    @property
+    def last(self) -> Record:
+        return self.request.edit.last
+
+    @property
+    def saved(self) -> Saved:
+        return self.request.saved
+
+    @property
+    def steps(self) -> Steps:
+        return self.request.steps
+
+    @property
+    def parts(self) -> Parts:
+        return self.request.parts
+
+    @property
+    def identity(self) -> Output[Identity]:
+        return self.shared.identity
+
+    @property
+    def kubernetes(self) -> Kubernetes:
+        return self.shared.kubernetes
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.site.endpoint
+
+    @property
+    def machines(self) -> Sequence[Machine]:
+        return self.site.machines
+
+    @cached_property
+    def control_planes(self) -> list[Machine]:
+        return [machine for machine in self.machines if machine.node.is_control_plane]
+
+    @cached_property
+    def workers(self) -> list[Machine]:
+        return [machine for machine in self.machines if not machine.node.is_control_plane]
+
+    @cached_property
+    def holders(self) -> list[Machine]:
+        """The workers that hold copies of snapshots. One stays a holder until it leaves: it may have the only ones."""
+        if not self.control_planes:
+            return []
+        return sorted(self.workers, key=lambda worker: worker.name not in self.last.holders)[:_HOLDERS]
+
+    @cached_property
+    def cluster_settings(self) -> Output[settings.Document]:
+        inside = f"{self.endpoint.host}:{self.endpoint.port}"
+        return Output.all(self.endpoint.host, self.endpoint.public_host, *self.endpoint.other_hosts).apply(
+            lambda names: settings.cluster(self.shared.name, self.kubernetes, inside, names)
+        )
+
+    @cached_property
+    def cluster_id(self) -> Output[str]:
+        return Output.unsecret(self.identity.apply(lambda identity: identity.cluster_id))
+
+    @cached_property
+    def operator(self) -> Output[str]:
+        return self.identity.apply(lambda identity: identity.operator_kubeconfig(self.shared.name, self.endpoint.url))
+
+    @cached_property
+    def hides_settings(self) -> bool:
+        """Whether what a worker is told may hold a secret. A joined stack can't tell of its parent's settings."""
+        has_logins = any(registry.password for registry in self.kubernetes.registries.values())
+        return has_logins or bool(self.config.join) or not self.config.origin.node_settings_are_public
+
+    def basics(self, machine: Machine) -> dict[str, Any]:
+        """Returns the data that nearly every script on a node reads."""
+        return {
+            "NODE": machine.name,
+            "CONTROL_PLANE": machine.node.is_control_plane,
+            "PREPARED": machine.node.pool.prepared,
+            "CRI_SOCKET": CRI_SOCKETS[self.kubernetes.runtime],
+        }
+
+    def membership(self, machine: Machine) -> dict[str, Any]:
+        """Adds to `basics` which cluster the node is in. Only a control plane is ever sent the stack's credential."""
+        return {
+            **self.basics(machine),
+            "ADDRESS": machine.address,
+            "CLUSTER_ID": self.cluster_id,
+            "ENDPOINT": self.endpoint.url,
+            "OWNS_CLUSTER": not self.config.join,
+            "OPERATOR": self.operator if machine.node.is_control_plane else "",
+        }
+
+    def inputs_with_nodes(self, *more: object) -> Output[str]:
+        """Returns inputs that change with the nodes, their machines, the version, a restore, or one of `more`."""
+        return Output.all(self._members_digest, *more).apply(digest)
+
+    def inputs_with_restores(self, value: object) -> str:
+        """Returns inputs that change with the value, or with a restore, which may undo what a step has applied."""
+        return digest([value, self.edit.restores])
+
+    def cluster_step(self, name: str, work: ClusterWork, *inputs: object) -> Step:
+        """Returns a step that works on the live cluster when the nodes or the inputs change. It knows every node."""
+
+        async def with_cluster(say: Say) -> None:
+            await work(await self.applier(name, say, *self.workers))
+
+        return Step(name, Call(with_cluster, self.inputs_with_nodes(*inputs)))
+
+    async def applier(self, step: str, say: Say, *workers: Machine) -> Applier:
+        """Returns, for a hook, what looks at the live cluster and changes it.
+
+        It knows the control planes and these workers, and the step must follow them all. A hook that awaits a machine
+        whose making then fails would never end.
+        """
+        if not self._control_hosts:
+            self._control_hosts[:] = [await login.host_to_dial() for login in self.shared.control_logins]
+        operator, config = await value_of(Output.all(self.operator, self.cluster_settings.apply(settings.text)))
+        data = {"OPERATOR": operator, "KUBEADM_CONFIG": config}
+        api = ApiOverSsh(self.endpoint.url, self._control_hosts, Shell(step, say), data)
+        return Applier(api, await self._wanted([*self.control_planes, *workers]), say)
+
+    @cached_property
+    def _members_digest(self) -> Output[str]:
+        names, version = [machine.name for machine in self.machines], str(self.kubernetes.version)
+        machines = Output.all(*(part for machine in self.machines for part in (machine.label, machine.address)))
+        return without_dependencies(machines.apply(lambda known: digest([names, known, version, self.edit.restores])))
+
+    async def _wanted(self, machines: Sequence[Machine]) -> Wanted:
+        known: list[Any] = await value_of(Output.from_input([[m.label, m.address, m.topology] for m in machines]))
+        nodes = {}
+        for machine, (label, address, topology) in zip(machines, known, strict=True):
+            node = machine.node
+            taints = tuple(f"{taint.key}:{taint.effect}" for taint in node.taints)
+            nodes[node.name] = WantedNode(label, address, node.is_control_plane, taints, tuple(topology.items()))
+        version, maintenance = self.kubernetes.version, self.config.maintenance
+        return Wanted(
+            stack=self.config.name,
+            version=str(version),
+            nodes=nodes,
+            etcd_floor=etcd.version_of(etcd.floor(version.minor)),
+            force_drain=maintenance.force_drain,
+            drain_seconds=maintenance.drain_timeout,
+            settled=frozenset(self.last.settled_nodes),
+            began=self.began,
+            may_lose=self.edit.consent.ids,
+        )

@@ -1,0 +1,23 @@
+"""The steps that record how far a run has come."""
+
+from ..engine import records
+from ..engine.step import Note, Step
+from .run import Run
+
+
+def _record(run: Run, name: str, value: object) -> Step:
+    return Step(name, Note(value), subject=run.request.name, parent=run.request.parent)
+
+
+def save_started(run: Run) -> Step:
+    return _record(run, "started", records.to_save(run.config, run.edit.stage))
+
+
+def save_settled(run: Run) -> Step:
+    """It names the workers that the lines above it have skipped."""
+    stage = run.steps.skipped_nodes().apply(run.edit.settled_without)
+    return _record(run, "settled", stage.apply(lambda known: records.to_save(run.config, known)))
+
+
+def save_settings(run: Run) -> Step:
+    return _record(run, "settings", records.settings_to_save(run.config))

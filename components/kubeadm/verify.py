@@ -1,0 +1,66 @@
+"""Looks at the live cluster: as a preview begins, and as a run ends."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pulumi import Output, log, runtime
+
+from ..digest import digest
+from ..engine.private import value_of, without_dependencies
+from ..engine.step import Call, Step
+from ..history import migrate
+from ..history.edit import Edit
+from ..history.saved import Saved
+from ..live.health import findings, survey
+from ..live.health.finding import ADDONS, INGRESS
+from ..live.health.verify import verify
+from ..ssh.client import Say
+from ..ssh.shell import Shell
+from .access import access_text, current_access, enforces_policies
+from .run import Run
+
+
+def warn_of_what_is_broken(name: str, edit: Edit, saved: Saved) -> None:
+    """It looks from a thread, as Pulumi's event loop stands still while a program declares."""
+    access = edit.last.access
+    if not runtime.is_dry_run() or not access or not edit.last.started:
+        return
+    edited = replace(access, objects=saved.addons(name), enforces_policies=enforces_policies(edit.config))
+    look = survey.of_everything(edited, survey.PREVIEW_SECONDS)
+    seen = asyncio.get_running_loop().run_in_executor(None, asyncio.run, look)
+
+    async def warn(_: object) -> None:
+        for line in findings.in_brief(access, await seen):
+            log.warn(line)
+
+    _: Output[None] = Output.from_input(access.name).apply(warn)  # Pulumi waits for it
+
+
+def verify_with(run: Run, addons: str) -> Step:
+    """Fails unless what this run changed works. `addons` is any text that changes when they do.
+
+    Its inputs have some words for each node, for the add-ons and for ingress. A new word tells of a change there.
+    """
+    front = run.site.front.digest if run.site.front else ""
+
+    def as_words(known: Mapping[str, Any]) -> str:
+        serving = [known[machine.name] for machine in run.machines if machine.node.serves_ingress]
+        known = {**known, INGRESS: [[addons, front, serving]]}
+        return json.dumps({key: " ".join(digest(one)[:6] for one in known[key] if one) for key in sorted(known)})
+
+    nodes = [[machine.node.pool.labels, [*map(str, machine.node.taints)]] for machine in run.machines]
+    rest = [access_text(run), digest([nodes, run.edit.rebuilds.values])]
+    changes = Output.from_input({**run.steps.changes, ADDONS: [addons], "rest": rest})
+    inputs = without_dependencies(changes.apply(as_words))
+
+    async def work(say: Say) -> None:
+        now, before = json.loads(await value_of(inputs)), migrate.verified_changes(run.saved, run.config.name)
+        changed = [subject for subject in now if {*now[subject].split()} - {*before.get(subject, "").split()}]
+        access = await current_access(run)
+        for finding in await verify(access, access.api(Shell("verify", say)), changed, run.began):
+            log.warn(str(finding))
+
+    return Step("verify", Call(work, inputs))

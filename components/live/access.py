@@ -1,0 +1,102 @@
+"""What the last `up` left for those who look: the logins, and what they should find."""
+
+import json
+from base64 import b64decode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..config.kubernetes import DNS_DOMAIN
+from ..ssh.client import Host
+from ..ssh.shell import Shell
+from .over_ssh import ApiOverSsh
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Applied:
+    """An add-on's object, or a Node's labels, as Pulumi last applied it."""
+
+    manifest: Json
+    manager: str = "keelyard"  # its field manager
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return identity(self.manifest)
+
+
+def identity(manifest: Json) -> tuple[str, str, str]:
+    return manifest["kind"], manifest["metadata"].get("namespace", ""), manifest["metadata"]["name"]
+
+
+@dataclass(frozen=True)
+class Access:
+    """Kept in the state as JSON, so fields are only ever added, with a default."""
+
+    name: str
+    version: str
+    runtime: str
+    cri_socket: str
+    url: str
+    operator: str
+    kubeconfig: str  # the admin's. A joined stack has none
+    keys: Sequence[str]
+    logins: Mapping[str, Sequence[str]]  # by alias: the user, the Host block, the known host, and the jump's alias
+    control_planes: Sequence[str]
+    workers: Sequence[str]
+    others: Sequence[str]  # machines that are no nodes
+    parents: Sequence[str]  # in a joined stack, the control planes that reach the API
+    dns_address: str
+    ingress_address: str
+    backup_seconds: int  # 0 if none are scheduled
+    cni: str = "flannel"
+    enforces_policies: bool = False
+    ingress_controller: str = ""  # empty in a joined stack
+    dns_domain: str = DNS_DOMAIN
+    reboot_window: str = ""
+    links: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each node with a tunnel: its site and address
+    hubs: Sequence[str] = ()  # where those lead. A joined stack has none of its own
+    users: Mapping[str, str] = field(default_factory=dict, repr=False)  # their kubeconfigs
+    holders: Sequence[str] = ()  # the workers that hold copies of snapshots
+    # These are not kept, as they are in the state already.
+    objects: Sequence[Applied] = field(default=(), repr=False)
+    behind: Sequence[str] = ()  # the workers that the last run skipped
+    hcloud: Mapping[str, str] = field(default_factory=dict, repr=False)  # the settings of that provider
+
+    @classmethod
+    def read(cls, kept: str, objects: Sequence[Applied] = ()) -> "Access":
+        record = json.loads(kept)
+        return cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__}, objects=objects)
+
+    @property
+    def nodes(self) -> list[str]:
+        return [*self.control_planes, *self.workers]
+
+    @property
+    def machines(self) -> list[str]:
+        return [*self.nodes, *self.others]
+
+    def host(self, alias: str) -> Host:
+        user, _, _, jump = self.logins[alias]
+        hops = [self.logins[name] for name in (jump, alias) if name]
+        return Host(alias, user, "".join(hop[1] for hop in hops), "".join(hop[2] for hop in hops), tuple(self.keys))
+
+    def basics(self, alias: str) -> dict[str, Any]:
+        """What a script needs to know of the machine that it runs on."""
+        data = {"RUNTIME": self.runtime, "CRI_SOCKET": self.cri_socket, "VERSION": self.version}
+        return {**data, "NODE": alias, "CONTROL_PLANE": alias in self.control_planes}
+
+    def for_curl(self) -> dict[str, Any]:
+        """The operator's kubeconfig, as PEM."""
+        kubeconfig = json.loads(self.operator)
+        cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
+        credential = (b64decode(user[f"client-{part}-data"]).decode() for part in ("certificate", "key"))
+        return {
+            "AUTHORITY": b64decode(cluster["certificate-authority-data"]).decode(),
+            "CREDENTIAL": "".join(credential),
+        }
+
+    def api(self, shell: Shell) -> ApiOverSsh:
+        hosts = [self.host(alias) for alias in self.parents or self.control_planes]
+        return ApiOverSsh(self.url, hosts, shell, {"OPERATOR": self.operator})

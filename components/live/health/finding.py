@@ -1,0 +1,43 @@
+"""One thing that is wrong."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ..access import Applied
+
+REPAIR = "Run `keelyard repair`."
+ABOVE = "Mend the above first."
+API, ETCD, ADDONS, INGRESS = "API", "etcd", "add-ons", "ingress"  # the subjects that are no machines
+
+
+class Mend(NamedTuple):
+    """What `keelyard repair` can do about it."""
+
+    verb: Literal["put back", "set", "start", "restart", "apply", "install", "compact"]
+    target: str
+    applied: Applied | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    found: str
+    remedy: str = REPAIR
+    mend: Mend | None = None
+    is_wrong: bool = True  # or only worth knowing
+    quoted: str = ""  # a tool's own lines
+
+    def __str__(self) -> str:
+        lines = "".join(f"\n  | {line}" for line in self.quoted.splitlines())
+        return f"{self.subject}: {self.found} {self.remedy}{lines}"
+
+
+def span(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def mebibytes(size: int) -> str:
+    return f"{size / 2**20:.0f} MiB"

@@ -1,0 +1,164 @@
+"""What is wrong with the cluster as a whole. Nothing here has a side effect."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ..access import Access
+from ..membership.picture import Member, Node, Unknown, is_full
+from ..membership.plan.readiness import runs
+from . import annotations, links, policies
+from .finding import ABOVE, ADDONS, API, ETCD, INGRESS, Finding, Mend, mebibytes
+from .machine_findings import of_machine
+from .machines import Facts
+from .survey import Survey
+
+RAISE_QUOTA = "kubernetes.etcd.extraArgs.quota-backend-bytes"
+_MOST_WARNINGS = 10
+
+
+def _node(access: Access, node: Node, unreached: str | None) -> Iterator[Finding]:
+    name, is_own = node.name, node.name in access.nodes
+    if not is_own and node.stack == access.name:
+        yield Finding(name, "It has left the stack file, but not yet the cluster.", "Run `pulumi up`.")
+    elif not node.is_ready:
+        remedy = f"Run `keelyard logs {name}`." if is_own else "Look at it from the stack that brought it."
+        yield Finding(name, "Its Node is NotReady.", remedy, quoted=node.message)
+    elif unreached:
+        remedy = "Check that the kubelet runs, and that no firewall keeps the control planes from its port 10250."
+        yield Finding(name, "The API can't reach its kubelet.", remedy, quoted=unreached)
+    if not is_own:
+        return
+    if node.version != access.version:
+        found = f"It is behind: it runs {node.version}, and the stack file says {access.version}."
+        yield Finding(name, found, "Run `pulumi up` while it answers.")
+    elif name in access.behind:
+        yield Finding(name, "It is behind: a run skipped it while it was down.", "Run `pulumi up` while it answers.")
+    for pressure in node.pressures if node.is_ready else ():
+        yield Finding(name, f"Its kubelet reports {pressure}.", "Free some on it, or move pods away.")
+    if node.why_not_rebooted:
+        remedy = "Mend that. It is tried again after an hour, or in the next window."
+        yield Finding(name, "The reboot window passed it over.", remedy, is_wrong=False, quoted=node.why_not_rebooted)
+    if node.is_rebooting:
+        remedy = "No other node reboots until it is back."
+        yield Finding(name, "The reboot window has drained it.", remedy, is_wrong=False)
+    elif node.is_cordoned_by_keelyard:
+        yield Finding(name, "A run has drained it, and has not finished.", "If none is at work, run `pulumi up`.")
+    elif node.is_cordoned:
+        yield Finding(name, "It is cordoned.", f"When you are done, run `kubectl uncordon {name}`.", is_wrong=False)
+
+
+def _how_to_make_room(access: Access, members: Sequence[Member]) -> tuple[str, Mend | None]:
+    if not access.control_planes:
+        return "Run `keelyard status` in the stack that this one has joined.", None
+    if not all(member.is_healthy for member in members):
+        return ABOVE, None
+    remedy = f"Run `keelyard repair`, which drops old revisions. If that is not enough, raise {RAISE_QUOTA}."
+    return remedy, Mend("compact", "etcd")
+
+
+def _etcd(access: Access, survey: Survey, members: Sequence[Member], nodes: Mapping[str, Node]) -> Iterator[Finding]:
+    making_room = _how_to_make_room(access, members)
+    for name in sorted({*access.control_planes} & {*nodes} - {member.name for member in members}):
+        yield Finding(name, "It is no member of etcd.", "Rebuild it (docs/scaling.md#replace-a-machine).")
+    for member in members:
+        name, facts = member.name or member.address, survey.machines.get(member.name)
+        if member.is_learner or member.name not in nodes:
+            yield Finding(
+                name, f"Its member of etcd, {member.id}, has not finished joining or leaving.", "Run `pulumi up`."
+            )
+        elif "CORRUPT" in member.alarms:
+            remedy = "See https://etcd.io/docs/latest/op-guide/data_corruption before you change anything."
+            yield Finding(name, "Its etcd has raised the alarm CORRUPT.", remedy)
+        elif not member.is_healthy:
+            yield Finding(name, "Its member of etcd is not healthy.", f"Run `keelyard logs {name}`.")
+        elif isinstance(facts, Facts) and member.size > 0.8 * facts.etcd_quota and not is_full(members):
+            found = f"Its etcd holds {mebibytes(member.size)}, and takes no writes past {mebibytes(facts.etcd_quota)}."
+            yield Finding(name, found, *making_room)
+    if is_full(members):
+        found = f"It has raised the alarm NOSPACE at {mebibytes(max(m.size for m in members))}, and takes no writes."
+        yield Finding(ETCD, found, *making_room)
+
+
+def _objects(survey: Survey, nodes: Mapping[str, Node]) -> Iterator[Finding]:
+    for applied, field in () if isinstance(survey.objects, Unknown) else survey.objects:
+        kind, namespace, name = applied.identity
+        label = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
+        if kind != "Node":
+            found = f"The {label} is missing." if field is None else f"The {label} was edited, at {field}."
+            yield Finding(ADDONS, found, mend=Mend("apply", label, applied))
+        elif field and name in nodes and not nodes[name].is_cordoned_by_keelyard:  # a drain changes a label
+            yield Finding(name, f"Its Node was edited, at {field}.", mend=Mend("apply", label, applied))
+
+
+def _workloads(access: Access, survey: Survey, down: int) -> Iterator[Finding]:
+    picture = survey.picture
+    for core, workloads in (("", picture.addons), ("kube-proxy", picture.kube_proxy), ("coredns", picture.dns)):
+        if isinstance(workloads, Unknown) or access.parents:
+            continue
+        if core and not workloads:
+            yield Finding(ADDONS, f"{core} is missing.", mend=Mend("install", core))
+        for one in (workload for workload in workloads if not runs(workload, down)):
+            name, found = f"{one.namespace}/{one.name}", f"{one.ready} of {one.wanted} pods ready"
+            remedy = f"Run `kubectl describe pods -n {one.namespace} {one.name}`."
+            if not one.wanted and not one.is_daemon_set:
+                remedy = f"Run `kubectl scale deployment -n {one.namespace} {one.name} --replicas={2 if core else 1}`."
+            where = f" Its pod on {one.unready[0][0]} is not ready." if one.unready else ""
+            yield Finding(ADDONS, f"{name} has {found}, and {one.updated} up to date.{where}", remedy)
+
+
+def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
+    picture, paths = survey.picture, {} if isinstance(survey.paths, Unknown) else survey.paths
+    if isinstance(nodes := picture.nodes, Unknown):
+        remedy = "Check the control planes, and what stands before them. `keelyard status` shows what SSH sees."
+        yield Finding(API, "It could not be asked.", remedy, quoted=nodes.reason)
+        return
+    for name in (name for name in access.nodes if name not in nodes):
+        remedy = "If a run has failed, run `pulumi up`. If not, rebuild it (docs/scaling.md#replace-a-machine)."
+        yield Finding(name, "The cluster has no Node of that name.", remedy)
+    for node in nodes.values():
+        yield from _node(access, node, paths.get(node.name))
+    if not isinstance(picture.members, Unknown):
+        yield from _etcd(access, survey, picture.members, nodes)
+    yield from _objects(survey, nodes)
+    yield from policies.findings(survey.ignored_policies)
+    yield from annotations.findings(survey.ignored_annotations)
+    yield from _workloads(access, survey, sum(not node.is_ready for node in nodes.values()))
+    if (reason := paths.get(INGRESS, "")).startswith("HTTP 5"):
+        remedy = "Check that the balancer reaches the controller, and that an Ingress for any host has a pod."
+        yield Finding(ADDONS, f"https://{access.ingress_address} answers {reason}.", remedy)
+    elif reason:
+        remedy = "Check the ingress controller's pods, and the balancer or virtual address before them."
+        yield Finding(INGRESS, f"Nothing answers at https://{access.ingress_address}.", remedy, quoted=reason)
+    unseen: list[tuple[str, object]] = [(ETCD, picture.members), (API, survey.paths)]
+    unseen += [(ADDONS, part) for part in (picture.addons, picture.kube_proxy, picture.dns, survey.objects)]
+    unseen += [("NetworkPolicy", survey.ignored_policies), ("Ingress", survey.ignored_annotations)]
+    for subject, reason in {subject: part.reason for subject, part in unseen if isinstance(part, Unknown)}.items():
+        yield Finding(subject, "Not all of it could be seen.", "Look again with `keelyard status`.", quoted=reason)
+
+
+def of_everything(access: Access, survey: Survey) -> list[Finding]:
+    """A machine's own findings come first, as they may be the cause of what the cluster says of it."""
+    now, findings = dt.datetime.now(dt.UTC), list[Finding]()
+    for name, facts in survey.machines.items():
+        findings += of_machine(access, name, facts, now)
+    findings += links.findings(access, survey)
+    for finding in of_cluster(access, survey):
+        causes = {finding.subject, *([ADDONS] if finding.subject == INGRESS else [])}
+        has_cause = any(other.subject in causes and other.mend for other in findings)
+        findings.append(replace(finding, remedy=ABOVE) if has_cause and not finding.mend else finding)
+    return findings
+
+
+def in_brief(access: Access, survey: Survey) -> list[str]:
+    """For a preview, which has too little time to tell a machine that is down from one that is slow."""
+    silent = [name for name, facts in survey.machines.items() if isinstance(facts, Unknown)]
+    heard = replace(survey, machines={name: facts for name, facts in survey.machines.items() if name not in silent})
+    lines = [str(finding) for finding in of_everything(access, heard) if finding.is_wrong]
+    lines[_MOST_WARNINGS:] = [f"`keelyard status` has {len(lines) - _MOST_WARNINGS} more."] * (
+        len(lines) > _MOST_WARNINGS
+    )
+    if silent:
+        names = ", ".join(silent[:_MOST_WARNINGS]) + " and others" * (len(silent) > _MOST_WARNINGS)
+        lines.append(f"The preview could not look at {names} in time. `keelyard status` waits longer, and says why.")
+    return lines

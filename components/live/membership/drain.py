@@ -1,0 +1,119 @@
+"""Empties a node with the real `kubectl drain`."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ...failure import Failure
+from .actions import Wait, known
+from .api import Answer, Api
+from .observe import listed, observe
+from .picture import Wanted
+
+# Without --force, kubectl also refuses a pod that is ending and one whose DaemonSet is gone, and a dead node never
+# loses those. So `why_not_to_drain` looks for the pods that would be lost, before each call.
+_FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
+_OUT_OF_TIME = re.compile(r"global timeout reached|rate limiter Wait|when waiting for pod")
+_SLICE = 30  # seconds, after which the node is looked at again
+
+
+class Pod(NamedTuple):
+    """One that a drain evicts."""
+
+    name: str  # as NAMESPACE/NAME
+    node: str
+    is_ending: bool
+    has_controller: bool
+    is_probe: bool  # left by a `verify` that was cut short
+
+
+def _movable(pod: dict[str, Any]) -> Pod | None:
+    metadata = pod["metadata"]
+    owners = metadata.get("ownerReferences", ())
+    if any(owner["kind"] in ("DaemonSet", "Node") for owner in owners):
+        return None
+    return Pod(
+        name=f"{metadata['namespace']}/{metadata['name']}",
+        node=pod["spec"].get("nodeName", ""),
+        is_ending="deletionTimestamp" in metadata,
+        has_controller=any(owner.get("controller") for owner in owners),
+        is_probe="keelyard/verify" in metadata.get("labels", {}),
+    )
+
+
+async def movable_pods(api: Api, node: str = "") -> list[Pod]:
+    """Lists the pods that a drain would evict, on one node or on all."""
+    running = "status.phase!=Succeeded,status.phase!=Failed"
+    selector = f"spec.nodeName={node},{running}" if node else running
+    return known(await listed(api, _movable, "pods", "--all-namespaces", "--field-selector", selector))
+
+
+def why_not_to_drain(node: str, pods: Iterable[Pod]) -> str:
+    """Returns the refusal to drain the node, or nothing if every pod on it would come back."""
+    lost = [pod.name for pod in pods if pod.node == node and not (pod.has_controller or pod.is_ending or pod.is_probe)]
+    if not lost:
+        return ""
+    return (
+        f"{node} runs pods that have no controller, so a drain would delete them for good: {', '.join(lost[:10])}. "
+        f"Delete them yourself, or add {node} to maintenance.forceDrain"
+    )
+
+
+async def _are_all_ending(api: Api, node: str) -> bool:
+    return all(pod.is_ending for pod in await movable_pods(api, node))
+
+
+async def _is_down(api: Api, node: str) -> bool:
+    seen = known((await observe(api)).nodes).get(node)
+    return not seen or not seen.is_ready
+
+
+def _refusal(answer: Answer) -> str:
+    """The API's own reason. kubectl's last lines say only that it ran out of time."""
+    lines = answer.stderr.splitlines()
+    refusals = [line for line in lines if line.startswith("error when") and not _OUT_OF_TIME.search(line)]
+    return refusals[-1][:500] if refusals else answer.reason
+
+
+async def drain(api: Api, wanted: Wanted, node: str) -> None:
+    """It returns only once kubectl has said that the node is empty, or the API has shown it."""
+
+    reasons: list[str] = []
+
+    async def evict(seconds: int, *flags: str) -> bool:
+        is_down = await _is_down(api, node)
+        if not wanted.is_forced(node) and (refusal := why_not_to_drain(node, await movable_pods(api, node))):
+            raise Failure(f"{refusal}. No machine was deleted.")
+        timeout = f"--timeout={min(seconds, 3) if is_down else seconds}s"
+        answer = await api.kubectl("drain", node, *_FLAGS, *flags, timeout, seconds=seconds + 15)
+        reasons.append(_refusal(answer))
+        # A dead node never confirms that a pod has ended.
+        return answer.succeeded or (is_down and await _are_all_ending(api, node))
+
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + wanted.drain_seconds
+    while not await evict(max(1, min(_SLICE, round(deadline - clock())))):
+        if clock() >= deadline:
+            break
+        await asyncio.sleep(1)
+    else:
+        return
+    left = [pod.name for pod in await movable_pods(api, node)]
+    if left and not wanted.is_forced(node):
+        raise Failure(
+            f"After {wanted.drain_seconds} s these pods are still on {node}: {', '.join(left[:10])}. kubectl said:\n"
+            f"  | {reasons[-1]}\nMend that, or set maintenance.forceDrain to {node}, which deletes the pods in place "
+            "of evicting them. No machine was deleted."
+        )
+    if left and not await evict(45, "--disable-eviction") and not await _are_all_ending(api, node):
+        raise Wait(f"Some pods on {node} could not be deleted. kubectl said:\n  | {reasons[-1]}")
+
+
+async def wait_for_ingress_to_leave(api: Api, node: str) -> None:
+    """The controller fails its health check first and stops serving later, so no request goes to a stopped node."""
+    clock = asyncio.get_running_loop().time
+    deadline, selector = clock() + 60, ("--field-selector", f"spec.nodeName={node}", "-l", "keelyard/role=ingress")
+    if not await _is_down(api, node):
+        while known(await listed(api, bool, "pods", "--all-namespaces", *selector)) and clock() < deadline:
+            await asyncio.sleep(1)

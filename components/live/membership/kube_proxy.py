@@ -1,0 +1,86 @@
+"""Gives kube-proxy the stack file's settings, and takes them back if it doesn't start."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from ...digest import digest
+from ...failure import Failure
+from .actions import Wait, known
+from .apply import Applier
+from .observe import listed, observe
+from .plan.readiness import runs
+
+_Json = dict[str, Any]
+_HERE, _LABEL, _MARK = ("-n", "kube-system"), ("-l", "k8s-app=kube-proxy"), "keelyard/settings"
+_STEADY = 5  # seconds. It has no readiness probe, so even one that is about to end counts as ready
+
+
+def merged(live: Mapping[str, Any], fields: Mapping[str, Any], wanted: Mapping[str, Any]) -> _Json:
+    """`fields` has every field that the file can set. One that it doesn't set goes back to its default."""
+    result = {key: value for key, value in live.items() if key not in fields}
+    for key, inner in fields.items():
+        if isinstance(inner, dict) and inner:
+            result[key] = merged(live.get(key) or {}, inner, wanted.get(key, {}))
+        elif key in wanted:
+            result[key] = wanted[key]
+    return result
+
+
+async def _roll(cluster: Applier, text: str, mark: str) -> None:
+    template = {"spec": {"template": {"metadata": {"annotations": {_MARK: mark}}}}}
+    for kind, patch in (("configmap", {"data": {"config.conf": text}}), ("daemonset", template)):
+        answer = await cluster.api.kubectl("patch", kind, "kube-proxy", *_HERE, "-p", json.dumps(patch))
+        if not answer.succeeded:
+            raise Failure(f"The API did not take kube-proxy's settings: {answer.reason}\nRun pulumi up again.")
+
+
+async def _first_to_end(cluster: Applier, mark: str, *, is_new: bool) -> _Json | None:
+    """A pod with these settings that has ended, or None once all have run for a moment."""
+
+    def has_ended(container: _Json) -> bool:
+        state = container["state"]  # an older pod may have restarted with its node
+        return "terminated" in state or bool(container["restartCount"] and (is_new or "waiting" in state))
+
+    def ended(pod: _Json) -> _Json | None:
+        has_settings = pod["metadata"].get("annotations", {}).get(_MARK) == mark
+        return pod if has_settings and any(map(has_ended, pod["status"].get("containerStatuses", ()))) else None
+
+    clock = asyncio.get_running_loop().time
+    rolling, deadline = clock(), clock() + 240 + 30 * len(cluster.wanted.nodes)
+    while clock() < rolling + _STEADY:
+        try:
+            if pods := known(await listed(cluster.api, ended, "pods", *_HERE, *_LABEL)):
+                return pods[0]
+            picture = await observe(cluster.api, "kube_proxy")
+            down = sum(not node.is_ready for node in known(picture.nodes).values())
+            if not all(runs(workload, down) for workload in known(picture.kube_proxy)):
+                raise Wait("kube-proxy does not run everywhere. See kubectl describe pods -n kube-system kube-proxy.")
+        except Wait as wait:
+            if (rolling := clock()) > deadline:
+                raise Failure(f"{wait} Then run pulumi up again.") from None
+        await asyncio.sleep(1)
+    return None
+
+
+async def configure(cluster: Applier, fields: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    found = await cluster.api.kubectl("get", "configmap/kube-proxy", "daemonset/kube-proxy", *_HERE, "-o", "json")
+    if not found.succeeded:
+        raise Failure(f"The API did not show kube-proxy: {found.reason}\nSee `keelyard status`.")
+    settings, daemon_set = json.loads(found.stdout)["items"]
+    old, mark = settings["data"]["config.conf"], digest(wanted)[:12]
+    old_mark = daemon_set["spec"]["template"]["metadata"].get("annotations", {}).get(_MARK, "")
+    cluster.say("restarting kube-proxy with its settings")
+    await _roll(cluster, yaml.safe_dump(merged(yaml.safe_load(old), fields, wanted)), mark)
+    if not (pod := await _first_to_end(cluster, mark, is_new=mark != old_mark)):
+        return
+    log = await cluster.api.kubectl("logs", *_HERE, pod["metadata"]["name"], "--tail=3")
+    what = "kube-proxy ends. If that is for a setting, correct kubernetes.kubeProxy"
+    if mark != old_mark:
+        await _roll(cluster, old, old_mark)
+        what = "kube-proxy ended with the new settings, so it has its old ones again. Correct kubernetes.kubeProxy"
+    said = "".join(f"\n  | {line[:300]}" for line in (log.stdout or log.reason).splitlines())
+    raise Failure(f"{pod['spec']['nodeName']}: {what}. It said:{said}")

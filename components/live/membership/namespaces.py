@@ -1,0 +1,47 @@
+"""Makes the namespaces that are missing, and gives them Pod Security."""
+
+from collections.abc import Collection, Container, Mapping
+
+from ...failure import Failure
+from .actions import Action, applying
+from .api import Api
+from .apply import Applier
+from .observe import listed
+from .picture import Unknown
+
+ENFORCE = "pod-security.kubernetes.io/enforce"
+CONFINING = ("baseline", "restricted")  # the levels at which no pod can take over its node
+
+
+async def security_levels(api: Api) -> dict[str, str] | Unknown:
+    """Returns each namespace's level of Pod Security, which is empty if it has none."""
+    found = await listed(api, lambda one: dict(one["metadata"]), "namespaces")
+    if isinstance(found, Unknown):
+        return found
+    return {metadata["name"]: metadata.get("labels", {}).get(ENFORCE, "") for metadata in found}
+
+
+async def _existing(cluster: Applier) -> dict[str, str]:
+    if isinstance(levels := await security_levels(cluster.api), Unknown):
+        raise Failure(f"{levels.reason}\nRun pulumi up again.")
+    return levels
+
+
+async def make_missing(cluster: Applier, names: Collection[str]) -> None:
+    """Applying one that exists would strip its labels, Pod Security's among them."""
+    if not names:
+        return
+    missing = sorted({*names} - (await _existing(cluster)).keys())
+    if missing:
+        await cluster.do(applying({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in missing))
+
+
+async def secure(cluster: Applier, levels: Mapping[str, str], named: Container[str]) -> None:
+    """Gives each namespace its level. One that confines already is changed only if the stack file has `named` it."""
+    if not levels:
+        return
+    await make_missing(cluster, levels)
+    present = await _existing(cluster)
+    for name, level in levels.items():
+        if present.get(name) != level and (name in named or present.get(name) not in CONFINING):
+            await cluster.do(Action("label namespace", details=(name, f"{ENFORCE}={level}")))

@@ -1,0 +1,173 @@
+"""Looks at the live cluster. A question that gets no answer gives `Unknown`."""
+
+import asyncio
+import json
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from ...failure import Failure
+from .api import Api, etcdctl
+from .picture import TOPOLOGY, Member, Node, Picture, Unknown, Volume, Workload
+
+Part = Literal["members", "volumes", "addons", "kube_proxy", "dns"]
+_Json = dict[str, Any]
+_T = TypeVar("_T")
+
+_NO_QUORUM = (
+    "etcd does not answer, so it may have lost quorum. Start the control planes that are off. If most are gone for "
+    "good, set restore.snapshot (docs/backups.md). The last try said:"
+)
+
+
+def _node(item: _Json) -> Node:
+    metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
+    labels, notes, system = metadata.get("labels", {}), metadata.get("annotations", {}), status.get("nodeInfo", {})
+    conditions = {one["type"]: one for one in status.get("conditions", ())}
+    holding = [name for name, condition in conditions.items() if condition["status"] == "True"]
+    return Node(
+        name=metadata["name"],
+        stack=labels.get("keelyard/stack", ""),
+        machine=labels.get("keelyard/machine", ""),
+        is_control_plane="node-role.kubernetes.io/control-plane" in labels,
+        is_ready="Ready" in holding,
+        version=system.get("kubeletVersion", "").removeprefix("v"),
+        runtime=system.get("containerRuntimeVersion", ""),
+        is_cordoned=spec.get("unschedulable", False),
+        is_cordoned_by_keelyard="keelyard/cordoned" in notes,
+        is_rebooting=notes.get("keelyard/cordoned") == "reboot",
+        why_not_rebooted=notes.get("keelyard/reboot-skipped", "").partition(" ")[2],
+        ingress=labels.get("keelyard/ingress", ""),
+        has_been_ready="keelyard/settled" in notes,
+        taints=frozenset(f"{taint['key']}:{taint['effect']}" for taint in spec.get("taints", ())),
+        applied_taints=tuple(notes.get("keelyard/taints", "").split()),
+        topology=tuple(
+            (key, labels[TOPOLOGY + key], notes.get(f"keelyard/{key}", ""))
+            for key in ("region", "zone")
+            if TOPOLOGY + key in labels
+        ),
+        message=conditions.get("Ready", {}).get("message", ""),
+        since=conditions.get("Ready", {}).get("lastTransitionTime", ""),
+        pressures=tuple(name for name in holding if name.endswith("Pressure")),
+    )
+
+
+def _unready(pod: _Json) -> tuple[str, str] | None:
+    conditions = pod.get("status", {}).get("conditions", ())
+    since = [one["lastTransitionTime"] for one in conditions if one["type"] == "Ready" and one["status"] != "True"]
+    return (pod["spec"]["nodeName"], since[0]) if since else None
+
+
+async def _workload(api: Api, item: _Json) -> Workload:
+    status, is_daemon_set = item.get("status", {}), item["kind"] == "DaemonSet"
+    fields = ("desiredNumberScheduled", "updatedNumberScheduled", "numberReady")
+    counts = (
+        status.get(field, 0)
+        for field in (fields if is_daemon_set else ("replicas", "updatedReplicas", "readyReplicas"))
+    )
+    is_observed = status.get("observedGeneration") == item["metadata"]["generation"]
+    image = item["spec"]["template"]["spec"]["containers"][0]["image"]
+    wanted, updated, ready = counts
+    name, namespace = item["metadata"]["name"], item["metadata"]["namespace"]
+    workload = Workload(name, image, is_daemon_set, is_observed, wanted, updated, ready, namespace)
+    if not is_daemon_set or ready >= wanted:
+        return workload
+    selector = ",".join(map("=".join, item["spec"]["selector"]["matchLabels"].items()))
+    unready = await listed(api, _unready, "pods", "-n", namespace, "-l", selector)
+    return workload if isinstance(unready, Unknown) else replace(workload, unready=tuple(sorted(unready)))
+
+
+async def _workloads(api: Api, label: str) -> list[Workload] | Unknown:
+    items = await listed(api, lambda item: item, "daemonsets,deployments", "--all-namespaces", "-l", label)
+    return items if isinstance(items, Unknown) else await asyncio.gather(*(_workload(api, item) for item in items))
+
+
+def _volume(item: _Json) -> Volume:
+    metadata, spec = item["metadata"], item["spec"]
+    terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
+    rules = (rule for term in terms for rule in (*term.get("matchExpressions", ()), *term.get("matchFields", ())))
+    claim = spec.get("claimRef")
+    return Volume(
+        claim=f"{claim.get('namespace')}/{claim.get('name')}" if claim else "",
+        nodes=frozenset(value for rule in rules for value in rule.get("values", ())),
+        name=metadata["name"],
+        uid=metadata["uid"],
+        phase=item.get("status", {}).get("phase", "Pending"),
+        size=spec.get("capacity", {}).get("storage", ""),
+        storage_class=spec.get("storageClassName", ""),
+        provisioner=metadata.get("annotations", {}).get("pv.kubernetes.io/provisioned-by", ""),
+        is_retained=spec.get("persistentVolumeReclaimPolicy") == "Retain",
+    )
+
+
+async def listed(api: Api, read: Callable[[_Json], _T | None], *words: str) -> list[_T] | Unknown:
+    answer = await api.kubectl("get", *words, "-o", "json")
+    if not answer.succeeded:
+        return Unknown(f"The API at {api.url} did not list its {words[0]}: {answer.reason}")
+    return [one for item in json.loads(answer.stdout)["items"] if (one := read(item))]
+
+
+async def _members(api: Api, nodes: Mapping[str, Node]) -> Sequence[Member] | Unknown:
+    """Through the first control plane whose etcd has a quorum behind it."""
+    reason = "no Node is a control plane"
+    for node in sorted((node for node in nodes.values() if node.is_control_plane), key=lambda node: not node.is_ready):
+        questions = ("member list", "endpoint health --cluster", "endpoint status --cluster")
+        answers = await asyncio.gather(*(etcdctl(api, node.name, *words.split(), "-w", "json") for words in questions))
+        # The last two fail if any member is down, but still report on each.
+        if answers[0].succeeded and answers[1].stdout.strip():
+            listing, health = json.loads(answers[0].stdout), json.loads(answers[1].stdout) or []
+            status = json.loads(answers[2].stdout or "[]") or []
+            healthy = {urlsplit(one["endpoint"]).hostname: one["health"] or _is_only_full(one) for one in health}
+            members = [_member(one, healthy, status) for one in listing["members"]]
+            if any(healthy.values()) and all(member.address in healthy for member in members if member.name):
+                return members
+        reason = next((answer.reason for answer in answers if not answer.succeeded), "its members were changing")
+    return Unknown(f"{_NO_QUORUM} {reason}")
+
+
+def _is_only_full(health: _Json) -> bool:
+    """etcdctl asks for alarms only after an answer with a quorum (etcd: etcdctl/ctlv3/command/ep_command.go)."""
+    return bool(re.fullmatch(r"Active Alarm\(s\): (NOSPACE ?)+", health.get("error", "")))
+
+
+def _member(item: _Json, healthy: Mapping[str | None, bool], statuses: Sequence[_Json]) -> Member:
+    name, address = item.get("name", ""), str(urlsplit(item["peerURLs"][0]).hostname)
+    status: _Json = next((one["Status"] for one in statuses if one["Status"]["header"]["member_id"] == item["ID"]), {})
+    version = status.get("version", Unknown(f"etcd on {name} did not tell its version."))
+    is_learner, is_leader = item.get("isLearner", False), status.get("leader") == item["ID"]
+    errors = " ".join(error for one in statuses for error in one["Status"].get("errors", ()))
+    alarms = tuple(sorted(set(re.findall(rf"memberID:{item['ID']} +alarm:(\w+)", errors))))
+    is_healthy, size = healthy.get(address, False), status.get("dbSize", 0)
+    return Member(f"{item['ID']:x}", name, address, is_learner, is_healthy, is_leader, version, size, alarms)
+
+
+async def by(deadline: float | None, question: Awaitable[_T]) -> _T | Unknown:
+    """With a deadline on the event loop's clock, no answer in time is `Unknown`, and so is no login."""
+    if deadline is None:
+        return await question
+    try:
+        async with asyncio.timeout_at(deadline):
+            return await question
+    except TimeoutError:
+        return Unknown("It gave no answer in time.")
+    except Failure as failure:
+        return Unknown(str(failure))
+
+
+async def observe(api: Api, *parts: Part, deadline: float | None = None) -> Picture:
+    """The Nodes, and the parts that are named."""
+    found = await by(deadline, listed(api, _node, "nodes"))
+    if isinstance(found, Unknown):
+        return Picture(found, found, found, found, found, found)
+    nodes = {node.name: node for node in found}
+    questions: dict[str, Callable[[], Any]] = {
+        "members": lambda: _members(api, nodes),
+        "volumes": lambda: listed(api, _volume, "persistentvolumes"),
+        "addons": lambda: _workloads(api, "keelyard/role"),
+        "kube_proxy": lambda: _workloads(api, "k8s-app=kube-proxy"),
+        "dns": lambda: _workloads(api, "k8s-app=kube-dns"),
+    }
+    answers = await asyncio.gather(*(by(deadline, questions[part]()) for part in parts))
+    return replace(Picture(nodes), **dict[str, Any](zip(parts, answers, strict=True)))

@@ -1,0 +1,57 @@
+"""Who may do what. A certificate can't be revoked, so each names a user whose only rights are these bindings."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ...digest import digest
+from . import namespaces
+from .actions import Action, applying
+from .apply import Applier
+
+_RBAC, _GRANT = "rbac.authorization.k8s.io", "keelyard/grant"
+
+
+class Grant(NamedTuple):
+    person: str
+    user: str  # as in the certificate
+    role: str
+    namespaces: Sequence[str] | None
+
+
+def _binding(name: str, role: str, user: str, **metadata: object) -> dict[str, Any]:
+    return {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "RoleBinding" if "namespace" in metadata else "ClusterRoleBinding",
+        "metadata": {"name": name, **metadata},
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [{"apiGroup": _RBAC, "kind": "User", "name": user}],
+    }
+
+
+async def grant_admin(cluster: Applier, admin: str) -> None:
+    bindings = [
+        _binding("keelyard:admin", "cluster-admin", admin),
+        # From 1.36 a new control plane needs this. kubeadm makes it in an upgrade, but a prepared pool only joins.
+        _binding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", "kube-apiserver-kubelet-client"),
+    ]
+    await cluster.do(applying(bindings))
+
+
+def _bindings(grant: Grant) -> Iterator[dict[str, Any]]:
+    role = "cluster-admin" if grant.role == "admin" and grant.namespaces is None else grant.role
+    for place in [{}] if grant.namespaces is None else [{"namespace": name} for name in grant.namespaces]:
+        labels = {_GRANT: digest([grant.user, role, place])[:16]}
+        yield _binding(f"keelyard:user:{grant.person}", role, grant.user, labels=labels, **place)
+
+
+async def revoke_others(cluster: Applier, grants: Sequence[Grant]) -> None:
+    """Deletes whatever other grants the cluster has, so that a restore brings nobody back."""
+    wanted = ",".join(binding["metadata"]["labels"][_GRANT] for grant in grants for binding in _bindings(grant))
+    others = f"{_GRANT},{_GRANT} notin ({wanted})" if wanted else _GRANT
+    await cluster.do(Action("delete", details=("rolebindings,clusterrolebindings", "--all-namespaces", "-l", others)))
+
+
+async def grant_people(cluster: Applier, grants: Sequence[Grant]) -> None:
+    await namespaces.make_missing(cluster, [name for grant in grants for name in grant.namespaces or ()])
+    if bindings := [binding for grant in grants for binding in _bindings(grant)]:
+        await cluster.do(applying(bindings))

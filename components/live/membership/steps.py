@@ -1,0 +1,105 @@
+"""Each step's plans, in order. kubeadm/ runs these from Pulumi."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+
+from ...failure import Failure
+from .actions import Action, Wait, known
+from .apply import Applier
+from .observe import Part, observe
+from .picture import Picture, Wanted, WantedNode
+from .plan import disruption, readiness, removal, rules
+
+_NO_API = (
+    "If the control planes are only off, start them and run pulumi up again. If most are gone for good, set "
+    "restore.snapshot to latest, or to a name from `keelyard backup list`. A value left from an earlier restore does "
+    "nothing: see docs/backups.md. Keelyard never starts an empty cluster in its place."
+)
+_STOPPED = "Nothing more was done, and no machine was deleted."
+
+
+async def reach_api(cluster: Applier) -> None:
+    cluster.say(f"reaching the API at {cluster.api.url}")
+    await cluster.ask(lambda picture: known(picture.nodes), advice=_NO_API)
+
+
+async def remove_stale_members(cluster: Applier, *, owns_cluster: bool = False) -> Picture:
+    def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
+        if owns_cluster:
+            disruption.check_upgrade(picture, wanted)
+        return removal.stale_members(picture, wanted, done)
+
+    cluster.say("looking for dead members of etcd")
+    return await cluster.converge(plan, "members", advice=_STOPPED)
+
+
+@asynccontextmanager
+async def _back_in_service_on_failure(cluster: Applier, name: str) -> AsyncIterator[None]:
+    try:
+        yield
+    except Failure:
+        with suppress(Wait, Failure, KeyError):
+            for action in rules.return_to_service(known((await observe(cluster.api)).nodes)[name]):
+                await cluster.apply(action)
+        raise
+
+
+async def make_way(cluster: Applier, name: str, *, drain: bool) -> None:
+    parts: list[Part] = ["members"] if cluster.wanted.nodes[name].is_control_plane else []
+    async with _back_in_service_on_failure(cluster, name):
+        await cluster.converge(partial(disruption.make_way, name=name, drain=drain), *parts)
+
+
+async def is_below_etcd_floor(cluster: Applier, name: str, floor: str) -> bool:
+    def is_below(picture: Picture) -> bool:
+        return any(disruption.is_below_floor(m.version, floor) for m in known(picture.members) if m.name == name)
+
+    return await cluster.ask(is_below, "members")
+
+
+async def must_join(cluster: Applier, name: str, *, is_member: bool) -> bool:
+    """Whether a machine that has tried before is to be wiped and joined. If so, nothing of it is left in etcd."""
+    is_control_plane = cluster.wanted.nodes[name].is_control_plane
+    parts: list[Part] = ["members"] if is_control_plane else []
+    if is_member and await cluster.ask(lambda picture: removal.belongs(picture, cluster.wanted, name), *parts):
+        return False
+    if is_control_plane:
+        await cluster.converge(partial(removal.earlier_join, name=name), *parts)
+    return True
+
+
+async def check_restore(cluster: Applier) -> None:
+    cluster.say("looking for control planes that are not in the stack file")
+    disruption.check_restore(await observe(cluster.api, "members"), cluster.wanted)
+
+
+async def wait_for_nodes(cluster: Applier) -> Picture:
+    cluster.say("waiting for new nodes to be Ready")
+    picture = await cluster.converge(readiness.new_nodes, patience=300)
+    cluster.say("waiting for the add-ons")
+    patience = 240 + 30 * len(known(picture.nodes))  # a rollout reaches other stacks' nodes too
+    await cluster.ask(partial(readiness.require_daemon_sets, wanted=cluster.wanted), "addons", patience=patience)
+    return picture
+
+
+async def remove_nodes(cluster: Applier) -> None:
+    cluster.say("finding the nodes that have left")
+    await cluster.converge(removal.removed_nodes, "members", "volumes", advice=_STOPPED)
+
+
+async def remove_one(cluster: Applier, name: str) -> None:
+    """Before its machine is made anew."""
+
+    def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
+        staying = {other: WantedNode("", "") for other in known(picture.nodes) if other != name}
+        return removal.removed_nodes(picture, replace(wanted, nodes=staying), done)
+
+    async with _back_in_service_on_failure(cluster, name):
+        await cluster.converge(plan, "members", "volumes", advice=_STOPPED)
+
+
+async def upgrade_core_addons(cluster: Applier) -> None:
+    cluster.say("waiting for kube-proxy")
+    await cluster.converge(readiness.core_addons, "kube_proxy", patience=240 + 30 * len(cluster.wanted.nodes))

@@ -1,0 +1,285 @@
+"""The order of the steps, from top to bottom. A line waits for what its `after` names, and for nothing else."""
+
+from .addons import steps as addons
+from .engine.lines import (
+    Condition,
+    Edge,
+    Line,
+    every,
+    for_each,
+    in_order,
+    in_turn,
+    of_machine,
+    of_run,
+    past,
+    same_node,
+)
+from .engine.machine import Machine
+from .features.adopt import steps as adopt
+from .features.apps import steps as apps
+from .features.disks.steps import mount_disks
+from .features.joining.leave import leave
+from .features.links import steps as links
+from .features.reboots import steps as reboots
+from .features.reboots import window
+from .features.rebuild import steps as rebuild
+from .features.resize import steps as resize
+from .features.restore import steps as restore
+from .features.state_copy import steps as state_copy
+from .features.users.steps import grant_users
+from .kubeadm.access import save_access
+from .kubeadm.copies import copy_snapshots, save_holders
+from .kubeadm.init import init
+from .kubeadm.members import remove_nodes, remove_stale_members
+from .kubeadm.prepare import prepare, upkeep
+from .kubeadm.run import Run
+from .kubeadm.stages import save_settings, save_settled, save_started
+from .kubeadm.upgrade import bridge_etcd, bridge_etcd_ahead, upgrade_core_addons, upgrade_node
+
+
+def all_nodes(run: Run) -> list[Machine]:
+    return list(run.machines)
+
+
+def control_planes(run: Run) -> list[Machine]:
+    return run.control_planes
+
+
+def first_control_plane(run: Run) -> list[Machine]:
+    return run.control_planes[:1]
+
+
+def workers(run: Run) -> list[Machine]:
+    return run.workers
+
+
+def holders(run: Run) -> list[Machine]:
+    return run.holders
+
+
+def members(run: Run) -> list[Machine]:
+    """Returns the nodes that an earlier run may have joined."""
+    return [machine for machine in run.machines if machine.name in run.last.nodes]
+
+
+def max_unavailable(run: Run) -> int:
+    return run.config.maintenance.max_unavailable
+
+
+def has_cluster(run: Run) -> bool:
+    return run.last.started is not None
+
+
+def has_no_cluster(run: Run) -> bool:
+    return run.last.started is None
+
+
+def owns_cluster(run: Run) -> bool:
+    return not run.config.join
+
+
+def runs_init(run: Run) -> bool:
+    return run.last.is_first_run and not run.config.join
+
+
+def has_bucket(run: Run) -> bool:
+    return run.config.backup.s3 is not None
+
+
+def upgrades(run: Run) -> bool:
+    return run.edit.upgrades
+
+
+# What the sites have declared. A machine is ready after its first login: `pin-host-key`, and then `network` at Hetzner
+# or `claim` on an existing host. The endpoint is ready with its balancer, or after `addresses` on a LAN.
+MACHINE_READY = of_machine(lambda machine: [machine.ready])
+MACHINES_EXIST = of_run(lambda run: [machine.resource for machine in run.machines])
+DISKS_ATTACHED = of_machine(lambda machine: machine.disks.after)
+HUB_READY = of_machine(lambda hub: hub.ready)
+ENDPOINT_READY = of_run(lambda run: run.endpoint.ready)
+BALANCER_READY = of_run(lambda run: run.site.front.ready if run.site.front else ())
+
+# Stages that several lines wait for.
+LINKED = (MACHINE_READY, same_node(links.link_hub), same_node(links.link_node), same_node(links.reach_endpoint))
+ADMITTED = (*LINKED, every(links.all_admitted).only_on(links.beside_public_hosts))
+REACHABLE = (*ADMITTED, same_node(links.await_tunnels), same_node(links.filter_ports))
+FOUNDED = (every(init), every(leave))
+API_ANSWERS = every(remove_stale_members)
+STARTED = (every(save_started), every(adopt.adopt_control_planes))
+SETTLED = past(addons.configure_kube_proxy)
+
+# These are given the `Request`, as no machine is declared yet.
+BEFORE_MACHINES = in_order(
+    Line(state_copy.warn_of_an_earlier_cluster),
+    Line(rebuild.take_out, on=rebuild.named_machines),
+)
+
+_CONNECT = (
+    Line(window.take_lease),
+    Line(save_access),
+    Line(links.unlink, on=links.hubs),
+    Line(links.link_hub, on=links.hubs, after=[HUB_READY, same_node(links.unlink)]),
+    Line(links.link_node, on=links.spokes, after=[MACHINE_READY, every(links.link_hub)]),
+    Line(links.reach_endpoint, on=links.behind_hub, after=[MACHINE_READY, every(links.link_hub)]),
+    Line(links.admit_peers, on=links.public_hosts, after=LINKED),
+    Line(links.all_admitted, after=[every(links.admit_peers), for_each(links.beside_public_hosts, *LINKED)]),
+    Line(links.await_tunnels, on=links.public_hosts, after=[every(links.all_admitted)]),
+    Line(links.filter_ports, on=links.private_hosts, after=ADMITTED),
+    Line(rebuild.save_rebuilt, after=[for_each(all_nodes, *REACHABLE)]),
+)
+
+_INSTALL = (
+    # A node that is adopted must first be known for a member, or it would be set up as a new one.
+    Line(adopt.adopt_nodes, after=[for_each(all_nodes, *REACHABLE)]),
+    Line(mount_disks, on=all_nodes, after=[*REACHABLE, DISKS_ATTACHED]),
+    Line(prepare, on=all_nodes, after=[*REACHABLE, same_node(mount_disks), every(adopt.adopt_nodes)]),
+    # One control plane goes first, to make the bucket's repository.
+    Line(upkeep, on=first_control_plane, when=has_bucket, after=[same_node(prepare)]),
+    Line(upkeep, on=control_planes, after=[same_node(prepare), every(upkeep)]),
+    Line(copy_snapshots, on=control_planes, after=[every(upkeep), for_each(holders, same_node(prepare))]),
+)
+
+_FOUND = (
+    # It does nothing yet. It must exist before `init`, or an edit after a failed first run would miss that node.
+    Line(upgrade_node, on=control_planes, pace=in_turn, when=has_no_cluster, after=[same_node(prepare)]),
+    Line(init, after=[for_each(first_control_plane, same_node(prepare), same_node(upgrade_node)), ENDPOINT_READY]),
+    # It acts when it is deleted, and so before the machines and their links are.
+    Line(leave, after=[MACHINES_EXIST, every(links.unlink)]),
+)
+
+# No control plane stops until each has shown that it can come back, and the snapshot lies unpacked.
+_RESTORE = (
+    Line(restore.check_restore, on=control_planes, when=restore.is_asked, after=[*FOUNDED, every(copy_snapshots)]),
+    Line(restore.fetch_snapshot, when=restore.is_asked, after=[every(restore.check_restore)]),
+    Line(restore.halt, on=control_planes, when=restore.is_asked, after=[every(restore.fetch_snapshot)]),
+    Line(restore.reinstall, on=control_planes, when=restore.is_asked, after=[same_node(restore.halt)]),
+    Line(restore.restore, when=restore.is_asked, after=[every(restore.reinstall)]),
+)
+
+_MAY_UPGRADE = (same_node(prepare), same_node(upkeep).only_on(members))
+_MAY_JOIN = (same_node(upgrade_node), *STARTED, every(links.announce_nodes))
+# No kubelet may be newer than an API server. With prepared control planes, only a join brings the new one.
+_API_IS_NEW = (
+    for_each(control_planes, same_node(upgrade_node)),
+    every(save_started).when(has_cluster),
+    past(addons.join).when(upgrades),
+)
+_BRING_UP = (
+    # Dead members go first, or an upgrade would wait for them for ever.
+    Line(
+        remove_stale_members,
+        after=[
+            *FOUNDED,
+            MACHINES_EXIST,
+            for_each(first_control_plane, same_node(upgrade_node)),
+            for_each(control_planes, same_node(prepare)).when(owns_cluster),
+            ENDPOINT_READY.when(owns_cluster),
+            every(restore.restore),
+        ],
+    ),
+    # From here on, an upgrade can't be undone.
+    Line(save_started, after=[API_ANSWERS]),
+    Line(adopt.adopt_control_planes, after=[every(save_started), every(upkeep)]),
+    Line(
+        bridge_etcd,
+        on=control_planes,
+        pace=in_turn,
+        after=[same_node(prepare), *(edge.when(has_cluster) for edge in STARTED)],
+    ),
+    Line(upgrade_node, on=control_planes, pace=in_turn, after=[*_MAY_UPGRADE, every(bridge_etcd)]),
+    Line(links.announce_nodes, after=[*STARTED, for_each(links.public_hosts, *REACHABLE)]),
+    # The node that ran `init` is a member already, so no other waits for its turn.
+    Line(addons.join, on=first_control_plane, when=runs_init, after=[*_MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
+    Line(addons.join, on=control_planes, pace=in_turn, after=[*_MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
+    Line(upgrade_node, on=members, pace=max_unavailable, after=[*_MAY_UPGRADE, *_API_IS_NEW]),
+    Line(upgrade_node, on=workers, after=[*_MAY_UPGRADE, *_API_IS_NEW]),
+    Line(addons.join, on=workers, after=_MAY_JOIN),
+)
+
+_ADDONS = (
+    Line(grant_users, after=[API_ANSWERS]),
+    Line(window.grant_reboots, after=[API_ANSWERS]),
+    Line(window.install_window, on=all_nodes, after=[same_node(addons.join), every(window.grant_reboots)]),
+    Line(addons.switch_network_policy, after=[API_ANSWERS]),
+    # An add-on's objects wait for its own CRDs, and a storage class for `retain-volumes`.
+    Line(addons.install_gateway_api_crds, after=[API_ANSWERS]),
+    Line(addons.install_metallb_crds, after=[API_ANSWERS]),
+    Line(addons.retain_volumes, after=[API_ANSWERS]),
+    Line(addons.install_addons, after=[API_ANSWERS, every(addons.switch_network_policy), every(window.grant_reboots)]),
+    # Before old nodes drain, so that their pods find the new ones.
+    Line(addons.label_node, on=all_nodes, after=[same_node(addons.join)]),
+    Line(apps.install_apps_crds, when=apps.are_used, after=[API_ANSWERS]),
+    Line(apps.make_namespaces, when=apps.are_used, after=[API_ANSWERS]),
+)
+_PLACED = (every(addons.install_addons), every(addons.label_node))
+
+
+def _apps(when: Condition, *after: Edge) -> tuple[Line, ...]:
+    needed = (every(apps.install_apps_crds), every(apps.make_namespaces), every(apps.save_plan))
+    return (
+        Line(apps.save_plan, when=when),
+        Line(apps.hand_over, when=when, after=[*after, *needed]),
+        Line(apps.note_namespaces, when=when, after=[past(apps.hand_over)]),
+        Line(apps.apply_namespaces, when=when, after=[past(apps.note_namespaces)]),
+        Line(apps.note_objects, when=when, after=[past(apps.apply_namespaces)]),
+        Line(apps.apply_objects, when=when, after=[past(apps.note_objects)]),
+        Line(apps.install_charts, when=when, after=[past(apps.apply_objects)]),
+        Line(apps.note_custom_resources, when=when, after=[past(apps.install_charts)]),
+        Line(apps.apply_custom_resources, when=when, after=[past(apps.note_custom_resources)]),
+        Line(apps.hold_unlisted, when=when),
+        Line(apps.finish, when=when, after=[past(apps.apply_custom_resources), every(apps.hold_unlisted)]),
+    )
+
+
+_SETTLE = (
+    Line(addons.wait_for_nodes, after=[API_ANSWERS, every(addons.join), every(upkeep), *_PLACED, every(apps.finish)]),
+    Line(remove_nodes, after=[every(addons.wait_for_nodes), every(copy_snapshots)]),
+    Line(links.withdraw_nodes, after=[every(remove_nodes)]),
+    Line(save_holders, after=[every(remove_nodes)]),
+    Line(upgrade_core_addons, after=[every(remove_nodes)]),
+    Line(addons.configure_kube_proxy, after=[past(upgrade_core_addons)]),
+    # A patch replaces the whole list of taints, so it waits until Kubernetes has lifted its own.
+    Line(addons.taint_node, on=all_nodes, after=[same_node(addons.join), SETTLED]),
+    Line(links.shut_out_at_hub, on=links.hubs, after=[SETTLED]),
+    Line(links.shut_out_at_node, on=links.spokes, after=[SETTLED]),
+    Line(links.drop_peers, on=links.public_hosts, after=[SETTLED]),
+)
+
+_SHUT_OUT = (every(links.shut_out_at_hub), every(links.shut_out_at_node), every(links.drop_peers))
+_RESTART = (
+    Line(
+        bridge_etcd_ahead,
+        on=control_planes,
+        pace=in_turn,
+        after=[same_node(addons.join), SETTLED, every(addons.taint_node), *_SHUT_OUT],
+    ),
+    Line(resize.announce_resizes),
+    Line(resize.resize_node, on=all_nodes, pace=in_turn, after=[past(bridge_etcd_ahead)]),
+    Line(reboots.reboot_node, on=control_planes, pace=in_turn, after=[past(resize.resize_node)]),
+    Line(reboots.reboot_node, on=workers, pace=max_unavailable, after=[past(reboots.reboot_node)]),
+    # These stand below every step on a node, so that they know which nodes were skipped.
+    Line(save_settings, after=[SETTLED]),
+    Line(save_settled, after=[SETTLED]),
+    Line(addons.verify, after=[past(reboots.reboot_node), BALANCER_READY, every(window.install_window)]),
+)
+
+_END = (
+    Line(reboots.reboot_gateways, after=[every(addons.verify), every(apps.finish)]),
+    Line(adopt.finish_adoption, after=[past(reboots.reboot_gateways)]),
+    Line(window.release_lease, after=[past(reboots.reboot_gateways)]),
+    Line(state_copy.copy_state, after=[of_run(state_copy.all_resources)]),
+)
+
+WITH_MACHINES = in_order(
+    *_CONNECT,
+    *_INSTALL,
+    *_FOUND,
+    *_RESTORE,
+    *_BRING_UP,
+    *_ADDONS,
+    *_apps(apps.bring_the_network, *_PLACED),  # no node is Ready without them
+    *_SETTLE,
+    *_RESTART,
+    *_apps(apps.are_used, every(addons.verify)),
+    *_END,
+)

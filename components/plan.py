@@ -1,0 +1,80 @@
+"""All that a preview says or refuses from the stack file and the last record alone. It needs no engine."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .config import Problem
+from .config.checks import lan
+from .config.version import end_of_life_warning
+from .features.adopt import plan as adopt
+from .features.disks import plan as disks
+from .features.links import plan as links
+from .features.reboots import plan as reboots
+from .features.rebuild import plan as rebuild
+from .features.restore import plan as restore
+from .history import describe, refusals
+from .history.edit import Edit
+
+
+def _risky_choices(edit: Edit) -> Iterator[str]:
+    config = edit.config
+    yield from lan.warnings(edit.nodes)
+    if config.join:
+        return
+    if len(edit.nodes) == 1 and config.backup.enabled and not config.backup.s3:
+        found = f"{edit.nodes[0].name} is the only machine, so its snapshots would be lost with it"
+        yield f"backup.s3: {found}. Add a bucket (docs/backups.md#add-a-bucket)."
+    if config.ingress.controller == "nginx":
+        yield "ingress-nginx is retired upstream and gets no security fixes. Remove `ingress.controller` for Traefik."
+
+
+_REFUSALS = (
+    refusals.changed_fixed_settings,
+    refusals.new_sites,
+    links.refusals,
+    refusals.new_version,
+    adopt.refusals,
+    reboots.refusals,
+    restore.refusals,
+    refusals.changed_nodes,
+    refusals.leaving_nodes,
+    disks.refusals,
+    refusals.unknown_forced_nodes,
+    rebuild.refusals,
+    refusals.older_defaults,
+)
+_SENTENCES = (
+    restore.sentences,
+    rebuild.sentences,
+    adopt.sentences,
+    describe.arrivals,
+    describe.changes_to_members,
+    reboots.sentences,
+    describe.departures,
+    disks.sentences,
+    describe.changed_settings,
+    links.sentences,
+)
+_WARNINGS = (reboots.warnings, rebuild.warnings, _risky_choices)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A plan that refuses says nothing else."""
+
+    refusals: tuple[Problem, ...] = ()
+    sentences: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, edit: Edit, today: dt.date) -> "Plan":
+        # Under another name every node would look new, so that refusal stands alone.
+        problems = [*refusals.new_name(edit)] or [problem for check in _REFUSALS for problem in check(edit)]
+        if problems:
+            return cls(tuple(problems))
+        sentences = dict.fromkeys(sentence for say in _SENTENCES for sentence in say(edit))
+        warnings = [warning for warn in _WARNINGS for warning in warn(edit)]
+        if end_of_life := end_of_life_warning(edit.config.kubernetes.version, today):
+            warnings.append(end_of_life)
+        return cls((), tuple(sentences), tuple(warnings))

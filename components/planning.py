@@ -1,0 +1,88 @@
+"""Decides whether a run may begin: from the file, the last record, and what the live cluster answers."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+import pulumi
+from pulumi import Resource, ResourceOptions
+
+from .config import StackConfig, checks
+from .config.errors import refuse
+from .engine import preflight, records
+from .engine.args import ClusterArgs
+from .engine.behind import Behind
+from .engine.declare import Steps
+from .engine.keys import KeyRing
+from .engine.private import SavedResources
+from .engine.site import Parts, Request
+from .features.adopt.report import survey
+from .features.apps.reading import read_apps
+from .features.guards.guard import enforce
+from .features.guards.of_edit import guards_of, with_consent
+from .features.guards.pod_security import conflicts
+from .features.restore.snapshots import with_newest_snapshot
+from .features.state_copy.steps import state_copy
+from .history.edit import Edit
+from .history.reading import read_record
+from .history.saved import Saved
+from .kubeadm.identity import Identity
+from .kubeadm.verify import warn_of_what_is_broken
+from .plan import Plan
+
+
+@dataclass(frozen=True)
+class Approved:
+    """A run that nothing has refused. Nothing is declared yet.
+
+    :param name: The cluster's name in Pulumi.
+    :param options: What the cluster's own resource needs.
+    :param adopted: The keys of the cluster that this run adopts.
+    """
+
+    name: str
+    edit: Edit
+    plan: Plan
+    saved: Saved
+    parts: Parts
+    options: ResourceOptions
+    adopted: Identity | None
+
+    def announce(self) -> None:
+        for sentence in self.plan.sentences:
+            pulumi.log.info(sentence)
+        for sentence in self.plan.warnings:
+            pulumi.log.warn(sentence)
+        warn_of_what_is_broken(self.name, self.edit, self.saved)
+
+    def begin(self, cluster: Resource) -> Request:
+        """Saves the run's first record, and returns what the sites and the steps are given."""
+        edit = self.edit
+        records.save_planned(self.name, edit, cluster)
+        steps = Steps(edit.config.name, self.saved, Behind(edit.last, restores=edit.is_restoring))
+        return Request(self.name, edit, edit.nodes, self.saved, KeyRing(self.name, cluster), steps, cluster, self.parts)
+
+
+def _old_names(opts: ResourceOptions | None) -> list[str]:
+    aliases = (opts and opts.aliases) or []
+    return [str(alias.name) if isinstance(alias, pulumi.Alias) else str(alias).rpartition("::")[2] for alias in aliases]
+
+
+def approve(name: str, settings: StackConfig | ClusterArgs, opts: ResourceOptions | None) -> Approved:
+    """Raises `ConfigError` with all that speaks against the run."""
+    config = settings.config() if isinstance(settings, ClusterArgs) else settings
+    refuse([*checks.problems(config), *preflight.problems()])
+    saved, parts = Saved(SavedResources()), Parts()
+    name = saved.known_name(name, config.name, _old_names(opts))
+    if (apps := read_apps(config, name, saved)) is not None:
+        parts.add(apps)
+    refuse(conflicts(config, apps.objects.values() if apps else ()))
+    edit = Edit(config, read_record(saved, name, config))
+    adopted = survey(edit, saved)
+    edit = with_newest_snapshot(with_consent(edit))
+    plan = Plan.of(edit, dt.datetime.now(dt.UTC).date())
+    refuse(plan.refusals)
+    enforce(guards_of(edit), edit.last.access)
+    options = ResourceOptions(depends_on=list(config.origin.sources))
+    if copy := state_copy(config):
+        options.transformations = [parts.add(copy).note]
+    return Approved(name, edit, plan, saved, parts, ResourceOptions.merge(opts, options), adopted)

@@ -1,1 +1,0 @@
-"""What a stack remembers from one run to the next."""
