@@ -70,7 +70,7 @@ def _old_names(opts: ResourceOptions | None) -> list[str]:
 def approve(name: str, settings: StackConfig | ClusterArgs, opts: ResourceOptions | None) -> Approved:
     """Raises `ConfigError` with all that speaks against the run."""
     config = settings.config() if isinstance(settings, ClusterArgs) else settings
-    refuse([*checks.problems(config), *preflight.problems()])
+    refuse([*checks.problems(config), *checks.unknown_kubelet_fields(config), *preflight.problems()])
     saved, parts = Saved(SavedResources()), Parts()
     name = saved.known_name(name, config.name, _old_names(opts))
     if (apps := read_apps(config, name, saved)) is not None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pulumi
 
-from ..config import parsing, secrecy, sites
+from ..config import checks, parsing, secrecy, sites
 from ..config.block import fold
 from ..config.encryption import Encryption, plain_credential
 from ..config.errors import ConfigError, Problem, refuse
@@ -103,7 +103,8 @@ def _load_own(overrides: Overrides, more: Check) -> StackConfig:
         except ConfigError:
             return False
 
-    refuse([*ignored, *(file.misread_values(reads_the_same) if file else ())])
+    misread = file.misread_values(reads_the_same) if file else ()
+    refuse([*ignored, *misread, *checks.unknown_kubelet_fields(config)])
     are_public = not any(fold(block) in ("kubernetes", "pools") for block in secure)
     return config.with_origin(replace(config.origin, node_settings_are_public=are_public))
 

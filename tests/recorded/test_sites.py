@@ -27,7 +27,7 @@ SETTINGS = {
 def project(tmp_path):
     shutil.copytree(ROOT / "components", tmp_path / "components")
     shutil.copytree(Path(__file__).with_name("tiny_site"), tmp_path / "components/tiny")
-    listing = tmp_path / "components/sites.py"
+    listing = tmp_path / "components/config/sites.py"
     listing.write_text(listing.read_text().replace('    "hosts",\n', '    "hosts",\n    "tiny",\n'))
     (tmp_path / "manifests").symlink_to(ROOT / "manifests")
     (tmp_path / "Pulumi.yaml").write_text("name: mine\n")

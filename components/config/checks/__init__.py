@@ -1,14 +1,14 @@
 """Finds the mistakes that no single field shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from .. import sites
+from .. import kubelet, sites
 from ..errors import Problem
 from ..nodes import MOST_NODES, plan_nodes
 from ..stack import StackConfig
 from . import cluster, lan, links, registry, workloads
 
-__all__ = ["cluster", "lan", "links", "problems", "workloads"]
+__all__ = ["cluster", "lan", "links", "problems", "unknown_kubelet_fields", "workloads"]
 
 
 def problems(config: StackConfig, unreadable: Sequence[Sequence[str]] = ()) -> list[Problem]:
@@ -16,3 +16,11 @@ def problems(config: StackConfig, unreadable: Sequence[Sequence[str]] = ()) -> l
         return [Problem("pools", f"{total} nodes are more than the limit of {MOST_NODES} for a stack. Use fewer")]
     sites.kinds()  # which registers their checks
     return list(registry.run(config, plan_nodes(config), unreadable))
+
+
+def unknown_kubelet_fields(config: StackConfig) -> Iterator[Problem]:
+    """It stands apart from the others, so that such a field hides no mistake that needs a whole config to be seen."""
+    allowed = config.kubernetes.new_kubelet_fields
+    yield from kubelet.unknown(config.kubernetes.kubelet, "kubernetes.kubelet", allowed)
+    for name, pool in config.pools.items():
+        yield from kubelet.unknown(pool.kubelet, f"pools.{name}.kubelet", allowed)

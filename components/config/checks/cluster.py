@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 from pydantic.alias_generators import to_camel
 
-from .. import kubelet, sites
+from .. import sites
 from ..errors import Problem
 from ..nodes import CONTROL_PLANE_COUNTS, Node
 from ..pools import LONGEST_NODE_NAME
@@ -180,11 +180,3 @@ def joined_stack(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     window = ["maintenance.rebootWindow"] if config.maintenance.reboot_window else []
     for path in sorted([*map(to_camel, parents), *window, *(f"kubernetes.{to_camel(field)}" for field in shared)]):
         yield Problem(path, f"belongs to the cluster, which is {config.join.stack}'s. Set it there")
-
-
-@reads("kubernetes.kubelet", "kubernetes.newKubeletFields", "pools.*.kubelet")
-def kubelet_fields(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    allowed = config.kubernetes.new_kubelet_fields
-    yield from kubelet.unknown(config.kubernetes.kubelet, "kubernetes.kubelet", allowed)
-    for name, pool in config.pools.items():
-        yield from kubelet.unknown(pool.kubelet, f"pools.{name}.kubelet", allowed)

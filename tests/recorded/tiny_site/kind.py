@@ -3,9 +3,9 @@ from pulumi_command import local
 
 from ..config import Problem
 from ..config.checks.registry import SITE, reads
-from ..machine import Machine
-from ..site_kind import LanKind
-from ..ssh.login import Login
+from ..engine.login import Login
+from ..engine.machine import Machine
+from ..engine.site import LanKind
 from .settings import PoolFields
 
 

@@ -37,8 +37,8 @@ def test_a_lost_edge_a_changed_trigger_and_an_edited_script_are_each_noticed(rec
     for part in ("Pulumi.yaml", "__main__.py"):
         shutil.copy(ROOT / part, tmp_path)
     faults = {
-        "kubeadm/order.py": ("upgraded[machine.name], started, *announced)", "upgraded[machine.name], *announced)"),
-        "kubeadm/node_steps.py": ("departures.get(machine.name, 0)", "departures.get(machine.name, 1)"),
+        "order.py": ("on=workers, after=_MAY_JOIN", "on=workers, after=[same_node(upgrade_node)]"),
+        "kubeadm/join.py": ("departures.get(machine.name, 0)", "departures.get(machine.name, 1)"),
         "kubeadm/scripts/init.sh": ("\nkubeadm_init\n", "\nkubeadm_init || true\n"),
     }
     for name, (right, wrong) in faults.items():

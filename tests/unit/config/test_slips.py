@@ -1,4 +1,4 @@
-"""Mistakes that only the file's own text shows, and those that a released stack may keep."""
+"""Mistakes that only the file's own text shows."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 from components.config import ConfigError, Node, checks, parse
 from components.config.pools import Pool
 from components.engine.private import use_config
-from components.engine.stack_file import load_with, slips_in
+from components.engine.stack_file import load_with
 from tests.support.stack import edited
 from tests.support.stacks import SMALL
 
@@ -29,7 +29,11 @@ def slips(tmp_path, monkeypatch):
         (tmp_path / "Pulumi.dev.yaml").write_bytes((FILE % typed + after).replace("\n", "\r\n").encode("utf-8-sig"))
         settings = edited(SMALL, {"pools.general": read or {"count": 1}})
         use_config({f"keelyard:{key}": json.dumps(value) for key, value in settings.items()} | (more or {}))
-        return dict(slips_in(load_with(None, {})))
+        try:
+            load_with(None, {})
+        except ConfigError as error:
+            return dict(error.problems)
+        return {}
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("pulumi.get_stack", lambda: "dev")
@@ -74,9 +78,8 @@ def test_other_ways_to_write_a_file_hide_no_slip(slips, typed, after):
 
 
 def test_it_is_named_beside_other_mistakes(slips):
-    with pytest.raises(ConfigError) as raised:
-        slips("{count: many}", {"count": "many"}, after="keelyard:protect: true")
-    assert [path for path, _ in raised.value.problems] == ["keelyard:protect", "pools.general.count"]
+    said = slips("{count: many}", {"count": "many"}, after="keelyard:protect: true")
+    assert list(said) == ["keelyard:protect", "pools.general.count"]
 
 
 def test_a_file_that_is_not_the_one_in_use_is_not_judged(slips):
@@ -89,8 +92,8 @@ def test_a_misspelt_prefix(slips):
 
 @pytest.mark.parametrize("levels", [40, 900, 20_000])
 def test_deep_nesting_meets_the_limit(slips, levels):
-    with pytest.raises(ConfigError, match="addons: is nested deeper than the limit of 32 levels"):
-        slips(more={"keelyard:addons": '{"a":' * levels + "1" + "}" * levels})
+    said = slips(more={"keelyard:addons": '{"a":' * levels + "1" + "}" * levels})
+    assert "is nested deeper than the limit of 32 levels" in said["addons"]
 
 
 def test_an_unknown_field_of_the_kubelet_gets_the_nearest_name_unless_it_is_declared_new():
@@ -98,7 +101,9 @@ def test_an_unknown_field_of_the_kubelet_gets_the_nearest_name_unless_it_is_decl
     config = parse(
         edited(SMALL, {"pools.general.kubelet": kubelet, "kubernetes.newKubeletFields": "soon"}), default_name="a"
     )
-    said = {path.removeprefix("pools.general.kubelet."): message for path, message in slips_in(config)}
+    said = {
+        path.removeprefix("pools.general.kubelet."): message for path, message in checks.unknown_kubelet_fields(config)
+    }
     assert said.keys() == {"maxPod", "memorySwap.swapBehaviour"}
     assert "Did you mean maxPods?" in said["maxPod"]
 

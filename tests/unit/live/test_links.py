@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
-from components.features.links.describe import losses
 
 from components.config import parse, plan_nodes
+from components.features.links.plan import losses
 from components.live.health import links
 from components.live.health.machines import Facts
 from components.live.membership.picture import Unknown

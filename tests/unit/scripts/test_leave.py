@@ -41,7 +41,7 @@ def leave(folder, *, failing=0, force=False, healthy="1 2 3", more="", volumes="
     (folder / "done").touch()
     data = {"STACK": "spare", "ENDPOINT": "https://api", "DRAIN_SECONDS": 20, "FORCE_DRAIN": force, "HEALTHY": healthy}
     data |= {"VOLUMES": volumes, "MAY_LOSE": may_lose}
-    body = API + more + script.source("kubeadm/scripts/leave.sh")
+    body = API + more + script.source("features/joining/scripts/leave.sh")
     return step(folder, ["api"], body, **data, FOLDER=str(folder), FAILING=failing), (
         folder / "done"
     ).read_text().split()

@@ -2,10 +2,9 @@
 
 import pytest
 
-from components import edits
-from components.config import parse, plan_nodes
 from components.history import consent
 from components.live.membership.picture import Node, Picture, Unknown, Volume
+from tests.support.runs import Runs
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX, SMALL
 
@@ -17,28 +16,20 @@ ON_PROXMOX = edited(
 )
 
 
-class Runs:
-    """Edits a stack file, and keeps what a run would record."""
+class Refusals(Runs):
+    """Its `up` returns the first refusal, or nothing."""
 
     def __init__(self, settings):
-        self.settings, self.started, self.settled, self.bound, self.machine = settings, {}, {}, {}, "first"
+        super().__init__(settings)
         assert self.up({}) == ""
 
     def up(self, changes, fails=False):
-        config = parse(edited(self.settings, changes), default_name="dev")
-        nodes, known = plan_nodes(config), self.settled.get("nodes", {})
-        stored = consent.in_state([self.settled, self.started], dict.fromkeys(known, self.machine))
-        allowed = consent.bind(config.maintenance.allow_data_loss, nodes, self.bound, stored, {})
-        if problems := list(edits.disks.problems(config, nodes, self.settled, [], allowed)):
-            return problems[0].message
-        self.settings, self.bound = edited(self.settings, changes), allowed.bound
-        self.started = edits.record(config, nodes) | {"givenUp": edits.disks.given_up(config, nodes, allowed)}
-        self.settled = self.settled if fails else self.started
-        return ""
+        refusals = super().up(changes, reaches="started" if fails else "settled").refusals
+        return refusals[0].message if refusals else ""
 
 
 def test_a_new_mount_deletes_no_hetzner_volume():
-    runs, moved = Runs(ON_HETZNER), {"size": 10, "mount": "/mnt/other", "deleteWithNode": True}
+    runs, moved = Refusals(ON_HETZNER), {"size": 10, "mount": "/mnt/other", "deleteWithNode": True}
     refusal = runs.up({DISKS: [moved]})
     assert "To mount it elsewhere, give it `name: data`" in refusal
     assert f"add {DISK} to maintenance.allowDataLoss" in refusal
@@ -47,7 +38,7 @@ def test_a_new_mount_deletes_no_hetzner_volume():
 
 
 def test_consent_survives_a_failed_run_and_ends_with_the_disk_that_it_named():
-    runs = Runs(ON_HETZNER)
+    runs = Refusals(ON_HETZNER)
     assert runs.up({DISKS: [], "maintenance.allowDataLoss": DISK}, fails=True) == ""
     assert runs.up({}) == ""
     assert runs.up({DISKS: ON_HETZNER["pools"]["general"]["dataDisks"]}) == ""
@@ -56,7 +47,7 @@ def test_consent_survives_a_failed_run_and_ends_with_the_disk_that_it_named():
 
 @pytest.mark.parametrize("name", [NODE, DISK])
 def test_a_vm_with_a_kept_disk_goes_once_a_run_has_lifted_its_protection(name):
-    runs, removal = Runs(ON_PROXMOX), {"pools.general.count": 0}
+    runs, removal = Refusals(ON_PROXMOX), {"pools.general.count": 0}
     assert "first run `pulumi up`" in runs.up({**removal, "maintenance.allowDataLoss": name})
     assert runs.up({"maintenance.allowDataLoss": name}) == ""
     runs.machine = "rebuilt"

@@ -2,17 +2,19 @@
 
 import pytest
 
-from components import edits
 from components.config import parse
+from components.features.reboots.plan import warnings
+from components.history.edit import Edit
+from components.history.settings import changes, digests
 from tests.support.stack import GONE, edited
 from tests.support.stacks import SMALL, WITH_COPY
 
 BEFORE = edited(SMALL, {"backup": WITH_COPY, "protect": True})
 
 
-def said(changes, before=BEFORE):
-    old, new = (parse(settings, default_name="dev") for settings in (before, edited(before, changes)))
-    return [*edits.changes(new, edits.digests(old)), *edits.no_schedule(new)]
+def said(edit, before=BEFORE):
+    old, new = (parse(settings, default_name="dev") for settings in (before, edited(before, edit)))
+    return [*changes(new, digests(old)), *warnings(Edit(new))]
 
 
 def test_another_spelling_or_a_default_written_out_is_no_change():

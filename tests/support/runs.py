@@ -1,0 +1,65 @@
+"""Runs a stack's edits against `Plan` alone: no engine, and no machine."""
+
+import datetime as dt
+from dataclasses import replace
+
+from components.config import parse
+from components.history import consent
+from components.history.edit import Edit
+from components.history.record import Record, fixed_settings
+from components.history.settings import digests
+from components.live.access import Access
+from components.plan import Plan
+
+from .stack import edited
+
+TODAY = dt.date(2026, 1, 1)
+
+
+def _access(edit):
+    unread = ("runtime", "cri_socket", "url", "operator", "kubeconfig", "dns_address", "ingress_address")
+    return Access(
+        **dict.fromkeys(unread, ""),
+        name=edit.config.name,
+        version=edit.stage.version,
+        keys=[],
+        logins={},
+        control_planes=[node.name for node in edit.nodes if node.is_control_plane],
+        workers=[node.name for node in edit.nodes if not node.is_control_plane],
+        others=[name for name in edit.machines if name not in edit.node_records],
+        parents=[],
+        backup_seconds=0,
+    )
+
+
+class Runs:
+    """Edits a stack file, and keeps what its runs would record. `machine` is the id of every node's machine."""
+
+    def __init__(self, settings):
+        self.settings, self.last, self.machine = settings, Record(), "first"
+
+    def edit(self, changes):
+        edit = Edit(parse(edited(self.settings, changes), default_name="dev"), self.last)
+        stored = consent.in_state(self.last, dict.fromkeys(self.last.joined, self.machine))
+        names, recorded = edit.config.maintenance.allow_data_loss, self.last.planned.allow_data_loss
+        return replace(edit, consent=consent.bind(names, edit.nodes, recorded, stored, {}))
+
+    def preview(self, changes):
+        return Plan.of(self.edit(changes), TODAY)
+
+    def up(self, changes, *, reaches="settled", skips=()):
+        """Returns the plan. The run ends once it has saved the record that `reaches` names, and skips these workers."""
+        edit = self.edit(changes)
+        if (plan := Plan.of(edit, TODAY)).refusals:
+            return plan
+        self.settings = edited(self.settings, changes)
+        last = replace(self.last, fixed=self.last.fixed or fixed_settings(edit.config), planned=edit.planned)
+        if reaches != "planned":
+            joined = dict.fromkeys([*last.joined, *edit.node_records], self.machine)
+            rebuilds = {"rebuilds_begun": edit.rebuilds.values, "rebuilds_done": edit.rebuilds.values}
+            last = replace(last, started=edit.stage, access=_access(edit), joined=joined, **rebuilds)
+        if reaches == "settled":
+            joined = dict.fromkeys(edit.node_records, self.machine)
+            last = replace(last, settled=edit.settled_without(skips), settings=digests(edit.config), joined=joined)
+        self.last = last
+        return plan

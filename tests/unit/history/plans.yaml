@@ -1,0 +1,158 @@
+# What a preview says or refuses. `from` names a stack file of test_plans.py, and `runs` are the edits that came before,
+# each with how far it got. `says` and `warns` list a part of each sentence, and `refuses` a part by each path.
+a first run adds every node:
+  runs: []
+  says: ["Add: dev-control-1, dev-general-1."]
+no edit says nothing: {}
+an upgrade:
+  edit: {kubernetes.version: 1.35.0}
+  says: ["Upgrade: dev-control-1, dev-general-1, from 1.34.3 to 1.35.0", "Change: kubernetes.version"]
+a pool's kubelet reconfigures only that pool:
+  edit: {pools.general.kubelet: {maxPods: 50}}
+  says: ["Reconfigure: dev-general-1, in turn", Change]
+a new number adds before it deletes:
+  edit: {pools.general: {nodes: [2]}}
+  says: ["Add: dev-general-2", "Delete: dev-general-1, once drained", Change]
+a node that only a failed run added is deleted too:
+  runs: [{}, {edit: {pools.general.count: 2}, reaches: started}]
+  edit: {pools.general.count: 1}
+  says: ["Delete: dev-general-2"]
+a long list of names is cut:
+  edit: {pools.general.count: 16}
+  says: ["dev-general-13 and 3 more", Change]
+a host is reset:
+  from: HOSTS
+  edit: {pools.general.hosts: {c: {address: 192.168.1.52}}}
+  says: ["Add: dev-general-c", "Reset: dev-general-b", Change]
+a worker that was down catches up:
+  runs: [{}, {edit: {kubernetes.version: 1.35.0}, skips: [dev-general-1]}]
+  says: ["Catch up: dev-general-1"]
+a reboot and a rotation:
+  edit: {maintenance.reboot: "1", admin.rotation: 1}
+  says: [Rotate, "Reboot: dev-control-1, dev-general-1", Change]
+a reboot that is done is not said again:
+  runs: [{}, {edit: {maintenance.reboot: "1"}}]
+a restore:
+  edit: {restore.snapshot: dev-control-1-20261201-000000}
+  says: ["Restore: the cluster goes back to dev-control-1-20261201-000000", Change]
+a restore that is done is not said again:
+  runs: [{}, {edit: {restore.snapshot: dev-control-1-20261201-000000}}]
+a rebuild:
+  edit: {maintenance.rebuild: {dev-general-1: "1"}}
+  says: ["Rebuild: dev-general-1, once drained", Change]
+an undone rebuild costs no disk:
+  runs: [{}, {edit: {maintenance.rebuild: {dev-general-1: "1"}}}, {edit: {maintenance.rebuild: {dev-general-1: "2"}}}]
+  edit: {maintenance.rebuild: {dev-general-1: "1"}}
+  says: [Change]
+  warns: [was rebuilt for 1 before]
+a disk comes and grows:
+  runs: [{edit: {pools.general.dataDisks: [{size: 10, mount: /a}]}}]
+  edit: {pools.general.dataDisks: [{size: 20, mount: /a}, {size: 10, mount: /b}]}
+  says: [a grows to 20GiB, "gets b, of 10GiB", Change]
+a lone machine:
+  runs: []
+  edit: {pools.general.count: 0, ingress.controller: nginx, maintenance.rebootWindow: "Sun 03:00-05:00 UTC"}
+  says: [Add]
+  warns: [the reboot window passes it over, is the only machine, ingress-nginx is retired]
+an adoption adds nothing:
+  from: HOSTS
+  runs: []
+  edit: {adopt: true}
+  says: ["Adopt: dev-control-a, dev-general-b"]
+
+a new name is refused alone:
+  edit: {name: other, kubernetes.version: 1.33.4}
+  refuses: {name: was dev when the cluster was made}
+a range can't change, even after a run that made nothing:
+  runs: [{reaches: planned}]
+  edit: {kubernetes.podCidr: 10.245.0.0/16}
+  refuses: {kubernetes.podCidr: "can't become 10.245.0.0/16"}
+a cluster that was built can't be adopted:
+  from: HOSTS
+  edit: {adopt: true}
+  refuses: {adopt: needs a stack that has never run}
+a downgrade:
+  edit: {kubernetes.version: 1.34.2}
+  refuses: {kubernetes.version: as the cluster runs 1.34.3}
+undoing an upgrade that has begun:
+  runs: [{}, {edit: {kubernetes.version: 1.35.0}, reaches: started}]
+  edit: {kubernetes.version: 1.34.3}
+  refuses: {kubernetes.version: an upgrade to 1.35.0 has begun}
+an upgrade that touched nothing can be undone:
+  runs: [{}, {edit: {kubernetes.version: 1.35.0}, reaches: planned}]
+  edit: {kubernetes.version: 1.34.3}
+skipping a minor:
+  edit: {kubernetes.version: 1.36.0}
+  refuses: {kubernetes.version: with a 1.35 release first}
+leaving a worker two minors behind:
+  runs: [{}, {edit: {kubernetes.version: 1.35.0}, skips: [dev-general-1]}]
+  edit: {kubernetes.version: 1.36.0}
+  refuses: {kubernetes.version: dev-general-1 was down during the last upgrade}
+an upgrade while a control plane leaves:
+  edit: {kubernetes.version: 1.35.0, pools.control: {role: control-plane, nodes: [2]}}
+  refuses: {kubernetes.version: "can't rise in the run that removes dev-control-1"}
+a new role:
+  edit: {pools.control.role: worker, pools.general.role: control-plane}
+  refuses: {pools.general.role: "can't become a control-plane", pools.control.role: "can't become a worker"}
+a host's new address:
+  from: HOSTS
+  edit: {pools.control.hosts.a.address: 192.168.1.59}
+  refuses: {pools.control.hosts.a: put another host in its place in one run}
+a host under a new name:
+  from: HOSTS
+  edit: {pools.general.hosts: {c: {address: 192.168.1.51}}}
+  refuses: {pools.general.hosts.c: while dev-general-b still has it}
+the control plane that is the endpoint:
+  from: HOSTS
+  runs: [{edit: {apiEndpoint.host: 192.168.1.50}}]
+  edit: {pools.control.hosts: {c: {address: 192.168.1.52}}}
+  refuses: {pools: is apiEndpoint.host itself}
+a pool that becomes prepared:
+  edit: {pools.general.prepared: true, pools.general.image: "1234"}
+  refuses: {pools.general.prepared: "can't change for nodes that exist"}
+a protected node:
+  runs: [{edit: {protect: true}}]
+  edit: {pools.general.count: 0, protect: false}
+  refuses: {protect: "dev-general-1 can't be deleted while protected"}
+a misspelt node to force:
+  edit: {maintenance.forceDrain: [dev-genral-1]}
+  refuses: {maintenance.forceDrain: Try dev-general-1}
+a reboot that means no:
+  edit: {maintenance.reboot: never}
+  refuses: {maintenance.reboot: any new value reboots every machine}
+a restore with no cluster:
+  runs: []
+  edit: {restore.snapshot: latest}
+  refuses: {restore: this stack has no cluster}
+an undo that would restore again:
+  runs:
+    - {}
+    - {edit: {restore.snapshot: dev-control-1-20261201-000000}}
+    - {edit: {restore.snapshot: dev-control-1-20261202-000000}, reaches: planned}
+  edit: {restore.snapshot: dev-control-1-20261201-000000}
+  refuses: {restore.snapshot: has been restored already}
+two rebuilds at once:
+  runs: [{edit: {pools.general.count: 2}}]
+  edit: {maintenance.rebuild: {dev-general-1: "1", dev-general-2: "1"}}
+  refuses: {maintenance.rebuild: would be away together}
+a rebuild of the only control plane:
+  edit: {maintenance.rebuild: {dev-control-1: "1"}}
+  refuses: {maintenance.rebuild: etcd would go with it}
+a rebuild of a host:
+  from: HOSTS
+  edit: {maintenance.rebuild: {dev-general-b: "1"}}
+  refuses: {maintenance.rebuild: is an existing host}
+a rebuild with a restore:
+  edit: {maintenance.rebuild: {dev-general-1: "1"}, restore.snapshot: latest}
+  refuses: {maintenance.rebuild: "can't go with a restore"}
+a rebuild while protected:
+  edit: {maintenance.rebuild: {dev-general-1: "1"}, protect: true}
+  refuses: {protect: "can't be rebuilt while protected"}
+a disk that shrinks:
+  runs: [{edit: {pools.general.dataDisks: [{size: 20, mount: /a}]}}]
+  edit: {pools.general.dataDisks: [{size: 10, mount: /a}]}
+  refuses: {pools.general.dataDisks: "a has 20GiB, and a disk can't shrink"}
+new keys for the links while a node leaves:
+  runs: [{edit: {pools.office: {site: office, hosts: {a: {address: 192.168.50.10}}}}}]
+  edit: {wireguard.rotation: 1, pools.general.count: 0}
+  refuses: {wireguard: would cut off the nodes that leave}
