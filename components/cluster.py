@@ -6,10 +6,9 @@ from . import order, outputs
 from .addons.addons import Addons
 from .config import StackConfig
 from .config.errors import refuse
-from .engine.args import ClusterArgs
 from .engine.lines import declare
 from .engine.private import no_stack_traces
-from .engine.stack_file import credentials
+from .engine.stack_file import ClusterArgs, credentials
 from .features.joining.parent import Parent
 from .features.links.sites import build_sites
 from .history.record import keeps_disks

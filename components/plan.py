@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .config import Problem
-from .config.checks import lan
+from .config.checks import network
 from .config.version import end_of_life_warning
 from .features.adopt import plan as adopt
 from .features.disks import plan as disks
@@ -19,7 +19,7 @@ from .history.edit import Edit
 
 def _risky_choices(edit: Edit) -> Iterator[str]:
     config = edit.config
-    yield from lan.warnings(edit.nodes)
+    yield from network.warnings(edit.nodes)
     if config.join:
         return
     if len(edit.nodes) == 1 and config.backup.enabled and not config.backup.s3:

@@ -9,12 +9,12 @@ from pulumi import Resource, ResourceOptions
 from .config import StackConfig, checks
 from .config.errors import refuse
 from .engine import preflight, records
-from .engine.args import ClusterArgs
 from .engine.behind import Behind
 from .engine.declare import Steps
 from .engine.keys import KeyRing
 from .engine.private import SavedResources
 from .engine.site import Parts, Request
+from .engine.stack_file import ClusterArgs
 from .features.adopt.report import survey
 from .features.apps.reading import read_apps
 from .features.guards.guard import enforce

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..config import Node, StackConfig, plan_nodes, sites
-from ..config.checks.lan import may_be_public
+from ..config.nodes import may_be_public
 from ..engine.machine import IngressFront
 from .files import Manifest, keep_at, load, on_control_planes, only
 from .ingress import ingress

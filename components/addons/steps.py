@@ -12,7 +12,7 @@ from functools import cache, partial
 from pulumi import log
 
 from ..config import Node
-from ..config.kube_proxy import KubeProxy
+from ..config.kubernetes import KubeProxy
 from ..digest import digest
 from ..engine.lines import Resources
 from ..engine.machine import Machine
@@ -30,7 +30,7 @@ from ..live.membership.apply import Applier
 from ..pins import PINS
 from ..ssh.client import Say, Unreachable
 from ..ssh.shell import Shell
-from . import crds, manifests
+from . import files, manifests
 from .addons import Addons
 
 
@@ -93,7 +93,7 @@ def install_crds(run: Run, name: str, fingerprint: str, read: Callable[[], Seque
 def _install_pinned_crds(run: Run, name: str) -> Step | None:
     if name not in manifests.crds_of(run.config).values():
         return None
-    read = partial(crds.documents, name, run.config.addons.crd_mirror)
+    read = partial(files.crd_documents, name, run.config.addons.crd_mirror)
     return install_crds(run, name, digest(PINS.crds[name].files), read)
 
 

@@ -11,6 +11,17 @@ from pydantic import BeforeValidator
 from .errors import HOLDS_LOGIN, may_hold_password, show
 from .values import matching, text
 
+TUNNEL_PORT = 51825  # between public hosts. A hub or the user's own VPN may have WireGuard's usual one
+PRIVATE_RANGES = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
+
+
+def is_address(host: str | None) -> bool:
+    return bool(host and host.replace(".", "").isdigit())
+
+
+def is_private(cidr: IPv4Network) -> bool:
+    return any(cidr.subnet_of(private) for private in PRIVATE_RANGES)
+
 
 def name(value: Any) -> str:
     """A part of a host name: `Dev_1` becomes `dev-1`."""

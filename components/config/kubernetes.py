@@ -2,21 +2,115 @@
 
 import json
 from ipaddress import IPv4Network
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from ..pins import PINS
-from .addresses import CertificateName, Host, Namespace, Network, Url
+from .addresses import CertificateName, Host, Namespace, Network, Range, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates, Fingerprint
-from .kube_proxy import KubeProxy
 from .kubelet import typed
-from .registries import Registry, RegistryHost
-from .values import LONGEST_DOCUMENT, TOO_DEEP, Many, Map, Switch, Text, document, is_too_deep, matching, one_of, text
+from .values import (
+    LONGEST_DOCUMENT,
+    TOO_DEEP,
+    Many,
+    Map,
+    Switch,
+    Text,
+    between,
+    document,
+    is_too_deep,
+    matching,
+    one_of,
+    text,
+)
 from .version import SupportedVersion
+
+_Duration = Annotated[
+    str, BeforeValidator(matching(r"(\d{1,9}(ms|s|m|h))+", "a time with its unit, such as 30s", lower=True))
+]
+_Count = Annotated[int, between(0, 2**31 - 1)]
+
+
+class _Rules(Block):
+    masquerade_all: Switch | None = None
+    """Gives all traffic to a Service the node's address as its source."""
+    sync_period: _Duration | None = None
+    """How often all rules are written again."""
+    min_sync_period: _Duration | None = None
+    """The least time between two writes."""
+
+
+class Iptables(_Rules):
+    localhost_node_ports: Switch | None = None
+    """Whether NodePorts answer on 127.0.0.1."""
+
+
+class Nftables(_Rules):
+    pass
+
+
+class Conntrack(Block):
+    max_per_core: _Count | None = None
+    """Tracked connections for each core. 0 leaves the kernel's limit alone."""
+    min: _Count | None = None
+    """Tracked connections, at the least."""
+    tcp_established_timeout: _Duration | None = None
+    """How long an idle connection is remembered."""
+    tcp_close_wait_timeout: _Duration | None = None
+    """How long a half-closed connection is remembered."""
+    tcp_be_liberal: Switch | None = None
+    """Accepts packets outside the TCP window."""
+    udp_timeout: _Duration | None = None
+    """How long an unanswered UDP flow is remembered."""
+    udp_stream_timeout: _Duration | None = None
+    """How long an answered UDP flow is remembered."""
+
+
+class KubeProxy(Block):
+    mode: Annotated[Literal["iptables", "nftables"], one_of("iptables", "nftables")] | None = None
+    """`iptables`, as without it, or `nftables`."""
+    node_port_addresses: Many[Range] = ()
+    """Only a node's addresses in these ranges answer on NodePorts."""
+    feature_gates: Map[Text, Switch] = {}
+    """kube-proxy's feature gates."""
+    conntrack: Conntrack = Conntrack()
+    """The kernel's table of connections."""
+    iptables: Iptables = Iptables()
+    """For the mode `iptables`."""
+    nftables: Nftables = Nftables()
+    """For the mode `nftables`."""
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+RegistryHost = Annotated[
+    str, BeforeValidator(matching(r"[a-z0-9][-a-z0-9.]*(:\d+)?", "a registry's host, such as docker.io", lower=True))
+]
+
+
+class Registry(Block):
+    username: Annotated[str, BeforeValidator(matching(r"[^:\s]+", "a user name without a colon or space"))] | None = (
+        None
+    )
+    """The login that every node pulls with."""
+    password: Annotated[SecretStr, BeforeValidator(document)] | None = None
+    """Its password or token, as a secret."""
+    ca_certificate: Certificates | None = None
+    """The registry's CA, if it is private."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.username) != bool(self.password):
+            raise ValueError(f"has no {'password' if self.username else 'username'}. Give both, or neither")
+        if not self.username and not self.ca_certificate:
+            raise ValueError("is empty. Give it a username and a password, or a caCertificate")
+        return self
+
 
 DNS_DOMAIN = "cluster.local"
 CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}

@@ -1,12 +1,14 @@
 """The nodes that a stack file asks for. Nothing about a node depends on its pool's place in the file."""
 
 import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Network
 
 from . import sites
-from .pools import Host, Pool
-from .scheduling import CONTROL_PLANE_TAINT, Taint
+from .addresses import is_address, is_private
+from .pools import CONTROL_PLANE_TAINT, Host, Pool, Taint
 from .stack import StackConfig
 
 MOST_NODES = 500
@@ -42,6 +44,15 @@ class Node:
         """For an existing host. Without a control plane, the file would have an even number or none."""
         leave = "put another host in its place" if self.is_control_plane else "take it out of the file"
         return f"{leave} in one run, and put it back under the same name in the next"
+
+
+def has_public_address(node: Node) -> bool:
+    return is_address(node.address) and not is_private(IPv4Network(str(node.address)))
+
+
+def may_be_public(node: Node) -> bool:
+    """The address of a host that is given by name is known only after the first login."""
+    return has_public_address(node) or bool(node.host and not is_address(node.address))
 
 
 def slot(text: str, slots: int) -> int:
@@ -86,3 +97,22 @@ def plan_nodes(config: StackConfig) -> list[Node]:
             name = own_name or f"{config.name}-{pool_name}-{number}"
             nodes.append(Node(name, pool_name, number, pool, address, vm_id, serves_ingress, taints, site))
     return nodes
+
+
+def emptiest(nodes: Sequence[Node], choices: Mapping[str, Sequence[str]], made: Mapping[str, str]) -> dict[str, str]:
+    """Each node's place. `choices` is by pool. All control planes count together, as they are one etcd."""
+    places = {node.name: made[node.name] for node in nodes if node.name in made}
+    # Those that have one choice go first, so that the others can make way.
+    for node in sorted(nodes, key=lambda node: len(choices[node.pool_name])):
+        peers = (n for n in nodes if (n.is_control_plane if node.is_control_plane else n.pool_name == node.pool_name))
+        counts = Counter(places.get(peer.name) for peer in peers)
+        places.setdefault(node.name, min(choices[node.pool_name], key=counts.__getitem__))
+    return places
+
+
+def majority(nodes: Sequence[Node], places: Mapping[str, str], remedy: str) -> Iterator[str]:
+    """`nodes` has those of other sites too. A lone control plane goes without saying."""
+    members = [node.name for node in nodes if node.is_control_plane]
+    for place, count in Counter(places[name] for name in members if name in places).items():
+        if len(members) > 1 and 2 * count > len(members):
+            yield f"{place} holds {count} of etcd's {len(members)} members, so the cluster stops if it fails. {remedy}."

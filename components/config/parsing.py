@@ -1,16 +1,90 @@
 """Turns plain settings into a checked config, and reports every mistake in them at once."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
-from . import checks, secrecy
-from .block import fold, is_blank
-from .errors import HOLDS_LOGIN, ConfigError, Problem, refuse, written_path
-from .mistakes import explain, related, set_aside
+from . import checks, secrecy, sites
+from .block import Block, blocks_in, fold, is_blank, is_map
+from .errors import HOLDS_LOGIN, ConfigError, Problem, may_hold_password, nearest, refuse, without_value, written_path
 from .stack import StackConfig
 from .values import TOO_DEEP, is_too_deep
+
+_Path = tuple[str | int, ...]
+
+# Put in place of a required field that is unreadable, so that the other checks can still run.
+_PLACEHOLDERS: dict[_Path, Any] = {
+    ("name",): "cluster",
+    ("pools",): {},
+    ("kubernetes",): {},
+    ("kubernetes", "version"): "1.37.0",
+}
+
+
+def related(one: list[str], other: list[str]) -> bool:
+    return all(a == b for a, b in zip(one, other, strict=False))
+
+
+def _block_at(path: _Path) -> type[Block]:
+    block: type[Block] = StackConfig
+    steps = (step for step in path if not isinstance(step, int))  # a number is a place in a list
+    for step in steps:
+        field = block.keyed_fields()[str(step)]
+        block = next(blocks_in(field.annotation))
+        if is_map(field.annotation):
+            next(steps)
+    return block
+
+
+def explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
+    """The problem, and the path of the field that was meant."""
+    path = meant = tuple(step for step in details["loc"] if step != "[key]")
+    if details["type"] == "extra_forbidden":
+        known = _block_at(path[:-1]).spellings().values()
+        guess = nearest(str(path[-1]), known)
+        message = (
+            f"is not a known key. Did you mean {guess}?" if guess else f"is not one of the keys {', '.join(known)}"
+        )
+        if len(path) == 1 and "." in str(path[0]):
+            message = "is one key with dots in it. Remove it, and set it with `pulumi config set --path`"
+        meant = (*path[:-1], guess or path[-1])
+    elif details["type"] == "missing":
+        field = _block_at(path[:-1]).keyed_fields()[str(path[-1])]
+        message = f"is missing. {field.description}".rstrip(".")
+    elif isinstance(details["input"], str) and ":\u00a0" in details["input"]:
+        message = "has a non-breaking space after a colon, so YAML read it as text. Type a plain space"
+    elif len(path) == 1 and isinstance(details["input"], str) and details["input"].lstrip().startswith("{"):
+        message = "is a block in quotes, or one that is not valid YAML. Write it without quotes around it"
+    elif details["type"] == "model_type":
+        message = f"must be a block, with keys among {', '.join(_block_at(path).spellings().values())}"
+    else:
+        message = details["msg"].removeprefix("Value error, ")
+        if may_hold_password(str(details["input"])):  # a check may have quoted a part of it, without the @
+            message = without_value(message)
+    return Problem(written_path(path) or "config", message), [*map(str, meant)]
+
+
+def set_aside(raw: Any, path: _Path, *, missing: bool) -> None:
+    """Takes an unreadable field out, or the whole block that lacks a required one."""
+    of_sites = (((kind.name, key), value) for kind in sites.kinds() for key, value in kind.placeholders.items())
+    placeholder = dict([*_PLACEHOLDERS.items(), *of_sites]).get(path)
+    steps = [step for step in path if isinstance(step, str) and step != "[key]"]
+    if missing and placeholder is None:
+        steps.pop()
+    for depth, step in enumerate(steps, 1):
+        keys = [step] if step in raw else [key for key in raw if fold(key) == fold(step)]
+        if depth < len(steps) and keys and isinstance(raw[keys[0]], dict):
+            raw = raw[keys[0]]
+            continue
+        for key in keys:
+            del raw[key]
+        if placeholder is not None and depth == len(steps):
+            raw[step] = copy.deepcopy(placeholder)
+        return
+
 
 Check = Callable[[StackConfig], Iterable[Problem]]
 _MOST_ROUNDS = 8

@@ -1,18 +1,131 @@
-"""The `pools` block."""
+"""The `pools` block, with a pool's labels, taints, disks and hosts."""
 
-from typing import Annotated, Literal
+import math
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
 from .addresses import Host as HostName
 from .addresses import Interface, Name, User
-from .block import Block
-from .disks import DataDisks
+from .block import Block, fold
+from .errors import show
 from .keys import HostKey
 from .kubernetes import KubeletSettings
-from .scheduling import LabelKey, LabelValue, TypedTaint
-from .site_fields import PoolFields
-from .values import Many, Map, Switch, Text, between, matching, one_of
+from .sites import PoolFields
+from .values import Many, Map, Switch, Text, between, items, matching, one_of, size, text
+
+_WORD = r"[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?"
+_PREFIX = r"(?=[^/]{1,253}/)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/"
+_RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+_EFFECTS = {fold(effect): effect for effect in ("NoSchedule", "PreferNoSchedule", "NoExecute")}
+
+_any_key = matching(f"({_PREFIX})?{_WORD}", f"a valid key. Use an optional prefix.example/ and {_RULE}")
+_any_value = matching(f"({_WORD})?", f"a valid value. Use {_RULE}")
+
+
+def _value(value: Any) -> str:
+    if date := re.fullmatch(r"(\d{4}-\d\d-\d\d)( 00:00:00 \+0000 UTC)", str(value)):
+        raise ValueError(f'YAML read this as a date and a time. Put it in quotes, as in "{date[1]}"')
+    return _any_value(value)
+
+
+def _key(value: Any) -> str:
+    key = _any_key(value)
+    if key.startswith("keelyard/") or key in ("kubernetes.io/hostname", "node-role.kubernetes.io/control-plane"):
+        raise ValueError(f"{key} is set by Keelyard or Kubernetes. Remove it")
+    return key
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+    def as_object(self) -> dict[str, str]:
+        return {field: value for field, value in self._asdict().items() if value}
+
+
+def _taint(typed: Any) -> Taint:
+    if isinstance(typed, dict) and typed.keys() <= set(Taint._fields):
+        typed = Taint(*(text(typed.get(field, "")) for field in Taint._fields))
+    line = text(str(typed))
+    found = re.fullmatch(r"([^=:]+)(?:=([^=:]*))?:([^=:]+)", line)
+    if not found or fold(found[3]) not in _EFFECTS:
+        effects = ", ".join(_EFFECTS.values())
+        raise ValueError(f"{show(line)} is not a taint. Write key=value:Effect or key:Effect, with one of {effects}")
+    return Taint(_key(found[1]), _value(found[2] or ""), _EFFECTS[fold(found[3])])
+
+
+CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
+
+LabelKey = Annotated[str, BeforeValidator(_key)]
+LabelValue = Annotated[str, BeforeValidator(_value)]
+TypedTaint = Annotated[Taint, PlainValidator(_taint, json_schema_input_type=str)]
+
+
+MOST_DISKS = 8
+# The system needs what is in these, or `kubeadm reset` empties them.
+_NOT_WITHIN = "/bin /boot /dev /etc /lib /proc /root /run /sbin /sys /usr /opt/cni /var/log/keelyard"
+_NOT_IN_VAR_LIB = "apt cloud cni dpkg etcd keelyard kubelet systemd"
+
+
+def _mount(value: Any) -> str:
+    typed = text(value)
+    if not re.fullmatch(r"(/+\w[\w.-]*)+/*", typed, re.ASCII) or len(typed) > 100:
+        raise ValueError(f"{show(typed)} is not a plain path of up to 100 characters. Give one such as /mnt/data")
+    path = PurePosixPath("/" + typed.lstrip("/"))
+    for taken in map(PurePosixPath, (*_NOT_WITHIN.split(), *(f"/var/lib/{name}" for name in _NOT_IN_VAR_LIB.split()))):
+        if path.is_relative_to(taken) or taken.is_relative_to(path):
+            raise ValueError(f"{path} would hide or share {taken}, which the node needs. Use one such as /mnt/data")
+    return str(path)
+
+
+class DataDisk(Block):
+    size: Annotated[int, size(bare_unit="g")]
+    """Such as `100GiB`; a bare number is GiB. It can grow."""
+    mount: Annotated[str, BeforeValidator(_mount)] | None = None
+    """Where it is mounted. An empty disk gets ext4. Without this, it is left raw."""
+    name: Name | None = None
+    """Tells it from the node's other disks. By default the last part of `mount`, or `raw`."""
+    delete_with_node: Switch = False
+    """Lets the disk and its data be deleted, when its node is."""
+
+    @property
+    def id(self) -> str:
+        return self.name or re.sub(r"[^a-z0-9]+", "-", PurePosixPath(self.mount or "raw").name.lower()).strip("-")
+
+    @property
+    def gibibytes(self) -> int:
+        return math.ceil(self.size / 1024)
+
+
+def _one_or_more(value: Any) -> Any:
+    return items([value] if isinstance(value, dict) else value)
+
+
+def _apart(disks: tuple[DataDisk, ...]) -> tuple[DataDisk, ...]:
+    if len(disks) > MOST_DISKS:
+        raise ValueError(f"has {len(disks)} disks, and the limit is {MOST_DISKS}")
+    for index, disk in enumerate(disks):
+        if not disk.id:
+            raise ValueError(f"{disk.mount} gives its disk no name. Add a `name`")
+        for other in disks[:index]:
+            if other.id == disk.id:
+                raise ValueError(f"has two disks named {disk.id}. Give one a `name`")
+            shorter, longer = sorted((f"{disk.mount}/", f"{other.mount}/"))
+            if disk.mount and other.mount and longer.startswith(shorter):
+                raise ValueError(f"mounts {other.mount} and {disk.mount}, one within the other. Keep them apart")
+    return tuple(sorted(disks, key=lambda disk: disk.id))
+
+
+# Not `Many`, which would take two like disks for one that was typed twice.
+DataDisks = Annotated[tuple[DataDisk, ...], BeforeValidator(_one_or_more), AfterValidator(_apart)]
+
 
 HIGHEST_NUMBER = 250
 LONGEST_NODE_NAME = 52  # `system:node:` and the name must fit a certificate's 64 characters

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
-from ..engine.stack_file import NAMESPACE
 from . import secrecy
 from .block import Block, blocks_in, is_map
+from .source import PREFIX
 from .stack import StackConfig
 
 _HEAD = """# The stack file
@@ -118,9 +118,9 @@ def json_schema() -> str:
     schema = _as_typed(StackConfig.model_json_schema())
     config = {
         "type": "object",
-        "properties": {f"{NAMESPACE}:{key}": value for key, value in schema["properties"].items()},
-        "required": [f"{NAMESPACE}:kubernetes", f"{NAMESPACE}:pools"],
-        "patternProperties": {f"^(?!{NAMESPACE}:)[^:]+:": {}},
+        "properties": {f"{PREFIX}:{key}": value for key, value in schema["properties"].items()},
+        "required": [f"{PREFIX}:kubernetes", f"{PREFIX}:pools"],
+        "patternProperties": {f"^(?!{PREFIX}:)[^:]+:": {}},
         "additionalProperties": False,
     }
     document: dict[str, Any] = {

@@ -4,16 +4,18 @@ from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from ipaddress import IPv4Network
 from typing import Any
 
+from .checks.check import Check
 from .errors import Problem
 from .pools import Pool
 from .stack import StackConfig
 
 
 class SiteKind:
-    """A site is a `CloudKind` or a `LanKind`. Its checks of the stack file register themselves with `reads`."""
+    """A site is a `CloudKind` or a `LanKind`."""
 
     name: str  # its folder, and its block in the stack file
     on_lan: bool
+    checks: Sequence[Check] = ()  # of the stack file. They run even if the site is not used
     makes_machines = True  # for the pools that give `count` or `nodes`
     pool_fields: frozenset[str] = frozenset()  # those of its `PoolFields`
     disks_go_with_machine = False  # deleting a machine deletes its data disks

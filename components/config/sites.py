@@ -1,4 +1,4 @@
-"""The sites. A new one is a folder in components/, and a line here.
+"""Lists the sites. A new one is a folder in components/, and a line here.
 
 Its `kind.py` holds `KIND`, a `SiteKind`. If it adds keys to the stack file, its `settings.py` holds them as the blocks
 `StackFields`, `PoolFields` and `AddonFields`. Both are imported on every run, so neither imports the cloud's SDK.
@@ -10,8 +10,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .site_kind import SiteKind
+from .block import Block
 
 _ROOT = __name__.removesuffix(".config.sites")
 FOLDERS = (
@@ -26,8 +25,24 @@ def kinds() -> "list[SiteKind]":
     return [import_module(f"{_ROOT}.{folder}.kind").KIND for folder in FOLDERS]
 
 
-def fields(name: str) -> tuple[type, ...]:
-    """Each site's block of that name."""
-    modules = (f"{_ROOT}.{folder}.settings" for folder in FOLDERS)
-    blocks = (getattr(import_module(module), name, None) for module in modules if find_spec(module))
-    return tuple(filter(None, blocks))
+def _combined(name: str) -> type:
+    """Makes one block of all sites' blocks of that name. Pydantic lists the last base's fields first."""
+    paths = (f"{_ROOT}.{folder}.settings" for folder in reversed(FOLDERS))
+    modules = (import_module(path) for path in paths if find_spec(path))
+    blocks = (getattr(module, name) for module in modules if hasattr(module, name))
+    return type(name, (*blocks, Block), {})
+
+
+if TYPE_CHECKING:  # mypy can't follow `_combined`
+    from ..hetzner import settings as hetzner
+    from ..proxmox import settings as proxmox
+    from .site_kind import SiteKind
+
+    class StackFields(hetzner.StackFields, proxmox.StackFields): ...
+
+    class PoolFields(hetzner.PoolFields, proxmox.PoolFields): ...
+
+    class AddonFields(hetzner.AddonFields): ...
+
+else:
+    StackFields, PoolFields, AddonFields = map(_combined, ("StackFields", "PoolFields", "AddonFields"))

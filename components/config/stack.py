@@ -13,7 +13,7 @@ from .block import Block
 from .kubernetes import Kubernetes
 from .operations import Addons, Backup, Maintenance, Restore
 from .pools import Pool
-from .site_fields import StackFields
+from .sites import StackFields
 from .values import Map, Switch
 
 

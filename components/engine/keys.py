@@ -49,7 +49,7 @@ class KeyRing:
         self.public_key: Output[str] = Output.unsecret(kept["public"])
         self._seed: Output[str] = kept["seed"]
 
-    def stack_mark(self) -> str:
+    def stack_id(self) -> str:
         """Tells this stack's machines from those of any other, even one with the same name."""
         return hashlib.sha256(str(wait_for(self.public_key)).encode()).hexdigest()[:10]
 

@@ -1,26 +1,27 @@
 """Reads the settings from Pulumi's config, or from a program."""
 
 import json
-from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pulumi
+from pulumi import Input
+from pydantic.alias_generators import to_camel
 
 from ..config import checks, parsing, secrecy, sites
 from ..config.block import fold
-from ..config.encryption import Encryption, plain_credential
 from ..config.errors import ConfigError, Problem, refuse
 from ..config.kubernetes import tree
 from ..config.parsing import Check, no_more_checks, refuse_deep_nesting
-from ..config.source import StackFile, misspelt_prefixes
+from ..config.secrecy import Encryption, plain_credential
+from ..config.source import PREFIX, StackFile, misspelt_prefixes
 from ..config.stack import Origin, StackConfig
 from ..config.values import TOO_DEEP
 from .inputs import Resolved
 from .private import is_secure, whole_config
 
-NAMESPACE = "keelyard"
 Overrides = Mapping[tuple[str, str], Any]  # by block and key
 
 
@@ -128,7 +129,7 @@ def _parse_own(encryption: Encryption, settings: Mapping[str, Any], more: Check)
 
 
 def _own_keys() -> dict[str, str]:
-    return {key: value for key, value in whole_config().items() if key.lower().startswith(f"{NAMESPACE}:")}
+    return {key: value for key, value in whole_config().items() if key.lower().startswith(f"{PREFIX}:")}
 
 
 def _own_settings() -> dict[str, Any]:
@@ -169,9 +170,48 @@ def _under_the_projects_name() -> Iterator[Problem]:
     project = pulumi.get_project()
     for key, value in whole_config().items():
         prefix, _, name = key.partition(":")
-        if prefix != project or prefix.lower() == NAMESPACE or fold(name) not in StackConfig.spellings():
+        if prefix != project or prefix.lower() == PREFIX or fold(name) not in StackConfig.spellings():
             continue
         paths = [path for path, _ in secrecy.leaves(_decode(name, value), (name,))]
         if paths and all(len(path) > 1 and secrecy.is_setting(path) for path in paths):
-            remedy = f"Run `pulumi config rm {key}`, and set it again with {NAMESPACE}: before the path"
-            yield Problem(key, f"is ignored, as its prefix is not {NAMESPACE}. {remedy}")
+            remedy = f"Run `pulumi config rm {key}`, and set it again with {PREFIX}: before the path"
+            yield Problem(key, f"is ignored, as its prefix is not {PREFIX}. {remedy}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class S3Args:
+    """Where etcd's snapshots go: the keys of `backup.s3`."""
+
+    endpoint: Input[str]
+    bucket: Input[str]
+    access_key: Input[str]
+    secret_key: Input[str]
+    region: Input[str] | None = None
+    ca_certificate: Input[str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterArgs:
+    settings: Mapping[str, Any] | None = None
+    """Keyed as in a stack file, without `keelyard:`. Any value may be an Output. By default, the stack file's."""
+    backup_s3: S3Args | None = None
+    """In place of `backup.s3`."""
+    backup_password: Input[str] | None = None
+    """In place of `backup.password`, which a bucket needs."""
+    ssh_private_key: Input[str] | None = None
+    """In place of `ssh.privateKey`."""
+    ssh_authorized_keys: Input[Sequence[Input[str]]] | None = None
+    """In place of `ssh.authorizedKeys`."""
+
+    def config(self) -> StackConfig:
+        """The checked settings. It waits for their Outputs."""
+        s3 = self.backup_s3 and {
+            to_camel(key): value for key, value in vars(self.backup_s3).items() if value is not None
+        }
+        given = {
+            ("backup", "s3"): s3,
+            ("backup", "password"): self.backup_password,
+            ("ssh", "privateKey"): self.ssh_private_key,
+            ("ssh", "authorizedKeys"): self.ssh_authorized_keys,
+        }
+        return load_with(self.settings, {path: value for path, value in given.items() if value is not None})

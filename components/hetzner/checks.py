@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 
 from ..config import Node, Problem, StackConfig
+from ..config.checks.check import RANGES, ROSTER, SITE, reads
 from ..config.checks.cluster import overlaps
-from ..config.checks.registry import RANGES, ROSTER, SITE, reads
 from . import settings
 from .values import INGRESS_PORTS
 

@@ -5,13 +5,12 @@ from ipaddress import IPv4Network
 
 from ..addons.files import Manifest, keep_at, on_control_planes, only
 from ..config import Problem, StackConfig
+from ..config.checks.check import checks_in
 from ..config.nodes import slot
 from ..engine.machine import Site
 from ..engine.site import CloudKind, Request
 from . import checks, credentials, machine_checks, site_checks
 from .settings import PUBLIC_ROUTER, PoolFields
-
-__all__ = ["KIND", "checks", "machine_checks", "site_checks"]
 
 
 def _keep_volumes_at_hetzner(config: StackConfig, manifests: list[Manifest]) -> None:
@@ -28,6 +27,7 @@ def _keep_volumes_at_hetzner(config: StackConfig, manifests: list[Manifest]) -> 
 
 class _Hetzner(CloudKind):
     name = "hetzner"
+    checks = checks_in(checks, machine_checks, site_checks)
     pool_fields = frozenset({*PoolFields.model_fields, "data_disks"})
     package = "hcloud"
     may_be_unknown = ("adminCidrs",)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..config import Node, Problem, StackConfig
-from ..config.checks.registry import ROSTER, SITE, reads
+from ..config.checks.check import ROSTER, SITE, reads
 from . import credentials, settings
 
 _SET_TOKEN = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..config import Node, Problem, StackConfig
-from ..config.checks.registry import SITE, reads
+from ..config.checks.check import SITE, reads
 
 
 @reads(*SITE, "pools.*.ingress")

@@ -7,7 +7,7 @@ import pulumi
 
 from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
 from ..config.errors import refuse
-from ..config.spread import emptiest, majority
+from ..config.nodes import emptiest, majority
 from ..engine.machine import Hardware
 from . import admins, cost, failover, front, machine_checks, offer, readdress, resizing, strays, volumes, zone
 from .account import Account, Unreachable, find_certificate

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pulumi import ComponentResource, CustomResource, Output, Resource
 
 from ..config import Node
-from ..config.checks.cluster import is_address
+from ..config.addresses import is_address
 from ..config.kubernetes import CRI_SOCKETS
 from ..config.pools import Jump
 from ..engine.declare import output_of
@@ -40,7 +40,7 @@ class ExistingHosts(ComponentResource):
         super().__init__("keelyard:hosts:ExistingHosts", request.name, None, request.opts)
         config, nodes, last = request.config, request.nodes, request.edit.last
         assert config.ssh.private_key
-        self._config, self._steps, self._mark = config, request.steps, request.keys.stack_mark()
+        self._config, self._steps, self._mark = config, request.steps, request.keys.stack_id()
         self._is_new = not config.join and not last.nodes  # so its ranges can still change
         self._key = Output.secret(config.ssh.private_key.get_secret_value())
         self._adopts = config.adopt and not last.adopted_at

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..config import Node, Problem, StackConfig
-from ..config.checks.registry import SITE, reads
+from ..config.checks.check import SITE, reads
 from ..engine.machine import Machine
 from ..engine.site import LanKind, Request
 from .hosts import ExistingHosts
@@ -18,6 +18,7 @@ def private_key(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 
 class _Hosts(LanKind):
     name = "hosts"
+    checks = (private_key,)
     makes_machines = False
 
     def is_used(self, config: StackConfig) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 
 from ..config import Node, Problem, StackConfig
-from ..config.checks.registry import ROSTER, reads
+from ..config.checks.check import ROSTER, reads
 
 
 @reads("proxmox.template", "proxmox.image", "proxmox.insecure", "pools.*.template")

@@ -10,7 +10,8 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 from ..config import Node, Problem, StackConfig, plan_nodes
-from ..config.checks.lan import TUNNEL_PORT, has_public_address
+from ..config.addresses import TUNNEL_PORT
+from ..config.nodes import has_public_address
 from . import placement
 from .inventory import Firewall
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..config import Problem, StackConfig
+from ..config.checks.check import checks_in
 from ..config.nodes import slot
 from ..engine.machine import Machine
 from ..engine.site import LanKind, Request
 from . import checks, credentials
 from .settings import PoolFields
 
-__all__ = ["KIND", "checks"]
-
 
 class _Proxmox(LanKind):
     name = "proxmox"
+    checks = checks_in(checks)
     pool_fields = frozenset({*PoolFields.model_fields, "data_disks"})
     disks_go_with_machine = True
     package = "proxmoxve"

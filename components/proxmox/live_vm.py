@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..config import Node
-from ..config.disks import DataDisk
+from ..config.pools import DataDisk
 from ..digest import digest
 from ..engine.resizing import Unchanged
 from ..failure import Failure

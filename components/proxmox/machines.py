@@ -47,7 +47,7 @@ class VirtualMachines(ComponentResource):
         given: Any = self.get_provider("proxmoxve:index:Provider")
         if not (token := given and wait_for(given.api_token)):
             refuse(credentials.problems(config.proxmox))
-        self._mark, api = f"keelyard-{keys.stack_mark()}", Api(config.proxmox, token)
+        self._mark, api = f"keelyard-{keys.stack_id()}", Api(config.proxmox, token)
         self._saved, self._state = saved_vms(state), state
         sources = survey(api, config, nodes, self._mark, known, state, request.edit.rebuilds.machines)
         self._provider = given or provider(name, config.proxmox, api, self)

@@ -8,7 +8,7 @@ import pulumi
 
 from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
 from ..config.errors import refuse
-from ..config.spread import majority
+from ..config.nodes import majority
 from ..history.saved import Saved
 from . import cloning, firewall, hardware, host_checks, placement, resizing, template_checks
 from .api import Api, Unreachable

@@ -15,7 +15,7 @@ from . import access, api, cache, demo, overlay, provision
 from .home import Home
 from .nodes import vm
 from .nodes.machine import Machine
-from .product import config, mistakes
+from .product import config, parsing
 from .recorder import ssh
 from .stackfile import StackFile
 from .tools import host
@@ -45,9 +45,9 @@ def _readable_part(settings: dict[str, Any]) -> config.StackConfig:
         except ValidationError as error:
             before = copy.deepcopy(settings)
             for details in error.errors():
-                mistakes.set_aside(settings, details["loc"], missing=details["type"] == "missing")
+                parsing.set_aside(settings, details["loc"], missing=details["type"] == "missing")
             if settings == before:
-                raise config.ConfigError(mistakes.explain(details)[0] for details in error.errors()) from None
+                raise config.ConfigError(parsing.explain(details)[0] for details in error.errors()) from None
 
 
 def _read(project: Path, file: StackFile, stack: str) -> config.StackConfig:

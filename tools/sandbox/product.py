@@ -9,16 +9,16 @@ _PACKAGE = __name__.removesuffix("tools.sandbox.product") + "components"
 
 if TYPE_CHECKING:
     from components import config, pins
-    from components.config import mistakes, secrecy
+    from components.config import parsing, secrecy
     from components.kubeadm import requirements
 else:
     config = importlib.import_module(f"{_PACKAGE}.config")
     pins = importlib.import_module(f"{_PACKAGE}.pins")
     requirements = importlib.import_module(f"{_PACKAGE}.kubeadm.requirements")
-    mistakes = importlib.import_module(f"{_PACKAGE}.config.mistakes")
+    parsing = importlib.import_module(f"{_PACKAGE}.config.parsing")
     secrecy = importlib.import_module(f"{_PACKAGE}.config.secrecy")
 
-__all__ = ["command_line", "config", "mistakes", "pins", "requirements", "secrecy"]
+__all__ = ["command_line", "config", "parsing", "pins", "requirements", "secrecy"]
 
 
 def command_line() -> list[str]:

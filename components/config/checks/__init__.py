@@ -6,16 +6,17 @@ from .. import kubelet, sites
 from ..errors import Problem
 from ..nodes import MOST_NODES, plan_nodes
 from ..stack import StackConfig
-from . import cluster, lan, links, registry, workloads
-
-__all__ = ["cluster", "lan", "links", "problems", "unknown_kubelet_fields", "workloads"]
+from . import cluster, network, workloads
+from .check import checks_in
 
 
 def problems(config: StackConfig, unreadable: Sequence[Sequence[str]] = ()) -> list[Problem]:
     if (total := sum(len(pool.numbers) for pool in config.pools.values())) > MOST_NODES:
         return [Problem("pools", f"{total} nodes are more than the limit of {MOST_NODES} for a stack. Use fewer")]
-    sites.kinds()  # which registers their checks
-    return list(registry.run(config, plan_nodes(config), unreadable))
+    checks = checks_in(cluster, network, workloads) + [check for kind in sites.kinds() for check in kind.checks]
+    usable = (check for check in checks if not any(map(check.depends_on, unreadable)))
+    nodes = plan_nodes(config)
+    return [problem for check in usable for problem in check.find(config, nodes)]
 
 
 def unknown_kubelet_fields(config: StackConfig) -> Iterator[Problem]:

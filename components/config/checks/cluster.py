@@ -11,13 +11,9 @@ from ..errors import Problem
 from ..nodes import CONTROL_PLANE_COUNTS, Node
 from ..pools import LONGEST_NODE_NAME
 from ..stack import StackConfig
-from .registry import RANGES, ROSTER, SITE, reads
+from .check import RANGES, ROSTER, SITE, reads
 
 _NEEDED_SYSCTLS = ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables")
-
-
-def is_address(host: str | None) -> bool:
-    return bool(host and host.replace(".", "").isdigit())
 
 
 @reads(*ROSTER, "join")

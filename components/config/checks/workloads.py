@@ -5,12 +5,12 @@ from graphlib import CycleError, TopologicalSorter
 from ipaddress import IPv4Address, IPv4Network
 from itertools import combinations
 
+from ..addresses import is_address
 from ..errors import Problem, nearest
 from ..nodes import Node
 from ..stack import StackConfig
-from .cluster import is_address
-from .lan import is_on_lan
-from .registry import RANGES, ROSTER, SITE, reads
+from .check import RANGES, ROSTER, SITE, reads
+from .network import is_on_lan
 
 _ADDRESSES = "loadBalancer.addresses"
 

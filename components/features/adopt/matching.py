@@ -8,7 +8,7 @@ from cryptography import x509
 
 from ...config import StackConfig
 from ...config.kubernetes import OWN_KUBELET_SETTINGS
-from ...config.scheduling import CONTROL_PLANE_TAINT, Taint
+from ...config.pools import CONTROL_PLANE_TAINT, Taint
 from .facts import Found, Host, Json
 from .refusals import COMPONENTS, TAKEN_OVER
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from ...config import Node, StackConfig
-from ...config.scheduling import CONTROL_PLANE_TAINT
+from ...config.pools import CONTROL_PLANE_TAINT
 from ...history import consent
 from ...history.edit import Edit
 from ...history.record import Stage

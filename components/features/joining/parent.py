@@ -7,7 +7,7 @@ from typing import Any
 from pulumi import Output, StackReference, log
 
 from ...config import ConfigError, Node, Problem, StackConfig
-from ...config.checks.cluster import is_address
+from ...config.addresses import is_address
 from ...config.errors import refuse
 from ...config.kubernetes import Kubernetes
 from ...config.version import Version

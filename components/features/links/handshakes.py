@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ...config.checks.lan import TUNNEL_PORT
+from ...config.addresses import TUNNEL_PORT
 from ...engine.machine import Machine
 from ...engine.script import Script
 from ...failure import Failure

@@ -9,7 +9,7 @@ from typing import Any
 from pulumi import ComponentResource, Output
 
 from ...config import Node, Problem, StackConfig
-from ...config.checks.cluster import is_address
+from ...config.addresses import is_address
 from ...config.errors import refuse
 from ...engine.hooks import stop_run
 from ...engine.login import Login

@@ -8,7 +8,7 @@ from typing import Any
 
 from pulumi import Input
 
-from ...config.checks.lan import is_private
+from ...config.addresses import is_private
 from ...failure import Failure
 
 

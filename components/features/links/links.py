@@ -6,7 +6,7 @@ from typing import Any
 
 from pulumi import ComponentResource, Input, Output
 
-from ...config.checks.cluster import is_address
+from ...config.addresses import is_address
 from ...engine.machine import Hub, Machine, Site
 from ...engine.site import Request
 from ...engine.step import IfDown

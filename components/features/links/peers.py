@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cryptography.hazmat.primitives.asymmetric import x25519
 
 from ...config import Node, StackConfig
-from ...config.checks.lan import TUNNEL_PORT, is_private
+from ...config.addresses import TUNNEL_PORT, is_private
 from ...ssh.keys import derive
 
 _API = 6443

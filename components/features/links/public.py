@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from pulumi import ComponentResource, Input, Output, log
 
 from ...config import Problem, StackConfig
-from ...config.checks.cluster import is_address
-from ...config.checks.lan import PRIVATE_RANGES, TUNNEL_PORT, has_public_address, may_be_public
+from ...config.addresses import PRIVATE_RANGES, TUNNEL_PORT, is_address
 from ...config.errors import refuse
+from ...config.nodes import has_public_address, may_be_public
 from ...engine.machine import Machine, Site
 from ...engine.private import value_of, wait_for
 from ...engine.script import Data, Script

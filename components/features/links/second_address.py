@@ -1,6 +1,6 @@
 """Closes Kubernetes' own ports on the public addresses of a host that the cluster knows by a private one."""
 
-from ...config.checks.lan import PRIVATE_RANGES
+from ...config.addresses import PRIVATE_RANGES
 from ...engine.machine import Machine
 from ...engine.script import Script
 from ...engine.site import Request

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from pulumi import Output, Resource
 
-from ...config.checks.cluster import is_address
-from ...config.checks.lan import has_public_address
+from ...config.addresses import is_address
+from ...config.nodes import has_public_address
 from ...engine.keys import TunnelKey
 from ...engine.machine import LINK_PORT, Endpoint, Hub, Machine
 from ...engine.private import value_of, without_dependencies

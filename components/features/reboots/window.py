@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pulumi import Input, Output, Resource
 
-from ...config.window import Window
+from ...config.operations import Window
 from ...digest import digest
 from ...engine.lines import Resources
 from ...engine.machine import Machine

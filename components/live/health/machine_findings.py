@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePosixPath
 
-from ...config.checks.lan import TUNNEL_PORT
+from ...config.addresses import TUNNEL_PORT
 from ..access import Access
 from ..membership.picture import Unknown
 from .finding import ABOVE, REPAIR, Finding, Mend, span

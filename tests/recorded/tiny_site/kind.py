@@ -2,7 +2,7 @@ from pulumi import Output
 from pulumi_command import local
 
 from ..config import Problem
-from ..config.checks.registry import SITE, reads
+from ..config.checks.check import SITE, reads
 from ..engine.login import Login
 from ..engine.machine import Machine
 from ..engine.site import LanKind
@@ -18,6 +18,7 @@ def racks(config, nodes):
 
 class Tiny(LanKind):
     name = "tiny"
+    checks = (racks,)
     pool_fields = frozenset(PoolFields.model_fields)
 
     def address(self, config, pool_name, number):

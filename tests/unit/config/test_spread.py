@@ -1,7 +1,7 @@
 """Where new nodes go."""
 
 from components.config import parse, plan_nodes
-from components.config.spread import emptiest, majority
+from components.config.nodes import emptiest, majority
 from tests.support.stack import edited
 from tests.support.stacks import HETZNER
 

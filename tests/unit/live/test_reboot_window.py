@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from components.config.window import Window
+from components.config.operations import Window
 from components.features.reboots.scripts.coordinate_reboots import GRANTED, ROLE, SKIPPED, Coordinator, choose, is_open
 
 from .world import World

@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from components.addons import crds
+from components.addons import files
 from components.failure import Failure
 from components.pins import PINS
 from tools.sandbox.internet.sites import crd_source
@@ -31,12 +31,12 @@ def mirror(tmp_path, monkeypatch):
 
 def test_they_are_downloaded_once_and_a_damaged_copy_again(mirror, tmp_path):
     url, _ = mirror
-    first = crds.documents("metallb", url)
-    assert crds.documents("metallb", f"{url}/nowhere") == first
+    first = files.crd_documents("metallb", url)
+    assert files.crd_documents("metallb", f"{url}/nowhere") == first
     next((tmp_path / "cache/keelyard/crds").iterdir()).write_text("cut short")
     with pytest.raises(Failure, match=r"(?s)404.*set addons\.crdMirror"):
-        crds.documents("metallb", f"{url}/nowhere")
-    assert crds.documents("metallb", url) == first
+        files.crd_documents("metallb", f"{url}/nowhere")
+    assert files.crd_documents("metallb", url) == first
 
 
 def test_a_changed_file_is_refused(mirror):
@@ -45,4 +45,4 @@ def test_a_changed_file_is_refused(mirror):
     (place / METALLB.folder).mkdir(parents=True)
     (place / METALLB.folder / min(METALLB.files)).write_text("kind: ClusterRoleBinding")
     with pytest.raises(Failure, match=f"Keelyard pins {METALLB.files[min(METALLB.files)]}"):
-        crds.documents("metallb", url)
+        files.crd_documents("metallb", url)
