@@ -24,7 +24,7 @@ from ..kubeadm.members import wait_for_nodes_with
 from ..kubeadm.run import Run
 from ..kubeadm.verify import verify_with
 from ..live.access import Access
-from ..live.membership import kube_proxy, storage
+from ..live.membership import kube_proxy, volumes
 from ..live.membership.actions import Action
 from ..live.membership.apply import Applier
 from ..pins import PINS
@@ -111,7 +111,7 @@ def retain_volumes(run: Run) -> Step | None:
         return None
 
     async def work(say: Say) -> None:
-        await storage.retain_volumes(await run.applier("retain-volumes", say), classes)
+        await volumes.retain_volumes(await run.applier("retain-volumes", say), classes)
 
     return Step("retain-volumes", Call(work, run.inputs_with_restores(classes)))
 

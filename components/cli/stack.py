@@ -61,7 +61,7 @@ def read(stack: str | None, cluster: str | None) -> Access:
             addons = f"keelyard:addons:Addons::{name.removesuffix(STASH)}"
             own = (one for one in resources if one.get("parent", "").endswith(addons))
             objects = applied((one["urn"], one.get("inputs", {}), one.get("outputs", {})) for one in own)
-            access = Access.read(stash["inputs"]["input"], objects)
+            access = Access.read(revealed(stash["inputs"]["input"]), objects)
             in_pulumi = name.removesuffix(STASH)
             access = replace(access, behind=_behind(resources, in_pulumi), hcloud=_hcloud(resources, in_pulumi))
             clusters[access.name] = _with_leaving_nodes(

@@ -11,13 +11,13 @@ from ..live.health import findings, links, survey, volumes
 from ..live.health.finding import Finding, mebibytes, span
 from ..live.health.machines import Facts
 from ..live.health.survey import Survey
-from ..live.membership.picture import Node, Unknown
+from ..live.membership.picture import LiveNode, Unknown
 from . import prices
 
 PATIENCE = 15  # seconds. A healthy cluster answers long before
 
 
-def _machine(name: str, role: str, state: str, node: Node | None, facts: Facts | Unknown | None) -> Json:
+def _machine(name: str, role: str, state: str, node: LiveNode | None, facts: Facts | Unknown | None) -> Json:
     row: Json = {"name": name, "role": role, "state": state, "version": node and node.version}
     if not isinstance(facts, Facts):
         return row

@@ -7,7 +7,7 @@ from typing import Any
 from pulumi import Input, Output
 from pulumi_command import remote
 
-from ..ssh.client import Host, host_block
+from ..ssh.client import SshHost, host_block
 from ..ssh.keys import compact
 from .private import value_of, without_dependencies
 
@@ -39,10 +39,10 @@ class Login:
         proxy = remote.ProxyConnectionArgs(**self.jump._arguments()) if self.jump else None
         return remote.ConnectionArgs(**self._arguments(), proxy=proxy)
 
-    async def host_to_dial(self) -> Host:
+    async def host_to_dial(self) -> SshHost:
         keys = [hop.private_key for hop in with_jumps([self])]
         known = await value_of(Output.all(self.user, ssh_config([self]), known_hosts([self]), *keys))
-        return Host(self.alias, known[0], known[1], known[2], tuple(known[3:]))
+        return SshHost(self.alias, known[0], known[1], known[2], tuple(known[3:]))
 
     def _arguments(self) -> dict[str, Any]:
         assert self.host_key is not None

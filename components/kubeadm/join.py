@@ -10,7 +10,7 @@ from ..engine.script import Data, Script
 from ..engine.step import Command, Step
 from ..failure import Failure
 from ..live.membership import steps
-from ..live.membership.plan.disruption import turn_of
+from ..live.membership.plan import turn_of
 from ..ssh.client import Say
 from . import node_data
 from .inspection import inspect

@@ -11,9 +11,8 @@ from ..engine.private import value_of
 from ..engine.step import Call, Step
 from ..failure import Failure
 from ..history.describe import names
-from ..live.health.disks import flush_disks
-from ..live.health.etcd_space import make_room_in
 from ..live.health.machines import DEFAULT_QUOTA
+from ..live.health.repair import flush_disks, make_room_in
 from ..live.membership import rights, steps
 from ..live.membership.actions import known
 from ..live.membership.apply import Applier

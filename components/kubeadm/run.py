@@ -20,10 +20,10 @@ from ..engine.step import Call, Step
 from ..history.edit import Edit
 from ..history.record import Record
 from ..history.saved import Saved
+from ..live.membership.api import ApiOverSsh
 from ..live.membership.apply import Applier
 from ..live.membership.picture import Wanted, WantedNode
-from ..live.over_ssh import ApiOverSsh
-from ..ssh.client import Host, Say
+from ..ssh.client import Say, SshHost
 from ..ssh.script import files_in
 from ..ssh.shell import Shell
 from . import etcd, settings
@@ -63,7 +63,7 @@ class Run:
     admin: Output[dict[str, str]] | None
     people: Mapping[str, Output[dict[str, str]]]
     began: str = field(default_factory=lambda: f"{dt.datetime.now(dt.UTC):%FT%TZ}")
-    _control_hosts: list[Host] = field(default_factory=list)
+    _control_hosts: list[SshHost] = field(default_factory=list)
 
     @property
     def config(self) -> StackConfig:

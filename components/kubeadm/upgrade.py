@@ -7,7 +7,7 @@ from ..engine.private import without_dependencies
 from ..engine.script import Data, Script
 from ..engine.step import Call, Command, Step
 from ..live.membership import steps
-from ..live.membership.plan.disruption import Turn, turn_of
+from ..live.membership.plan import Turn, turn_of
 from ..ssh.client import Say
 from ..ssh.script import shared
 from . import etcd, node_data, runtime, settings

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..config.kubernetes import DNS_DOMAIN
-from ..ssh.client import Host
+from ..ssh.client import SshHost
 from ..ssh.shell import Shell
-from .over_ssh import ApiOverSsh
+from .membership.api import ApiOverSsh
 
 Json = dict[str, Any]
 
@@ -77,10 +77,10 @@ class Access:
     def machines(self) -> list[str]:
         return [*self.nodes, *self.others]
 
-    def host(self, alias: str) -> Host:
+    def host(self, alias: str) -> SshHost:
         user, _, _, jump = self.logins[alias]
         hops = [self.logins[name] for name in (jump, alias) if name]
-        return Host(alias, user, "".join(hop[1] for hop in hops), "".join(hop[2] for hop in hops), tuple(self.keys))
+        return SshHost(alias, user, "".join(hop[1] for hop in hops), "".join(hop[2] for hop in hops), tuple(self.keys))
 
     def basics(self, alias: str) -> dict[str, Any]:
         """What a script needs to know of the machine that it runs on."""

@@ -35,7 +35,7 @@ Say = Callable[[str], None]  # shows a phase
 
 
 @dataclass(frozen=True)
-class Host:
+class SshHost:
     alias: str
     user: str
     config: str  # its Host block, and that of its jump host
@@ -91,7 +91,7 @@ def _add_key(key: str) -> None:
 
 
 @cache
-def config_file(host: Host) -> Path:
+def config_file(host: SshHost) -> Path:
     for key in host.private_keys:
         _add_key(key)
     folder = Path(tempfile.mkdtemp(dir=_agent()[0]))
@@ -101,7 +101,7 @@ def config_file(host: Host) -> Path:
     return folder / "config"
 
 
-async def _ssh(host: Host, command: str, stdin: str, say: Say, *, shared: bool) -> Reply:
+async def _ssh(host: SshHost, command: str, stdin: str, say: Say, *, shared: bool) -> Reply:
     with _ONE_AGENT:
         config = config_file(host)
     sharing = ["-oControlMaster=auto", "-oControlPersist=10", f"-oControlPath={config.parent}/master"] * shared
@@ -130,7 +130,7 @@ async def _ssh(host: Host, command: str, stdin: str, say: Say, *, shared: bool) 
         raise
 
 
-def _explain(host: Host, error: str) -> str:
+def _explain(host: SshHost, error: str) -> str:
     if "Host key verification failed" in error:
         return f"{host.alias}: its host key is not the pinned one, so nothing was sent."
     if "Permission denied" in error:
@@ -138,7 +138,7 @@ def _explain(host: Host, error: str) -> str:
     return f"{host.alias}: SSH as {host.user} did not answer, or was cut ({'; '.join(error.splitlines()[-3:])})."
 
 
-def _never_started(host: Host, reply: Reply) -> str:
+def _never_started(host: SshHost, reply: Reply) -> str:
     last = reply.stderr.rpartition("\n")[2]
     if last.startswith(("sudo:", "sudo-rs:")):
         return f"{host.alias}: {host.user} needs sudo without a password ({last})."
@@ -147,7 +147,7 @@ def _never_started(host: Host, reply: Reply) -> str:
 
 
 async def run_as_root(
-    hosts: Sequence[Host],
+    hosts: Sequence[SshHost],
     command: str,
     stdin: str,
     say: Say,
@@ -155,7 +155,7 @@ async def run_as_root(
     patience: float,
     advice: str,
     shared: bool = False,
-) -> tuple[Host, str]:
+) -> tuple[SshHost, str]:
     """Runs the command on the first host that answers, and returns that host and the command's output.
 
     :param say: Is told each phase that the command reports.

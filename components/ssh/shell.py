@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from . import client, script
-from .client import Host, Say
+from .client import Say, SshHost
 
 
 def _say_nothing(phase: str) -> None:
@@ -38,18 +38,18 @@ class Shell:
 
     async def run(
         self,
-        hosts: Sequence[Host],
+        hosts: Sequence[SshHost],
         files: Sequence[str],
         data: Mapping[str, script.Value],
         seconds: int,
         advice: str = "",
-    ) -> tuple[Host, str]:
+    ) -> tuple[SshHost, str]:
         """Runs the files as one script on the first host that answers, and returns that host too."""
         command, text = f"{bash(seconds)} -s", text_of(self.step, files, data)
         return await client.run_as_root(
             hosts, command, text, self.say, patience=self.patience, advice=advice, shared=self.shared
         )
 
-    async def on(self, host: Host, *files: str, seconds: int = 900, **data: script.Value) -> str:
+    async def on(self, host: SshHost, *files: str, seconds: int = 900, **data: script.Value) -> str:
         _, output = await self.run([host], files, {"NODE": host.alias, **data}, seconds)
         return output

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 import pytest
 
-from components.cli.workflow import comment
+from components.cli import comment
 from components.config import ConfigError, secrecy
 from components.kubeadm import certificates
 from tests.support import released

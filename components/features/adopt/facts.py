@@ -67,7 +67,7 @@ class Found:
         return next((one["address"] for one in addresses if one["type"] == "InternalIP"), "")
 
 
-def _dial(config: StackConfig, node: Node) -> client.Host:
+def _dial(config: StackConfig, node: Node) -> client.SshHost:
     """It sends no secret, so it may trust a new host key. `adopt-nodes` checks the CA under the pinned one."""
     assert node.host and config.ssh.private_key
     hops: dict[str, Jump] = {f"{node.name}-jump": node.host.jump} if node.host.jump else {}
@@ -76,7 +76,7 @@ def _dial(config: StackConfig, node: Node) -> client.Host:
         jump = "".join(hops) if alias == node.name else ""
         blocks += client.host_block(alias, hop.address, hop.user, hop.port, jump, is_pinned=bool(hop.host_key))
         known += f"{alias} {hop.host_key}\n" if hop.host_key else ""
-    return client.Host(node.name, node.host.user, blocks, known, (config.ssh.private_key.get_secret_value(),))
+    return client.SshHost(node.name, node.host.user, blocks, known, (config.ssh.private_key.get_secret_value(),))
 
 
 async def _look_at(config: StackConfig, node: Node) -> Host | Failure:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...config import StackConfig
-from ...live.health import annotations, policies
+from ...live.health import ignored
 from ...live.membership.actions import known
 from ...live.membership.api import Api
 from .guard import Guard
@@ -18,7 +18,7 @@ def switch_to_traefik(config: StackConfig, before: str) -> Iterator[Guard]:
         return [
             f"Traefik would ignore {', '.join(names)}, which guards the Ingress {ingress}. Guard that app in "
             "another way and remove the annotation first, or set `controller: nginx`"
-            for ingress, names in known(await annotations.ignored_by_traefik(api)).items()
+            for ingress, names in known(await ignored.annotations(api)).items()
         ]
 
     if before == "nginx" and config.ingress.controller == "traefik":
@@ -31,7 +31,7 @@ def first_enforcement(config: StackConfig, *, was_ignored_by_default: bool) -> I
     choice = "Add `networkPolicy: true` under `keelyard:kubernetes:` to enforce policies, or `networkPolicy: false`"
 
     async def refusals(api: Api) -> list[str]:
-        if names := known(await policies.names(api)):
+        if names := known(await ignored.all_policies(api)):
             found = f"is now on by default, and Keelyard would begin to enforce {', '.join(names[:_MOST_NAMED])}"
             return [f"{found}. {choice}"]
         return []

@@ -7,12 +7,11 @@ from ...config.pools import CONTROL_PLANE_TAINT
 from ...history import consent
 from ...history.edit import Edit
 from ...history.record import Stage
-from ...live.membership import drain
+from ...live.membership import drain, volumes
 from ...live.membership.actions import known
 from ...live.membership.api import Api
 from ...live.membership.observe import observe
-from ...live.membership.picture import Node as LiveNode
-from ...live.membership.plan import volumes
+from ...live.membership.picture import LiveNode
 from .guard import Guard
 
 _SCHEDULE = "kubernetes.scheduleOnControlPlanes"

@@ -7,9 +7,9 @@ from ...engine.login import Login
 from ...engine.private import value_of
 from ...engine.site import Request
 from ...live.health import survey
+from ...live.membership.api import ApiOverSsh
 from ...live.membership.observe import by, listed
 from ...live.membership.picture import Unknown
-from ...live.over_ssh import ApiOverSsh
 from ...ssh.shell import Shell
 from ..joining.parent import Parent
 from .peers import Peer, peer_of_node

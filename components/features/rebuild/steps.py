@@ -6,7 +6,7 @@ from ...engine.machine import Named
 from ...engine.site import Request
 from ...engine.step import Call, IfDown, Note, Step
 from ...kubeadm.run import Run
-from ...live.health.disks import flush_disks
+from ...live.health.repair import flush_disks
 from ...live.membership import steps
 from ...live.membership.apply import Applier
 from ...live.membership.picture import Wanted

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 
 from ...config.operations import SNAPSHOT_NAME
 from ...ssh import client
-from ...ssh.client import Host
+from ...ssh.client import SshHost
 from ..access import Access
 from ..membership.observe import by
 from ..membership.picture import Unknown
@@ -16,12 +16,12 @@ _HOLDER = "/var/lib/keelyard/bin/holder"
 _HOLDERS_FIRST_LINE = "keelyard:answer"
 
 
-async def _run(host: Host, command: str) -> str:
+async def _run(host: SshHost, command: str) -> str:
     _, said = await client.run_as_root([host], command, "", print, patience=2, advice="")
     return said.strip()
 
 
-async def take(host: Host) -> str:
+async def take(host: SshHost) -> str:
     """Returns its name, or nothing from a machine that is no member."""
     return await _run(host, _PROGRAM)
 
@@ -30,7 +30,9 @@ def oldest_first(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=lambda name: (name.split("-")[-2:], name))
 
 
-async def listed(control_planes: Iterable[Host], holders: Iterable[Host] = ()) -> tuple[list[str], dict[str, str]]:
+async def listed(
+    control_planes: Iterable[SshHost], holders: Iterable[SshHost] = ()
+) -> tuple[list[str], dict[str, str]]:
     """Returns the names on these machines and in the bucket, oldest first, and by machine why some may be missing."""
     deadline = asyncio.get_running_loop().time() + 150
     commands = [(host, f"sh -c '{_PROGRAM} list 2>&1'") for host in control_planes]

@@ -5,19 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..access import Access
-from ..membership.picture import Member, Node, Unknown, is_full
-from ..membership.plan.readiness import runs
-from . import annotations, links, policies
+from ..membership.picture import LiveNode, Member, Unknown, is_full
+from ..membership.readiness import runs
+from . import ignored, links
 from .finding import ABOVE, ADDONS, API, ETCD, INGRESS, Finding, Mend, mebibytes
-from .machine_findings import of_machine
-from .machines import Facts
+from .machines import Facts, of_machine
 from .survey import Survey
 
 RAISE_QUOTA = "kubernetes.etcd.extraArgs.quota-backend-bytes"
 _MOST_WARNINGS = 10
 
 
-def _node(access: Access, node: Node, unreached: str | None) -> Iterator[Finding]:
+def _node(access: Access, node: LiveNode, unreached: str | None) -> Iterator[Finding]:
     name, is_own = node.name, node.name in access.nodes
     if not is_own and node.stack == access.name:
         yield Finding(name, "It has left the stack file, but not yet the cluster.", "Run `pulumi up`.")
@@ -57,7 +56,9 @@ def _how_to_make_room(access: Access, members: Sequence[Member]) -> tuple[str, M
     return remedy, Mend("compact", "etcd")
 
 
-def _etcd(access: Access, survey: Survey, members: Sequence[Member], nodes: Mapping[str, Node]) -> Iterator[Finding]:
+def _etcd(
+    access: Access, survey: Survey, members: Sequence[Member], nodes: Mapping[str, LiveNode]
+) -> Iterator[Finding]:
     making_room = _how_to_make_room(access, members)
     for name in sorted({*access.control_planes} & {*nodes} - {member.name for member in members}):
         yield Finding(name, "It is no member of etcd.", "Rebuild it (docs/scaling.md#replace-a-machine).")
@@ -80,7 +81,7 @@ def _etcd(access: Access, survey: Survey, members: Sequence[Member], nodes: Mapp
         yield Finding(ETCD, found, *making_room)
 
 
-def _objects(survey: Survey, nodes: Mapping[str, Node]) -> Iterator[Finding]:
+def _objects(survey: Survey, nodes: Mapping[str, LiveNode]) -> Iterator[Finding]:
     for applied, field in () if isinstance(survey.objects, Unknown) else survey.objects:
         kind, namespace, name = applied.identity
         label = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
@@ -121,8 +122,8 @@ def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
     if not isinstance(picture.members, Unknown):
         yield from _etcd(access, survey, picture.members, nodes)
     yield from _objects(survey, nodes)
-    yield from policies.findings(survey.ignored_policies)
-    yield from annotations.findings(survey.ignored_annotations)
+    yield from ignored.of_policies(survey.ignored_policies)
+    yield from ignored.of_annotations(survey.ignored_annotations)
     yield from _workloads(access, survey, sum(not node.is_ready for node in nodes.values()))
     if (reason := paths.get(INGRESS, "")).startswith("HTTP 5"):
         remedy = "Check that the balancer reaches the controller, and that an Ingress for any host has a pod."

@@ -1,15 +1,20 @@
-"""What SSH can see of one machine."""
+"""Looks at one machine over SSH, and says what is wrong with it."""
 
 import datetime as dt
 from base64 import b64decode
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import PurePosixPath
 
 from cryptography import x509
 
+from ...config.addresses import TUNNEL_PORT
 from ...ssh import client, script
 from ..access import Access
+from ..membership.picture import Unknown
+from .finding import ABOVE, REPAIR, Finding, Mend, span
 
 DEFAULT_QUOTA = 2 << 30  # etcd's
 
@@ -81,3 +86,103 @@ async def look_at(access: Access, alias: str) -> Facts:
     )
     _, said = await client.run_as_root(hosts, "timeout 30 bash -s", text, print, patience=2, advice="", shared=True)
     return read(said)
+
+
+_COPIES = "/var/lib/keelyard/applied/files"
+_SETTINGS = {
+    "kube-apiserver": "apiServer",
+    "kube-controller-manager": "controllerManager",
+    "kube-scheduler": "scheduler",
+    "etcd": "etcd",
+}
+# After a change by hand, the old one could lose data: it may name an older etcd or data folder, or lack a newer key.
+_NEVER_PUT_BACK = ("/etc/kubernetes/manifests/etcd.yaml", "/etc/kubernetes/pki/", "/etc/kubernetes/keelyard/api/enc")
+_RENEWAL_IS_LATE = dt.timedelta(days=30)  # a kubelet renews with at least 36 days left, and a control plane with 90
+_BACKUP_SLACK = 1200  # seconds, for the first one's delay and for the backup itself
+
+
+def _file(name: str, facts: Facts, path: str) -> Finding:
+    found, remedy, mend = f"{path} was changed by hand.", REPAIR, Mend("put back", path)
+    if facts.files[path] == "missing":
+        return Finding(name, f"{path} is missing.", remedy, mend)
+    is_risky = path.startswith(_NEVER_PUT_BACK)
+    if is_risky:
+        remedy = f"If that was a mistake, run `keelyard ssh {name} sudo cp {_COPIES}{path} {path}`."
+    if flags := facts.flags.get(path):
+        component = PurePosixPath(path).stem
+        found = f"{component} was given {', '.join(f'--{flag}' for flag in flags)} by hand, which an edit would drop."
+        keep = f"To keep it, put it in kubernetes.{_SETTINGS[component]}.extraArgs and run `pulumi up`."
+        remedy = f"{keep} {remedy if is_risky else 'To drop it, run `keelyard repair`.'}"
+    return Finding(name, found, remedy, None if is_risky else mend)
+
+
+def _drift(name: str, facts: Facts) -> Iterator[Finding]:
+    yield from (_file(name, facts, path) for path in facts.files)
+    for key, value in facts.sysctls.items():
+        yield Finding(name, f"The sysctl {key} is no longer {value}.", mend=Mend("set", f"{key}={value}"))
+    for unit, state in facts.units.items():
+        yield Finding(name, f"{unit} {state}.", mend=Mend("start", unit))
+    if facts.has_lost_rules:
+        yield Finding(name, "Its packet filter has lost its rules.", mend=Mend("restart", "keelyard-rules.service"))
+
+
+def _certificates(name: str, facts: Facts, now: dt.datetime) -> Iterator[Finding]:
+    path = min(facts.certificates, key=facts.certificates.__getitem__, default="")
+    if path and (left := facts.certificates[path] - now) < _RENEWAL_IS_LATE:
+        when = f"expires in {span(left.total_seconds())}" if left.total_seconds() > 0 else "is no longer valid"
+        remedy = f"Run `keelyard ssh {name} sudo /var/lib/keelyard/bin/renew-certificates`."
+        if "/kubelet/" in path:
+            remedy = f"Run `keelyard logs {name}` to see why the kubelet has not renewed it, or rebuild the node."
+        yield Finding(name, f"{path} {when}.", remedy)
+
+
+def _backups(access: Access, name: str, facts: Facts) -> Iterator[Finding]:
+    again = f"`keelyard backup now {name}`."
+    if facts.backup_error:
+        yield Finding(name, "Its last backup failed.", f"Mend what it said, and run {again}", quoted=facts.backup_error)
+    elif access.backup_seconds and (facts.backup_age or 0) > access.backup_seconds + _BACKUP_SLACK:
+        found = (
+            f"It has taken no backup for {span(facts.backup_age or 0)}, and should every {span(access.backup_seconds)}."
+        )
+        yield Finding(name, found, f"Run {again}")
+    if not facts.copy_error or facts.backup_error:
+        return
+    if access.nodes != [name]:
+        remedy = f"Check that the machines that hold its copies run, and that it reaches their SSH. Then run {again}"
+        yield Finding(name, "Its newest snapshot has no copy on another machine.", remedy, quoted=facts.copy_error)
+    elif not access.parents:
+        found = "It is the only machine, so its snapshots would be lost with it."
+        yield Finding(name, found, "Add a bucket (docs/backups.md#add-a-bucket).", is_wrong=False)
+
+
+def of_machine(access: Access, name: str, facts: Facts | Unknown, now: dt.datetime) -> Iterator[Finding]:
+    finding = partial(Finding, name)
+    if isinstance(facts, Unknown):
+        remedy = "If it is off, start it. If it is gone for good, replace it (docs/scaling.md#replace-a-machine)."
+        yield finding("SSH can't look at it.", remedy, quoted=facts.reason.removeprefix(f"{name}: "))
+    elif facts.is_busy:
+        found = "A step is at work on it, so its files and services were not checked."
+        yield finding(found, "Look again later.", is_wrong=False)
+        yield from _certificates(name, facts, now)
+        yield from _backups(access, name, facts)
+    elif facts.was_cut_short or not (facts.is_member or name in access.others):
+        yield finding("A run has not finished with it.", "Run `pulumi up`.")
+    else:
+        yield from (drift := list(_drift(name, facts)))
+        for component, lines in facts.failing.items():
+            remedy = ABOVE if drift else f"Run `keelyard logs {name}`."
+            yield finding(f"{component} is not healthy.", remedy, quoted=lines)
+        yield from _certificates(name, facts, now)
+        yield from _backups(access, name, facts)
+        if facts.silent_peers:
+            remedy = f"Check that the other host runs, and that UDP port {TUNNEL_PORT} passes between them."
+            yield finding(f"Its tunnel to {', '.join(facts.silent_peers)} gets no answer.", remedy)
+        if facts.failover_error:
+            remedy = "Check hetzner.failoverToken, and that Hetzner's API answers."
+            yield finding("It could not take over from the other gateway.", remedy, quoted=facts.failover_error)
+        if facts.needs_reboot:
+            remedy = "Set maintenance.reboot to a new value, and run `pulumi up`."
+            is_lone = [*access.control_planes, *access.parents] == [name]
+            if access.reboot_window and name in access.nodes and not is_lone:
+                remedy = f"It gets one in the window, {access.reboot_window}."
+            yield finding("An update waits for a reboot.", remedy, is_wrong=False)

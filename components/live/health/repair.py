@@ -1,12 +1,16 @@
-"""Carries out the findings' mends. None replaces a machine or loses data."""
+"""Carries out the findings' fixes. None replaces a machine or loses data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from ...failure import Failure
+from ...ssh.client import Say, Unreachable
 from ...ssh.shell import Shell
 from ..access import Access
-from . import etcd_space
-from .finding import Finding
+from ..membership.picture import Member
+from .finding import Finding, mebibytes
+from .findings import RAISE_QUOTA
+from .machines import look_at
 from .objects import as_list
 
 # Each reads its files only as it starts. Restarting one disturbs no pod.
@@ -37,7 +41,7 @@ async def mend_machine(access: Access, shell: Shell, name: str, findings: Sequen
 
 async def mend_cluster(access: Access, shell: Shell, findings: Sequence[Finding]) -> None:
     if _targets(findings, "compact"):
-        await etcd_space.make_room(access, shell, [*access.control_planes])
+        await make_room(access, shell, [*access.control_planes])
     api, objects = access.api(shell), [one.mend.applied for one in findings if one.mend and one.mend.applied]
     for manager in dict.fromkeys(one.manager for one in objects):
         # Under Pulumi's own field manager, so that its next run finds nothing changed.
@@ -50,3 +54,52 @@ async def mend_cluster(access: Access, shell: Shell, findings: Sequence[Finding]
             raise Failure(f"The API did not take an add-on's object: {answer.reason}")
     for addon in _targets(findings, "install"):
         await api.run("live/health/scripts/core-addon.sh", ADDON=addon)
+
+
+_STATIC_PODS = ("kubeadm/scripts/lib/node.sh", "kubeadm/scripts/lib/static-pods.sh")
+
+
+async def make_room(access: Access, shell: Shell, names: list[str], quota: int = 0) -> None:
+    """`names` are the members. Those whose quota is below `quota` get that first."""
+    quotas = {}
+    for name in names:
+        facts = await look_at(access, name)
+        if "etcd" in facts.failing:
+            raise Failure(f"etcd is full, and its member on {name} is not healthy. Mend that first: keelyard status.")
+        quotas[name] = facts.etcd_quota
+    for name in (name for name in names if quotas[name] < quota):
+        await shell.on(
+            access.host(name), *_STATIC_PODS, "live/health/scripts/raise-quota.sh", **access.basics(name), QUOTA=quota
+        )
+
+    async def free(name: str, *, disarm: bool = False) -> str:
+        return await shell.on(
+            access.host(name), "live/health/scripts/free-etcd.sh", **access.basics(name), DISARM=disarm
+        )
+
+    for name in names:
+        size, limit = int(await free(name)), max(quota, quotas[name])
+        if size > 0.95 * limit:
+            raise Failure(
+                f"etcd's alarm NOSPACE stays: even compacted, it holds {mebibytes(size)} on {name}, and its quota is "
+                f"{mebibytes(limit)}. Set {RAISE_QUOTA} to {2 * max(size, limit)}, and run pulumi up."
+            )
+    await free(names[0], disarm=True)
+
+
+async def make_room_in(members: Sequence[Member], access: Access, shell: Shell, quota: int) -> None:
+    """Only this stack's members can be reached. Another stack makes room in its own."""
+    if sick := [member.name or member.address for member in members if not member.is_healthy]:
+        raise Failure(
+            f"etcd has raised the alarm NOSPACE, and no member can be paused while {', '.join(sick)} is not healthy. "
+            "Start that node, or take it out of its stack file. Then run pulumi up again."
+        )
+    if not (names := [member.name for member in members if member.name in access.control_planes]):
+        raise Failure("etcd has raised the alarm NOSPACE. Run `keelyard status` in the stack of its control planes.")
+    await make_room(access, shell, names, quota)
+
+
+async def flush_disks(access: Access, nodes: Iterable[str], say: Say) -> None:
+    for name in (name for name in nodes if name in access.logins):
+        with suppress(Unreachable):
+            await Shell("flush", say, patience=0).on(access.host(name), "live/health/scripts/flush.sh")

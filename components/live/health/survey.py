@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...ssh.client import Host
+from ...ssh.client import SshHost
 from ...ssh.shell import Shell
 from ..access import Access, Applied
+from ..membership.api import ApiOverSsh
 from ..membership.observe import Part, by, observe
 from ..membership.picture import Member, Picture, Unknown
-from ..over_ssh import ApiOverSsh
-from . import annotations, policies
+from . import ignored
 from .machines import Facts, look_at
 from .objects import drifted
 
@@ -56,7 +56,7 @@ async def of_cluster(
 
 
 async def _ignored_annotations(access: Access, api: ApiOverSsh) -> Mapping[str, Sequence[str]] | Unknown:
-    return await annotations.ignored_by_traefik(api) if access.ingress_controller == "traefik" else {}
+    return await ignored.annotations(api) if access.ingress_controller == "traefik" else {}
 
 
 async def of_everything(access: Access, seconds: float, *more: Part) -> Survey:
@@ -73,7 +73,7 @@ async def of_everything(access: Access, seconds: float, *more: Part) -> Survey:
     await chosen
     seen, unenforced, unguarded = await asyncio.gather(
         of_cluster(access, api, deadline, more=more),
-        by(deadline, policies.ignored(access, api)),
+        by(deadline, ignored.policies(access, api)),
         by(deadline, _ignored_annotations(access, api)),
     )
     machines = {name: await looks[name] for name in looks}
@@ -83,7 +83,7 @@ async def of_everything(access: Access, seconds: float, *more: Part) -> Survey:
 async def put_a_live_one_first(api: ApiOverSsh, deadline: float) -> None:
     """Trying the control planes in turn would spend the whole time on a dead one."""
 
-    async def log_in(host: Host) -> tuple[Host, str]:
+    async def log_in(host: SshHost) -> tuple[SshHost, str]:
         await asyncio.sleep(0 if host == api.hosts[0] else _HEAD_START)
         return await api.shell.run([host], [], {}, 10)
 

@@ -1,15 +1,128 @@
-"""The end of a run: it fails for what the run changed, and warns about the rest."""
+"""Checks the cluster at the end of a run. It fails for what the run changed, and warns about the rest."""
 
 import asyncio
+import secrets
 from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
+from ...config.kubernetes import DNS_DOMAIN
 from ...failure import Failure
-from ..access import Access
+from ..access import Access, Json
+from ..membership.api import ApiOverSsh
+from ..membership.observe import listed
 from ..membership.picture import Unknown
-from ..over_ssh import ApiOverSsh
 from . import findings, survey
 from .finding import ADDONS, API, ETCD, INGRESS, Finding
-from .probes import probe
+from .objects import as_list
+
+_NAMESPACE = ("-n", "kube-system")
+
+
+class _Pod(NamedTuple):
+    node: str
+    name: str
+    address: str
+    refusal: str  # the kubelet's, as when the node has no room
+
+
+def _pod(item: dict[str, Any]) -> _Pod:
+    status = item["status"]
+    refusal = status.get("message", "It ended.") if status["phase"] == "Failed" else ""
+    return _Pod(item["spec"]["nodeName"], item["metadata"]["name"], status.get("podIP", ""), refusal)
+
+
+def _manifest(node: str, image: str, labels: dict[str, str]) -> Json:
+    spec = {
+        "nodeName": node,
+        "containers": [{"name": "pause", "image": image}],
+        "tolerations": [{"operator": "Exists"}],
+        "shareProcessNamespace": True,  # or CRI-O keeps no process whose network probe.sh could enter
+        "automountServiceAccountToken": False,
+        "terminationGracePeriodSeconds": 0,
+        "activeDeadlineSeconds": 900,  # in case this run is killed
+    }
+    metadata = {"generateName": "keelyard-verify-", "labels": labels}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+async def _started(api: ApiOverSsh, run: str, needed: Sequence[str], count: int) -> dict[str, _Pod]:
+    """It waits long for the nodes that are `needed`, and briefly for their peers."""
+    clock, pods = asyncio.get_running_loop().time, dict[str, _Pod]()
+    start = clock()
+    while clock() < start + 120:
+        found = await listed(api, _pod, "pods", *_NAMESPACE, "-l", f"keelyard/run={run}")
+        pods = pods if isinstance(found, Unknown) else {pod.node: pod for pod in found}
+        settled = {node for node, pod in pods.items() if pod.address or pod.refusal}
+        if len(settled) == count or (settled.issuperset(needed) and clock() > start + 15):
+            break
+        await asyncio.sleep(0.3)
+    return pods
+
+
+def _question(access: Access) -> str:
+    """About the name server's own Service, for printf.
+
+    No label may have 10 letters: its length would be a line feed, where printf and Ubuntu's dd start a new packet. So
+    under another domain it asks for the Service's name by its address.
+    """
+    labels, kind = ["kube-dns", "kube-system", "svc", "cluster", "local"], 1
+    if access.dns_domain != DNS_DOMAIN:
+        labels, kind = [*reversed(access.dns_address.split(".")), "in-addr", "arpa"], 12
+    packet = b"".join(bytes([len(label)]) + label.encode() for label in labels) + bytes([0, 0, kind, 0, 1])
+    return "".join(f"\\x{byte:02x}" for byte in packet)
+
+
+async def _try(access: Access, api: ApiOverSsh, node: str, pods: dict[str, _Pod], dns_patience: int) -> Finding | None:
+    pod = pods.get(node)
+    network, traffic = ("Flannel's", "UDP port 8472") if access.cni == "flannel" else ("your network's", "its traffic")
+    if pod and pod.refusal:
+        return Finding(node, "Its pod network was not tried.", "It took no pod.", is_wrong=False, quoted=pod.refusal)
+    if not pod or not pod.address:
+        about = ("--field-selector", f"involvedObject.name={pod and pod.name},type=Warning")
+        events = await listed(api, lambda event: str(event["message"]), "events", *_NAMESPACE, *about)
+        said = events.reason if isinstance(events, Unknown) else "".join(events[-1:])[:400]
+        remedy = f"Check {network} pod on it, and run `keelyard logs {node}`."
+        return Finding(node, "A pod on it got no address in 2 minutes.", remedy, quoted=said)
+    names = sorted(other for other in pods if pods[other].address)
+    peers = [pods[other] for other in (names * 2)[names.index(node) + 1 :][: min(2, len(names) - 1)]]
+    data = {**access.basics(node), "POD": pod.name, "PEERS": [peer.address for peer in peers], "PATIENCE": 45}
+    data |= {"DNS_ADDRESS": access.dns_address, "DNS_PATIENCE": dns_patience, "DNS_QUESTION": _question(access)}
+    match (await api.shell.on(access.host(node), "live/health/scripts/probe.sh", **data)).strip():
+        case "peers":
+            remedy = f"Check {network} pod on it, and that no firewall drops {traffic} between the nodes."
+            return Finding(node, f"A pod on it can't reach one on {' or '.join(p.node for p in peers)}.", remedy)
+        case "dns":
+            found = f"A pod on {node} can't resolve a name through {access.dns_address}."
+            return Finding(ADDONS, found, "Check CoreDNS's pods, and kube-proxy's on that node.")
+    return None
+
+
+async def probe(
+    access: Access, api: ApiOverSsh, nodes: Sequence[str], others: Sequence[str], dns_patience: int
+) -> list[Finding]:
+    """On `nodes`. Some of the `others` get a pod too, so that each has two peers to try."""
+    everywhere, run = [*nodes, *others[: max(0, 3 - len(nodes))]], secrets.token_hex(4)
+    image = (await api.run("live/health/scripts/pause-image.sh", VERSION=access.version))[1].strip()
+    manifests = [_manifest(node, image, {"keelyard/verify": access.name, "keelyard/run": run}) for node in everywhere]
+    try:
+        made = await api.kubectl(
+            "create", *_NAMESPACE, "--validate=false", "-f", "-", stdin=as_list(manifests), seconds=60
+        )
+        if not made.succeeded:
+            # A policy of the user's own is no fault of this run, and would otherwise fail every later one.
+            is_policy = any(word in made.reason for word in ("Forbidden", "webhook", "denied"))
+            found, remedy = (
+                "It took no probe pod, so the pod network was not tried.",
+                "Let it take pods in kube-system.",
+            )
+            return [Finding(API, found, remedy, is_wrong=not is_policy, quoted=made.reason)]
+        pods = await _started(api, run, nodes, len(everywhere))
+        return [*filter(None, await asyncio.gather(*(_try(access, api, n, pods, dns_patience) for n in nodes)))]
+    finally:
+        await api.kubectl(
+            "delete", "pods", *_NAMESPACE, "-l", f"keelyard/verify={access.name}", "--wait=false", seconds=60
+        )
+
 
 _PATIENCE = 240
 _SETTLING = 20  # seconds, for add-ons that this run didn't change, but whose pods it may have moved

@@ -12,7 +12,7 @@ from ...failure import Failure
 from .actions import Wait, known
 from .apply import Applier
 from .observe import listed, observe
-from .plan.readiness import runs
+from .readiness import runs
 
 _Json = dict[str, Any]
 _HERE, _LABEL, _MARK = ("-n", "kube-system"), ("-l", "k8s-app=kube-proxy"), "keelyard/settings"

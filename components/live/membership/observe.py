@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ...failure import Failure
 from .api import Api, etcdctl
-from .picture import TOPOLOGY, Member, Node, Picture, Unknown, Volume, Workload
+from .picture import TOPOLOGY, LiveNode, Member, Picture, Unknown, Volume, Workload
 
 Part = Literal["members", "volumes", "addons", "kube_proxy", "dns"]
 _Json = dict[str, Any]
@@ -22,12 +22,12 @@ _NO_QUORUM = (
 )
 
 
-def _node(item: _Json) -> Node:
+def _node(item: _Json) -> LiveNode:
     metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
     labels, notes, system = metadata.get("labels", {}), metadata.get("annotations", {}), status.get("nodeInfo", {})
     conditions = {one["type"]: one for one in status.get("conditions", ())}
     holding = [name for name, condition in conditions.items() if condition["status"] == "True"]
-    return Node(
+    return LiveNode(
         name=metadata["name"],
         stack=labels.get("keelyard/stack", ""),
         machine=labels.get("keelyard/machine", ""),
@@ -109,7 +109,7 @@ async def listed(api: Api, read: Callable[[_Json], _T | None], *words: str) -> l
     return [one for item in json.loads(answer.stdout)["items"] if (one := read(item))]
 
 
-async def _members(api: Api, nodes: Mapping[str, Node]) -> Sequence[Member] | Unknown:
+async def _members(api: Api, nodes: Mapping[str, LiveNode]) -> Sequence[Member] | Unknown:
     """Through the first control plane whose etcd has a quorum behind it."""
     reason = "no Node is a control plane"
     for node in sorted((node for node in nodes.values() if node.is_control_plane), key=lambda node: not node.is_ready):

@@ -14,7 +14,7 @@ class Unknown:
 
 
 @dataclass(frozen=True)
-class Node:
+class LiveNode:
     name: str
     stack: str = ""
     machine: str = ""
@@ -86,7 +86,7 @@ class Volume:
 
 @dataclass(frozen=True)
 class Picture:
-    nodes: Mapping[str, Node] | Unknown = Unknown()
+    nodes: Mapping[str, LiveNode] | Unknown = Unknown()
     members: Sequence[Member] | Unknown = Unknown()
     volumes: Sequence[Volume] | Unknown = Unknown()
     addons: Sequence[Workload] | Unknown = Unknown()

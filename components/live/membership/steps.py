@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from ...failure import Failure
+from . import plan, readiness
 from .actions import Action, Wait, known
 from .apply import Applier
 from .observe import Part, observe
 from .picture import Picture, Wanted, WantedNode
-from .plan import disruption, readiness, removal, rules
 
 _NO_API = (
     "If the control planes are only off, start them and run pulumi up again. If most are gone for good, set "
@@ -26,13 +26,13 @@ async def reach_api(cluster: Applier) -> None:
 
 
 async def remove_stale_members(cluster: Applier, *, owns_cluster: bool = False) -> Picture:
-    def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
+    def next_actions(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
         if owns_cluster:
-            disruption.check_upgrade(picture, wanted)
-        return removal.stale_members(picture, wanted, done)
+            plan.check_upgrade(picture, wanted)
+        return plan.stale_members(picture, wanted, done)
 
     cluster.say("looking for dead members of etcd")
-    return await cluster.converge(plan, "members", advice=_STOPPED)
+    return await cluster.converge(next_actions, "members", advice=_STOPPED)
 
 
 @asynccontextmanager
@@ -41,7 +41,7 @@ async def _back_in_service_on_failure(cluster: Applier, name: str) -> AsyncItera
         yield
     except Failure:
         with suppress(Wait, Failure, KeyError):
-            for action in rules.return_to_service(known((await observe(cluster.api)).nodes)[name]):
+            for action in plan.return_to_service(known((await observe(cluster.api)).nodes)[name]):
                 await cluster.apply(action)
         raise
 
@@ -49,12 +49,12 @@ async def _back_in_service_on_failure(cluster: Applier, name: str) -> AsyncItera
 async def make_way(cluster: Applier, name: str, *, drain: bool) -> None:
     parts: list[Part] = ["members"] if cluster.wanted.nodes[name].is_control_plane else []
     async with _back_in_service_on_failure(cluster, name):
-        await cluster.converge(partial(disruption.make_way, name=name, drain=drain), *parts)
+        await cluster.converge(partial(plan.make_way, name=name, drain=drain), *parts)
 
 
 async def is_below_etcd_floor(cluster: Applier, name: str, floor: str) -> bool:
     def is_below(picture: Picture) -> bool:
-        return any(disruption.is_below_floor(m.version, floor) for m in known(picture.members) if m.name == name)
+        return any(plan.is_below_floor(m.version, floor) for m in known(picture.members) if m.name == name)
 
     return await cluster.ask(is_below, "members")
 
@@ -63,16 +63,16 @@ async def must_join(cluster: Applier, name: str, *, is_member: bool) -> bool:
     """Whether a machine that has tried before is to be wiped and joined. If so, nothing of it is left in etcd."""
     is_control_plane = cluster.wanted.nodes[name].is_control_plane
     parts: list[Part] = ["members"] if is_control_plane else []
-    if is_member and await cluster.ask(lambda picture: removal.belongs(picture, cluster.wanted, name), *parts):
+    if is_member and await cluster.ask(lambda picture: plan.belongs(picture, cluster.wanted, name), *parts):
         return False
     if is_control_plane:
-        await cluster.converge(partial(removal.earlier_join, name=name), *parts)
+        await cluster.converge(partial(plan.earlier_join, name=name), *parts)
     return True
 
 
 async def check_restore(cluster: Applier) -> None:
     cluster.say("looking for control planes that are not in the stack file")
-    disruption.check_restore(await observe(cluster.api, "members"), cluster.wanted)
+    plan.check_restore(await observe(cluster.api, "members"), cluster.wanted)
 
 
 async def wait_for_nodes(cluster: Applier) -> Picture:
@@ -86,18 +86,18 @@ async def wait_for_nodes(cluster: Applier) -> Picture:
 
 async def remove_nodes(cluster: Applier) -> None:
     cluster.say("finding the nodes that have left")
-    await cluster.converge(removal.removed_nodes, "members", "volumes", advice=_STOPPED)
+    await cluster.converge(plan.removed_nodes, "members", "volumes", advice=_STOPPED)
 
 
 async def remove_one(cluster: Applier, name: str) -> None:
     """Before its machine is made anew."""
 
-    def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
+    def next_actions(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
         staying = {other: WantedNode("", "") for other in known(picture.nodes) if other != name}
-        return removal.removed_nodes(picture, replace(wanted, nodes=staying), done)
+        return plan.removed_nodes(picture, replace(wanted, nodes=staying), done)
 
     async with _back_in_service_on_failure(cluster, name):
-        await cluster.converge(plan, "members", "volumes", advice=_STOPPED)
+        await cluster.converge(next_actions, "members", "volumes", advice=_STOPPED)
 
 
 async def upgrade_core_addons(cluster: Applier) -> None:

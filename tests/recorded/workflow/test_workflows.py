@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from components.cli.workflow import comment
+from components.cli import comment
 from tests.support.stack import ROOT, edited
 from tests.support.stacks import SMALL
 from tools.sandbox.api.hetzner import TOKEN

@@ -3,7 +3,7 @@
 import pytest
 
 from components.history import consent
-from components.live.membership.picture import Node, Picture, Unknown, Volume
+from components.live.membership.picture import LiveNode, Picture, Unknown, Volume
 from tests.support.runs import Runs
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX, SMALL
@@ -58,7 +58,7 @@ def test_a_vm_with_a_kept_disk_goes_once_a_run_has_lifted_its_protection(name):
 
 def test_a_claim_is_bound_to_the_volume_and_the_machine_that_have_it_now():
     def bound(*volumes):
-        live = consent.in_cluster(Picture({NODE: Node(NODE, machine="m")}, volumes=volumes))
+        live = consent.in_cluster(Picture({NODE: LiveNode(NODE, machine="m")}, volumes=volumes))
         return consent.bind(["shop/db"], [], {}, {}, live).ids
 
     old = Volume("shop/db", frozenset([NODE]), "pvc-old", "old", "Released")

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from components.live.health import annotations, volumes
+from components.live.health import ignored, volumes
 from components.live.membership.observe import observe
 from components.live.membership.picture import Unknown
 from tests.support import objects
@@ -33,7 +33,7 @@ def test_a_volume_that_nothing_claims_is_listed_with_its_cost_and_how_to_free_it
 
 
 @pytest.mark.parametrize(
-    ("ingress", "ignored"),
+    ("ingress", "expected"),
     [
         (objects.ingress("a", denylist_source_range="192.0.2.0/24"), {"shop/a": ["denylist-source-range"]}),
         (objects.ingress("a", None, enable_modsecurity="true"), {"shop/a": ["enable-modsecurity"]}),
@@ -41,8 +41,8 @@ def test_a_volume_that_nothing_claims_is_listed_with_its_cost_and_how_to_free_it
         (objects.ingress("a", "another", denylist_source_range="192.0.2.0/24"), {}),
     ],
 )
-def test_only_a_guard_that_traefik_would_pass_over_is_named(ingress, ignored):
+def test_only_a_guard_that_traefik_would_pass_over_is_named(ingress, expected):
     world = World([NODE])
     world.model.record["ingresses"] = [ingress]
-    assert asyncio.run(annotations.ignored_by_traefik(world)) == ignored
-    assert [finding.subject for finding in annotations.findings(ignored)] == [f"Ingress {name}" for name in ignored]
+    assert asyncio.run(ignored.annotations(world)) == expected
+    assert [finding.subject for finding in ignored.of_annotations(expected)] == [f"Ingress {name}" for name in expected]

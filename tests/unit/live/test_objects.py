@@ -1,6 +1,6 @@
 """What a run sets on volumes, storage classes and namespaces."""
 
-from components.live.membership import namespaces, storage
+from components.live.membership import namespaces, volumes
 from tests.support import objects
 
 from .world import World, wanted
@@ -17,7 +17,7 @@ def test_keelyards_classes_and_their_claimed_volumes_keep_their_data():
         objects.volume("being-freed", policy="Delete", phase="Released"),
         objects.volume("of-another-class", policy="Delete", kind="own"),
     ]
-    assert world.run(storage.retain_volumes, wanted(CONTROL), ["local-path"]) == ""
+    assert world.run(volumes.retain_volumes, wanted(CONTROL), ["local-path"]) == ""
     assert [one["reclaimPolicy"] for one in record["storageclasses"]] == ["Retain", "Delete"]
     policies = [one["spec"]["persistentVolumeReclaimPolicy"] for one in record["persistentvolumes"]]
     assert policies == ["Retain", "Delete", "Delete"]

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from components.failure import Failure
+from components.live.membership import plan as plans
+from components.live.membership import readiness
 from components.live.membership.actions import Action, Wait
-from components.live.membership.picture import Member, Node, Picture, Unknown, Volume, Wanted, WantedNode, Workload
-from components.live.membership.plan import disruption, readiness, removal
+from components.live.membership.picture import LiveNode, Member, Picture, Unknown, Volume, Wanted, WantedNode, Workload
 
 from .world import VERSION, address, wanted
 
@@ -24,7 +25,7 @@ RUN = {"began": BEGAN, "settled": frozenset(ALL)}
 def picture(nodes=None, members=None, **parts):
     """Three control planes and a worker, with these changes by name. None takes one away."""
     nodes, members = {n: {} for n in ALL} | (nodes or {}), {n: {} for n in ALL[:3]} | (members or {})
-    usual = {n: Node(n, n.partition("-")[0], "m", "control" in n, version=VERSION) for n in nodes}
+    usual = {n: LiveNode(n, n.partition("-")[0], "m", "control" in n, version=VERSION) for n in nodes}
     return replace(
         Picture(
             {name: replace(usual[name], **change) for name, change in nodes.items() if change is not None},
@@ -54,9 +55,9 @@ def checking(check):
     return lambda seen, file, done: check(seen, file)
 
 
-stale, removed = removal.stale_members, removal.removed_nodes
-upgrade, restore = checking(disruption.check_upgrade), checking(disruption.check_restore)
-reboot_c1, rejoin_c3 = partial(disruption.make_way, name=C1, drain=True), partial(removal.earlier_join, name=C3)
+stale, removed = plans.stale_members, plans.removed_nodes
+upgrade, restore = checking(plans.check_upgrade), checking(plans.check_restore)
+reboot_c1, rejoin_c3 = partial(plans.make_way, name=C1, drain=True), partial(plans.earlier_join, name=C3)
 OLD = {name: {"version": "1.36.8"} for name in ALL}
 CORDONED, VOLUME = {W1: {"is_cordoned": True}}, [Volume("shop/db", frozenset([W1]), "pvc-1", "uid-1")]
 HOLDS = f"Failure: {W1} holds the local volumes"
@@ -190,7 +191,7 @@ def test_an_unknown_part_never_changes_what_is_done_except_to_wait(case, hidden,
     ],
 )
 def test_a_nodes_turn_in_an_upgrade(name, nodes, owns_cluster, first_last_has_node):
-    assert disruption.turn_of(picture(nodes), without(), name, owns_cluster=owns_cluster) == first_last_has_node
+    assert plans.turn_of(picture(nodes), without(), name, owns_cluster=owns_cluster) == first_last_has_node
 
 
 @pytest.mark.parametrize(
@@ -203,7 +204,7 @@ def test_a_nodes_turn_in_an_upgrade(name, nodes, owns_cluster, first_last_has_no
     ],
 )
 def test_a_topology_label_is_set_unless_someone_else_has_set_it(has, is_set):
-    picture = Picture({"a": Node("a", "dev", topology=has)})
+    picture = Picture({"a": LiveNode("a", "dev", topology=has)})
     wanted = Wanted("dev", "1.34.3", {"a": WantedNode("", "", topology=(("zone", "pve2"),))})
     labels = [action.details for action in readiness.new_nodes(picture, wanted, set()) if action.verb == "label"]
     assert labels == [("topology.kubernetes.io/zone=pve2",)] * is_set

@@ -14,7 +14,7 @@ CHATTY_SUDO = 'echo "sudo: unable to resolve host lab" >&2; shift; exec "$@"'
 
 
 def by_the_program(payload):
-    host = client.Host("vm", "ops", "", "", ())
+    host = client.SshHost("vm", "ops", "", "", ())
     try:
         return asyncio.run(client.run_as_root([host], "bash -s", payload, pytest.fail, patience=0, advice=""))[1]
     except Failure as failure:

@@ -1,9 +1,14 @@
-"""Which volumes would lose their data, and whether the stack file has given them up."""
+"""Keeps the data of volumes: when their node is to go, and when their claim is deleted."""
 
-from collections.abc import Container
+import json
+from collections.abc import Collection, Container
+from typing import Any
 
-from ..actions import Action, known
-from ..picture import Picture, Volume, data_id
+from ...failure import Failure
+from .actions import Action, known
+from .apply import Applier
+from .observe import listed
+from .picture import Picture, Unknown, Volume, Wanted, data_id
 
 _MOST_NAMED = 10
 
@@ -45,3 +50,30 @@ def retain(picture: Picture, classes: Container[str]) -> list[Action]:
         for volume in known(picture.volumes)
         if volume.storage_class in classes and volume.phase == "Bound" and not volume.is_retained
     ]
+
+
+_SET_BY_THE_API = ("uid", "resourceVersion", "creationTimestamp")
+
+
+async def _recreate_class(cluster: Applier, live: dict[str, Any]) -> None:
+    """The API refuses to change a class's reclaimPolicy. Deleting a class touches no volume."""
+    metadata = {key: value for key, value in live["metadata"].items() if key not in _SET_BY_THE_API}
+    retaining = json.dumps({**live, "metadata": metadata, "reclaimPolicy": "Retain"})
+    answer = await cluster.api.kubectl("replace", "--force", "--validate=false", "-f", "-", stdin=retaining, seconds=60)
+    if not answer.succeeded:
+        remedy = "Run `pulumi up --refresh`, which also makes it again if it is gone."
+        raise Failure(f"The API did not take the storage class {metadata['name']}: {answer.reason}\n{remedy}")
+
+
+async def retain_volumes(cluster: Applier, classes: Collection[str]) -> None:
+    found = await listed(cluster.api, dict, "storageclasses", "--show-managed-fields")
+    if isinstance(found, Unknown):
+        raise Failure(f"{found.reason}\nRun pulumi up again.")
+    for live in found:
+        if live["metadata"]["name"] in classes and live.get("reclaimPolicy") != "Retain":
+            await _recreate_class(cluster, live)
+
+    def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
+        return retain(picture, classes)
+
+    await cluster.converge(plan, "volumes")

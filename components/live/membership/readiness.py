@@ -1,16 +1,16 @@
-"""What a run waits for before it takes any node away, and before it ends."""
+"""Plans what a run waits for before it takes any node away, and before it ends."""
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from ..actions import Action, Verb, Wait, known
-from ..picture import TOPOLOGY, Node, Picture, Wanted, Workload
-from . import rules
+from .actions import Action, Verb, Wait, known
+from .picture import TOPOLOGY, LiveNode, Picture, Wanted, Workload
+from .plan import own_nodes, return_to_service
 
 _TOPOLOGY_STEPS: tuple[tuple[Verb, str], ...] = (("label", TOPOLOGY), ("annotate", "keelyard/"))
 
 
-def _has_arrived(node: Node | None) -> bool:
+def _has_arrived(node: LiveNode | None) -> bool:
     """A node that has been Ready once is not waited for, so a dead one blocks nothing."""
     if node is None:
         return False
@@ -18,14 +18,14 @@ def _has_arrived(node: Node | None) -> bool:
     return node.has_been_ready or (node.is_ready and not is_starting)
 
 
-def _taints(node: Node, wanted: tuple[str, ...]) -> list[Action]:
+def _taints(node: LiveNode, wanted: tuple[str, ...]) -> list[Action]:
     """Once Kubernetes has written a node's taints, a patch can no longer take the last one away."""
     old = [taint for taint in node.applied_taints if taint in node.taints and taint not in wanted]
     record = [Action("annotate", node.name, (f"keelyard/taints={' '.join(wanted)}",))] * (node.applied_taints != wanted)
     return [*(Action("untaint", node.name, (taint,)) for taint in old), *record]
 
 
-def _topology(nodes: Iterable[Node], wanted: Wanted) -> list[Action]:
+def _topology(nodes: Iterable[LiveNode], wanted: Wanted) -> list[Action]:
     """A label that someone else has set stays, as volumes may be bound to its value."""
     due: dict[tuple[str, str], list[str]] = {}
     for node in nodes:
@@ -42,11 +42,9 @@ def _topology(nodes: Iterable[Node], wanted: Wanted) -> list[Action]:
 
 
 def new_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list[Action]:
-    nodes = {node.name: node for node in rules.own_nodes(picture, wanted) if node.name in wanted.nodes}
+    nodes = {node.name: node for node in own_nodes(picture, wanted) if node.name in wanted.nodes}
     # An edit that was undone may have left some drained.
-    if returning := [
-        action for node in nodes.values() for action in rules.return_to_service(node) if action not in done
-    ]:
+    if returning := [action for node in nodes.values() for action in return_to_service(node) if action not in done]:
         return returning
     if late := [name for name in wanted.nodes if not _has_arrived(nodes.get(name))]:
         raise Wait(

@@ -1,0 +1,78 @@
+"""Finds the guards that guard nothing: NetworkPolicies with no enforcer, and annotations that Traefik passes over."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..access import Access, Json
+from ..membership.api import Api
+from ..membership.observe import listed
+from ..membership.picture import Unknown
+from .finding import Finding
+
+_ENFORCERS = re.compile("antrea|calico|cilium|kube-network-policies|kube-router")
+
+
+def _name(item: Json) -> str:
+    return "{namespace}/{name}".format(**item["metadata"])
+
+
+def _enforces(daemon_set: Json) -> bool:
+    return any(_ENFORCERS.search(one["image"]) for one in daemon_set["spec"]["template"]["spec"]["containers"])
+
+
+async def all_policies(api: Api) -> list[str] | Unknown:
+    return await listed(api, _name, "networkpolicies", "--all-namespaces")
+
+
+async def policies(access: Access, api: Api) -> Sequence[str] | Unknown:
+    """None is, if the user runs a known enforcer of their own."""
+    policies = [] if access.enforces_policies else await all_policies(api)
+    if isinstance(policies, Unknown) or not policies:
+        return policies
+    enforcers = await listed(api, _enforces, "daemonsets", "--all-namespaces")
+    return enforcers if isinstance(enforcers, Unknown) else [] if enforcers else policies
+
+
+def of_policies(policies: Sequence[str] | Unknown) -> Iterator[Finding]:
+    if not isinstance(policies, Unknown) and policies:
+        which = ", ".join(policies[:3]) + (f" and {len(policies) - 3} more" if policies[3:] else "")
+        remedy = "Set `kubernetes.networkPolicy: true`, and run `pulumi up`."
+        yield Finding("NetworkPolicy", f"Nothing enforces {which}, so all traffic passes.", remedy)
+
+
+_PREFIX = "nginx.ingress.kubernetes.io/"
+# From traefik/traefik v3.7: docs/content/reference/routing-configuration/kubernetes/ingress-nginx.md.
+# Snippets are not among them, as Traefik does not serve an Ingress that has one.
+_IGNORED = (
+    "auth-proxy-set-headers",
+    "auth-tls-match-cn",
+    "auth-tls-verify-depth",
+    "denylist-source-range",
+    "enable-modsecurity",
+    "enable-owasp-core-rules",
+    "global-rate-limit",
+    "modsecurity-snippet",
+    "ssl-ciphers",
+)
+
+
+def _ignored_guards(ingress: Json) -> tuple[str, list[str]] | None:
+    metadata = ingress["metadata"]
+    notes = metadata.get("annotations", {})
+    served_by = ingress["spec"].get("ingressClassName") or notes.get("kubernetes.io/ingress.class", "nginx")
+    names = [name for name in _IGNORED if notes.get(_PREFIX + name, "").strip().lower() not in ("", "false")]
+    return (f"{metadata['namespace']}/{metadata['name']}", names) if names and served_by == "nginx" else None
+
+
+async def annotations(api: Api) -> dict[str, list[str]] | Unknown:
+    """Returns the annotations by Ingress."""
+    found = await listed(api, _ignored_guards, "ingresses", "--all-namespaces")
+    return found if isinstance(found, Unknown) else dict(found)
+
+
+def of_annotations(ignored: Mapping[str, Sequence[str]] | Unknown) -> Iterator[Finding]:
+    if isinstance(ignored, Unknown):
+        return
+    for ingress, names in ignored.items():
+        found = f"Traefik ignores {', '.join(names)}, so that guards nothing."
+        yield Finding(f"Ingress {ingress}", found, "Guard the app in another way, and remove the annotation.")
