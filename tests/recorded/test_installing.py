@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -31,6 +32,14 @@ def test_an_installed_sandbox_previews_a_program_of_ones_own(tmp_path, how):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "kubernetes:core/v1:Pod app create" in result.stdout
     assert list(programs.parent.glob("lib/*/site-packages/keelyard/components/py.typed"))
+
+
+def test_without_its_extra_the_sandbox_says_how_to_install_it_and_the_product_still_imports():
+    hide = "import sys; sys.modules.update(dict.fromkeys(['filelock', 'paramiko', 'pip', 'rattler']))"
+    program = f"{hide}; import components.cli, components.cluster; from tools.sandbox.cli import main; main()"
+    result = subprocess.run([sys.executable, "-c", program, "--help"], cwd=ROOT, capture_output=True, text=True)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1 and "pip install 'keelyard[sandbox]'" in line
 
 
 def test_two_clusters_in_one_program_do_not_collide(recorded, tmp_path):

@@ -3,13 +3,14 @@
 import argparse
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
-from . import commands, default_file
 from .errors import SandboxError
-from .home import Home
 from .product import config
-from .world.lifecycle import IMPORT_ROOT
+
+# Of the extra `sandbox` in pyproject.toml. What needs them is imported only once they are known to be there.
+_EXTRA = ("filelock", "paramiko", "pip", "rattler")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -35,6 +36,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _project() -> Path:
+    from .world.lifecycle import IMPORT_ROOT
+
     for folder in (Path.cwd(), IMPORT_ROOT):
         if (folder / "Pulumi.yaml").exists():
             return folder
@@ -42,6 +45,9 @@ def _project() -> Path:
 
 
 def _run(words: list[str]) -> int:
+    from . import commands, default_file
+    from .home import Home
+
     split = words.index("--") if "--" in words else len(words)
     options, rest, home = _parser().parse_args(words[:split]), words[split + 1 :], Home.current()
     if options.action == "up":
@@ -54,6 +60,8 @@ def _run(words: list[str]) -> int:
 
 
 def main() -> None:
+    if not all(map(find_spec, _EXTRA)):
+        sys.exit("sandbox: its packages are not installed. Run: pip install 'keelyard[sandbox]'")
     try:
         sys.exit(_run(sys.argv[1:]))
     except (SandboxError, config.ConfigError) as error:
