@@ -113,7 +113,7 @@ def test_swap_is_a_fault_until_it_stays_off(cluster):
 def test_systemd_holds_a_pod_to_its_memory_limit_on_cgroup_v2(cluster):
     deploy(cluster, "client", WORKER, "exec sleep 86400")
     scope = f"cri-containerd-{client(cluster)['containerID'].removeprefix('containerd://')}.scope"
-    assert on_worker(cluster, "stat -fc %T /sys/fs/cgroup") == "cgroup2fs\n"
+    assert on_worker(cluster, "stat -fc %T /sys/fs/cgroup") == "cgroup2fs"
     assert on_worker(cluster, f"systemctl show -P ControlGroup {scope}").startswith("/kubepods.slice/")
     assert in_client(cluster, "cat /sys/fs/cgroup/memory.max") == f"{32 << 20}\n"
     # Only cgroup v2 ends the whole container, and not just the greedy process.
