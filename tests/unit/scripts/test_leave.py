@@ -16,8 +16,8 @@ kubectl() {
   echo >>"$FOLDER/calls"
   (($(wc -l <"$FOLDER/calls") != FAILING)) || return 1
   case $* in
-  "get nodes -l keelyard/stack=spare"[\ ,]*) printf spare-control-1 ;;
-  "get nodes"*control-plane* | "get nodes"*reads-peers*) printf dev-control-1 ;;
+  "get nodes -l keelyard/stack=spare "*) printf spare-control-1 ;;
+  "get nodes"*control-plane*) printf dev-control-1 ;;
   "get nodes"*) printf 'dev-control-1 spare-two-control-1' ;;
   *"member list")
     echo "1f, started, dev-control-1, https://10.0.0.1:2380, https://10.0.0.1:2379, false"
@@ -28,7 +28,7 @@ kubectl() {
   *"member remove"*) did "${*: -1}" ;;
   "get node spare-control-1"*) printf machine ;;
   "get persistentvolumes"*) [[ $* == *Bound* ]] || printf %s "$VOLUMES" ;;
-  get*) ;;
+  wait*) ;;
   *) did "$1" ;;
   esac
 }

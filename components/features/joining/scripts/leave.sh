@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # When a joined stack is destroyed: takes all its nodes out of the parent's cluster.
-# `pulumi destroy` runs no program, so this can't use membership/. Any call that fails stops it.
+# `pulumi destroy` runs no program, so this can't use live/membership/. The parent's runs leave joined nodes alone, and
+# `kubeadm reset` only warns if it can't leave etcd. So nothing else would do any of this. A call that fails stops it.
 
 OWN=keelyard/stack=$STACK STAYING=keelyard/stack!=$STACK,node-role.kubernetes.io/control-plane
 
@@ -38,7 +39,16 @@ evict() { kubectl drain -l "$OWN" --ignore-daemonsets --delete-emptydir-data --f
 
 drain() {
   log_phase "draining $leaving" "Give the pods somewhere to go, or set maintenance.forceDrain. No machine was deleted."
-  evict --timeout="${DRAIN_SECONDS}s" || { $FORCE_DRAIN && evict --disable-eviction --grace-period=30 --timeout=60s; }
+  if ! evict --timeout="${DRAIN_SECONDS}s"; then
+    $FORCE_DRAIN || exit 1
+    evict --disable-eviction --grace-period=30 --timeout=60s
+  fi
+  # A drain leaves the ingress controller, as it is a DaemonSet's. It goes last, and may finish its requests.
+  kube label nodes -l "$OWN,keelyard/ingress=true" --overwrite keelyard/ingress=paused
+  local node
+  for node in $leaving; do
+    kubectl wait pods -A -l keelyard/role=ingress --field-selector "spec.nodeName=$node" --for=delete --timeout=30s || true
+  done
 }
 
 etcdctl() {
@@ -48,18 +58,6 @@ etcdctl() {
       --key $pki/healthcheck-client.key --dial-timeout 2s --command-timeout 4s "$@" && return
   done
   return 1
-}
-
-ingress_has_left() { # NODE
-  local pods
-  pods=$(kube get pods --all-namespaces --field-selector "spec.nodeName=$1" -l keelyard/role=ingress -o name) && [ -z "$pods" ]
-}
-
-pause_ingress() {
-  local node serving
-  serving=$(names "$OWN,keelyard/ingress=true")
-  for node in $serving; do kube label node "$node" --overwrite keelyard/ingress=paused; done
-  for node in $serving; do retry 30 ingress_has_left "$node" || true; done
 }
 
 # Dead members go on one try. The others go on the next, and only while every member is healthy.
@@ -91,11 +89,9 @@ others=$(names "keelyard/stack!=$STACK")
 staying=$(names "$STAYING")
 refuse_local_volumes
 [ -z "$leaving" ] || drain
-pause_ingress
 log_phase "asking etcd for its members" "Check that the parent's control planes are running."
 retry 90 no_member_is_left
 log_phase "deleting the Nodes"
 kube delete nodes -l "$OWN"
 # The public hosts of the other stacks shut these nodes out. links/other_stacks.py has the note's form.
-readers=$(names keelyard/reads-peers)
-for node in $readers; do kube annotate node "$node" --overwrite "keelyard/peers-$STACK=$(date +%s%N) only"; done
+kube annotate nodes -l keelyard/reads-peers --overwrite "keelyard/peers-$STACK=$(date +%s%N) only"
