@@ -1,10 +1,13 @@
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tools.sandbox import commands
 
+from .support import warm
 from .support.stack import Stack
 from .support.workspace import HOME
 
@@ -23,8 +26,20 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("clusters" if item.get_closest_marker("cluster") else item.path.stem))
 
 
+@pytest.fixture(scope="session")
+def warm_python():
+    """Makes the recorded runs that follow start faster."""
+    with (
+        tempfile.TemporaryDirectory(prefix="keelyard-") as folder,  # short, as a socket's path must be
+        warm.virtualenv(Path(folder)),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("KEELYARD_RECORDED_VIRTUALENV", folder)
+        yield
+
+
 @pytest.fixture
-def recorded():
+def recorded(warm_python):
     """Makes stacks on the real engine, in a sandbox that only records their steps."""
     with commands.without_nodes() as workspace:
         yield lambda settings, name="dev", **options: Stack(workspace, settings, name, **options)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tools.sandbox import access, commands, provision
+from tools.sandbox import access, commands, passphrase, provision
 from tools.sandbox.hetzner.project import Project
 from tools.sandbox.plugins import journal
 from tools.sandbox.recorder.model import Model
@@ -19,6 +19,10 @@ from tools.sandbox.stackfile import StackFile
 
 ROOT = Path(__file__).parents[2]
 GONE = object()
+# Without nodes, the state is saved once, at the end, and the engine sweeps its memory less often.
+QUICK = {"PULUMI_SKIP_CHECKPOINTS": "true", "GOGC": "800"}
+_SECRET = "4dabf18193072939515e22adb298388d"  # the key that marks one
+_new_stacks = {}  # the files that `pulumi stack init` wrote, by the stack's name
 
 
 def edited(settings, changes):
@@ -42,6 +46,17 @@ def eventually(condition, seconds=120):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(1)
     return result
+
+
+def decrypted(value, salt, mark=lambda secret: secret):
+    """Returns a value of the state with its secrets opened, and passed through `mark`."""
+    if isinstance(value, list):
+        return [decrypted(item, salt, mark) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _SECRET in value:
+        return mark(decrypted(json.loads(passphrase.decrypt(value["ciphertext"], salt)), salt))
+    return {key: decrypted(inner, salt, mark) for key, inner in value.items()}
 
 
 @dataclass
@@ -69,6 +84,22 @@ class Stack:
     def __init__(self, workspace, settings, name="dev", project=ROOT):
         self.workspace, self.home, self.name, self.project = workspace, workspace.home, name, project
         self.settings, self._steps_before = copy.deepcopy(settings), 0
+        self._is_new = True
+
+    def _init(self):
+        """Copies a new stack from the first of its name. `pulumi stack init` derives a key, which is slow by design."""
+        is_new, self._is_new = self._is_new, False
+        file = self.workspace.stack_file(self.name)
+        if not is_new or self.home.has_nodes or self.project != ROOT or file.exists():
+            return
+        if self.name not in _new_stacks:
+            self.workspace.set_up(self.project)
+            self.workspace.salt(self.name)
+            made = (file, self.workspace.state_file(self.name), self.home.path / "backend/.pulumi/meta.yaml")
+            _new_stacks[self.name] = {path.relative_to(self.home.path): path.read_bytes() for path in made}
+        for path, content in _new_stacks[self.name].items():
+            (self.home.path / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.home.path / path).write_bytes(content)
 
     def write(self):
         file = self.home.path / f"Pulumi.{self.name}.yaml"
@@ -82,9 +113,7 @@ class Stack:
         return self
 
     def start(self, *words, env=None):
-        quick = (
-            {} if self.home.has_nodes else {"PULUMI_SKIP_CHECKPOINTS": "true"}
-        )  # the state is saved once, at the end
+        quick = {} if self.home.has_nodes else QUICK
         environment = {**self.workspace.environment(self.name), **quick, **(env or {})}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(self.workspace.command(*words), env=environment, text=True, **pipes)
@@ -100,6 +129,7 @@ class Stack:
 
     def configure(self, *, encrypts=True):
         """Gives Pulumi the file. Without `encrypts`, its credentials are in plain text, as if typed into it."""
+        self._init()
         commands.configure(self.workspace, self.project, self.write(), self.name)
         if not encrypts:
             file = self.workspace.stack_file(self.name)
@@ -123,6 +153,7 @@ class Stack:
         return result
 
     def preview(self, *flags, succeeds=True, env=None):
+        self._init()
         command = commands.preview_in(self.workspace, self.project, self.write(), self.name)
         return self.run(*command, *flags, succeeds=succeeds, env=env)
 
@@ -169,7 +200,10 @@ class Stack:
         return Model(record)
 
     def outputs(self):
-        return self.workspace.outputs(self.name)
+        if self.home.has_nodes:
+            return self.workspace.outputs(self.name)
+        roots = (one for one in self.resources() if one["type"] == "pulumi:pulumi:Stack")
+        return decrypted(next(roots, {}).get("outputs", {}), self.workspace.salt(self.name))
 
     def resources(self):
         return json.loads(self.workspace.state_file(self.name).read_text())["checkpoint"]["latest"].get("resources", [])

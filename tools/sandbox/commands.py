@@ -116,7 +116,7 @@ def without_nodes() -> Iterator[Workspace]:
         home = Home(Path(folder))
         workspace, recorder = Workspace(home), ssh.serve(home)
         servers = [*api.serve(home), recorder]
-        threading.Thread(target=recorder.serve_forever, daemon=True).start()
+        threading.Thread(target=recorder.serve_forever, args=[0.01], daemon=True).start()
         stand_in = ["bash", str(Path(ssh.__file__).with_suffix(".sh")), str(recorder.server_address[1])]
         write_program(workspace.programs / "ssh", stand_in)
         try:

@@ -46,10 +46,16 @@ class Workspace:
     def stack_file(self, stack: str) -> Path:
         return self.folder / f"Pulumi.{stack}.yaml"
 
+    @property
+    def _virtualenv(self) -> Path:
+        """Without nodes, the tests name one whose Python starts faster."""
+        named = None if self.home.has_nodes else os.environ.get("KEELYARD_RECORDED_VIRTUALENV")
+        return Path(named or sys.prefix)
+
     def set_up(self, project: Path) -> None:
         """`project` is the folder with Pulumi.yaml and the program."""
         description = yaml.safe_load((project / "Pulumi.yaml").read_text())
-        description["runtime"] = {"name": "python", "options": {"virtualenv": sys.prefix}}
+        description["runtime"] = {"name": "python", "options": {"virtualenv": str(self._virtualenv)}}
         for folder in (self.folder, self.home.path / "backend"):
             folder.mkdir(mode=0o700, exist_ok=True)
         for old in self.folder.iterdir():
@@ -61,10 +67,11 @@ class Workspace:
         (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump(description))
         write_program(self.programs / "pulumi", [pulumi.cli(), "--cwd", self.folder])
         write_program(self.programs / "keelyard", product.command_line())
+        stand_in = [str(self._virtualenv / "bin/python"), *lifecycle.python("plugins")[1:]]
         for name in ("command", "hcloud", "kubernetes", "proxmoxve"):
             version = metadata.version(f"pulumi-{name}")
             plugin = self.home.path / f"pulumi/plugins/resource-{name}-v{version}/pulumi-resource-{name}"
-            write_program(plugin, self._real_plugin(name) or [*lifecycle.python("plugins"), name, version])
+            write_program(plugin, self._real_plugin(name) or [*stand_in, name, version])
 
     def _real_plugin(self, name: str) -> list[Path]:
         if self.home.has_nodes and name == "kubernetes":

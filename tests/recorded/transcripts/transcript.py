@@ -10,10 +10,9 @@ from collections import defaultdict
 
 from components.digest import digest
 from components.ssh.script import without_comments
-from tools.sandbox import passphrase
+from tests.support.stack import decrypted
 from tools.sandbox.recorder import machines
 
-_SECRET = "4dabf18193072939515e22adb298388d"
 _OPTIONS = (
     *("protect", "retainOnDelete", "deletedWith", "provider", "additionalSecretOutputs"),
     *("ignoreChanges", "replaceOnChanges", "replacementTrigger"),
@@ -49,17 +48,6 @@ def _last_part(urn):
     return _short(urn).rpartition(" ")[0].rpartition("/")[2] + ":" + urn.split("::", 3)[3]
 
 
-def _opened(value, salt):
-    """Decrypts the secrets in a value, and marks them."""
-    if isinstance(value, list):
-        return [_opened(item, salt) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if _SECRET in value:
-        return {"secret": json.loads(passphrase.decrypt(value["ciphertext"], salt))}
-    return {key: _opened(inner, salt) for key, inner in value.items()}
-
-
 def waits_for(resources):
     """Returns by URN the fewest dependencies from which all of a resource's own follow, directly or not."""
     everything, fewest = {}, {}
@@ -78,7 +66,7 @@ def _script(text):
 
 
 def _inputs(resource, salt, names_by_id):
-    inputs = _opened(resource.get("inputs", {}), salt)
+    inputs = decrypted(resource.get("inputs", {}), salt, lambda secret: {"secret": secret})
     if secrets := sorted(key for key, value in inputs.items() if '{"secret":' in json.dumps(value)):
         yield f"secret: {' '.join(secrets)}"
     if triggers := inputs.get("triggers"):
