@@ -23,7 +23,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """A file's tests share their fixtures, and there is room for one real cluster at a time."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("clusters" if item.get_closest_marker("cluster") else item.path.stem))
+        group = "clusters" if item.get_closest_marker("cluster") else item.module.__name__
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,5 @@
+"""The settings that kubeadm, the kubelet and the runtime are given."""
+
 import os
 import subprocess
 import tomllib
@@ -21,7 +23,7 @@ def test_rendered_settings_match_the_golden_files(name):
 
 
 @pytest.mark.parametrize("name", STACKS)
-@pytest.mark.parametrize("version", ["1.33.4", "1.34.3", pytest.param("1.37.3", marks=pytest.mark.long)])
+@pytest.mark.parametrize("version", ["1.33.4", "1.34.3", pytest.param("1.37.3", marks=pytest.mark.release)])
 def test_the_real_kubeadm_accepts_them(name, version, tmp_path):
     (tmp_path / "discovery").touch()
     rendered = render(name, version, str(tmp_path / "discovery"))
