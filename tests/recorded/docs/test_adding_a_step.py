@@ -1,0 +1,30 @@
+"""Follows "Add a step" of docs/architecture.md in a copy of the project."""
+
+import shutil
+
+from tests.support.manual import marked
+from tests.support.stack import ROOT
+from tests.support.stacks import SMALL
+from tools.sandbox.recorder import machines
+
+PAGE = "docs/architecture.md"
+
+
+def test_the_example_runs_on_each_node_after_it_is_prepared(recorded, tmp_path):
+    for part in ("components", "manifests"):
+        shutil.copytree(ROOT / part, tmp_path / part)
+    for part in ("Pulumi.yaml", "__main__.py"):
+        shutil.copy(ROOT / part, tmp_path)
+    feature, order = tmp_path / "components/features/banner", tmp_path / "components/order.py"
+    (feature / "scripts").mkdir(parents=True)
+    (feature / "scripts/banner.sh").write_text(marked(PAGE, "banner.sh"))
+    (feature / "steps.py").write_text(marked(PAGE, "steps.py"))
+    with_line = f"from .features.banner.steps import write_banner\n_ADDONS = (\n{marked(PAGE, 'line')}"
+    order.write_text(order.read_text().replace("_ADDONS = (\n", with_line))
+
+    stack = recorded(SMALL, project=tmp_path)
+    stack.up()
+    events = [(step["event"], step["name"]) for step in stack.steps]
+    for node in ("dev-control-1", "dev-general-1"):
+        assert machines.data_of(stack.sent(f"{node}-banner"))["NODE"] == node
+        assert events.index(("done", f"{node}-prepare")) < events.index(("start", f"{node}-banner"))
