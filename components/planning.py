@@ -27,7 +27,7 @@ from .history.reading import read_record
 from .history.saved import Saved
 from .kubeadm.identity import Identity
 from .kubeadm.verify import warn_of_what_is_broken
-from .plan import Plan
+from .plan import Plan, refusals_of
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,11 @@ def approve(name: str, settings: StackConfig | ClusterArgs, opts: ResourceOption
     refuse(conflicts(config, apps.objects.values() if apps else ()))
     edit = Edit(config, read_record(saved, name, config))
     adopted = survey(edit, saved)
-    edit = with_newest_snapshot(with_consent(edit))
-    plan = Plan.of(edit, dt.datetime.now(dt.UTC).date())
-    refuse(plan.refusals)
+    edit = with_consent(edit)
+    refuse(refusals_of(edit))
     enforce(guards_of(edit), edit.last.access)
+    edit = with_newest_snapshot(edit)
+    plan = Plan.of(edit, dt.datetime.now(dt.UTC).date())
     options = ResourceOptions(depends_on=list(config.origin.sources))
     if copy := state_copy(config):
         options.transformations = [parts.add(copy).note]

@@ -1,5 +1,6 @@
 """The whole stack file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -74,6 +75,13 @@ class StackConfig(StackFields, _OnEverySite):
     @property
     def origin(self) -> Origin:
         return self._origin
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """What a program puts into a copy may be a secret, whatever the file had."""
+        copy = super().model_copy(update=update, deep=deep)
+        if update:
+            copy._origin = Origin(sources=self._origin.sources)
+        return copy
 
     def with_origin(self, origin: Origin) -> Self:
         copy = self.model_copy()

@@ -92,7 +92,9 @@ class Steps:
         """Returns the inputs to save. While the machine is down they stay as they were, so the step doesn't run."""
         if not on or not self._behind.may_skip(on, step.if_down):
             return wanted
-        inputs = self._behind.unless_down(on, step.if_down, self._saved.mark(name) or "", wanted)
+        # Release 1 had Commands for today's Calls. Their whole scripts, secrets too, must not become a Stash's input.
+        old = self._saved.stashed(name) if isinstance(step.action, Call) else self._saved.mark(name)
+        inputs = self._behind.unless_down(on, step.if_down, old or "", wanted)
         self._put_off[name] = Output.all(wanted, inputs).apply(lambda both: bool(both[0] != both[1]))
         return inputs
 

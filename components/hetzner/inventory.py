@@ -97,7 +97,10 @@ class Inventory:
             match outputs.get("triggers"):
                 case [str(server_id)] if step.endswith("-contact"):
                     found[pins[step]] = server_id
-        return found | {pins[step]: outputs["input"].split()[0] for step, outputs in self.state.of_type(":Stash", pins)}
+        for step, outputs in self.state.of_type(":Stash", pins):
+            if outputs["input"]:  # or else it was put off before it has ever run
+                found[pins[step]] = outputs["input"].split()[0]
+        return found
 
     def pinned_ids(self) -> set[str]:
         return set(self._pins.values())

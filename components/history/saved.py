@@ -77,9 +77,13 @@ class Saved:
         """Returns the machines that have a step of that name."""
         return [name.removesuffix(f"-{step}") for name in self._steps if name.endswith(f"-{step}")]
 
+    def stashed(self, step: str) -> Any:
+        """Returns the input of the Stash of that name, or None."""
+        return self._of_step(step, "input")
+
     def mark(self, step: str) -> Any:
         """Returns the inputs that a step of that name last got through with, or None."""
-        kept = self._of_step(step, "input")
+        kept = self.stashed(step)
         return self._of_step(step, "stdin") if kept is None else kept
 
     def triggers(self, step: str) -> list[Any]:

@@ -79,3 +79,19 @@ def test_a_releases_copy_of_the_state_is_recovered_and_the_worker_that_it_left_b
         assert stack.model().nodes[DOWN]["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"
         assert stack.model().harm == []
         assert keeps_its_outputs(stack)
+
+
+@pytest.mark.long
+def test_a_step_of_release_1_that_is_put_off_saves_no_script_and_runs_later():
+    with saved.opened(1, "hetzner") as (*_, stack):
+        stack.set_faults(steps={f"run {DOWN}-network": "before"})
+        stack.up(succeeds=False)  # which saves the logins, so that the next run can tell who is down
+        machines.switch(stack.home, DOWN, off=True)
+        stack.set_faults(steps={"run remove-stale-members": "before"})
+        assert f"{DOWN} is NotReady and doesn't answer SSH" in stack.up(succeeds=False).text
+        inputs = [one["inputs"]["input"] for one in stack.resources() if one["urn"].endswith(f"Stash::{DOWN}-network")]
+        assert inputs == [""]
+        machines.switch(stack.home, DOWN, off=False)
+        stack.up()
+        assert not [step for step in stack.steps if step["type"].endswith(":Server")]
+        assert stack.sent(f"{DOWN}-network")

@@ -7,6 +7,7 @@ import yaml
 
 from components.config import ConfigError, StackConfig, parse, secrecy
 from components.config.block import blocks_in, is_map
+from components.config.stack import Origin
 from components.engine.private import use_config
 from components.engine.stack_file import load_with
 from tests.support.stack import edited
@@ -167,3 +168,9 @@ def test_no_field_repeats_the_password_in_an_address(address):
             else:
                 said = ""
             assert "hunter2" not in said, path
+
+
+def test_a_copy_with_other_settings_is_no_longer_known_to_hold_no_secret():
+    config = parse(SMALL, default_name="dev").with_origin(Origin(node_settings_are_public=True))
+    assert config.model_copy().origin.node_settings_are_public
+    assert not config.model_copy(update={"pools": {}}).origin.node_settings_are_public
