@@ -19,7 +19,7 @@ from .features.adopt import steps as adopt
 from .features.apps import steps as apps
 from .features.disks.steps import mount_disks
 from .features.joining.leave import leave
-from .features.links import steps as links
+from .features.links import other_stacks, public, tunnels
 from .features.reboots import steps as reboots
 from .features.reboots import window
 from .features.rebuild import steps as rebuild
@@ -100,9 +100,9 @@ ENDPOINT_READY = of_run(lambda run: run.endpoint.ready)
 BALANCER_READY = of_run(lambda run: run.site.front.ready if run.site.front else ())
 
 # Stages that several lines wait for.
-LINKED = (MACHINE_READY, same_node(links.link_hub), same_node(links.link_node), same_node(links.reach_endpoint))
-ADMITTED = (*LINKED, every(links.all_admitted).only_on(links.beside_public_hosts))
-REACHABLE = (*ADMITTED, same_node(links.await_tunnels), same_node(links.filter_ports))
+LINKED = (MACHINE_READY, same_node(tunnels.link_hub), same_node(tunnels.link_node), same_node(tunnels.reach_endpoint))
+ADMITTED = (*LINKED, every(public.all_admitted).only_on(public.beside_public_hosts))
+REACHABLE = (*ADMITTED, same_node(public.await_tunnels), same_node(public.filter_ports))
 FOUNDED = (every(init), every(leave))
 API_ANSWERS = every(remove_stale_members)
 STARTED = (every(save_started), every(adopt.adopt_control_planes))
@@ -117,14 +117,14 @@ BEFORE_MACHINES = in_order(
 _CONNECT = (
     Line(window.take_lease),
     Line(save_access),
-    Line(links.unlink, on=links.hubs),
-    Line(links.link_hub, on=links.hubs, after=[HUB_READY, same_node(links.unlink)]),
-    Line(links.link_node, on=links.spokes, after=[MACHINE_READY, every(links.link_hub)]),
-    Line(links.reach_endpoint, on=links.behind_hub, after=[MACHINE_READY, every(links.link_hub)]),
-    Line(links.admit_peers, on=links.public_hosts, after=LINKED),
-    Line(links.all_admitted, after=[every(links.admit_peers), for_each(links.beside_public_hosts, *LINKED)]),
-    Line(links.await_tunnels, on=links.public_hosts, after=[every(links.all_admitted)]),
-    Line(links.filter_ports, on=links.private_hosts, after=ADMITTED),
+    Line(tunnels.unlink, on=tunnels.hubs),
+    Line(tunnels.link_hub, on=tunnels.hubs, after=[HUB_READY, same_node(tunnels.unlink)]),
+    Line(tunnels.link_node, on=tunnels.spokes, after=[MACHINE_READY, every(tunnels.link_hub)]),
+    Line(tunnels.reach_endpoint, on=tunnels.behind_hub, after=[MACHINE_READY, every(tunnels.link_hub)]),
+    Line(public.admit_peers, on=public.public_hosts, after=LINKED),
+    Line(public.all_admitted, after=[every(public.admit_peers), for_each(public.beside_public_hosts, *LINKED)]),
+    Line(public.await_tunnels, on=public.public_hosts, after=[every(public.all_admitted)]),
+    Line(public.filter_ports, on=public.private_hosts, after=ADMITTED),
     Line(rebuild.save_rebuilt, after=[for_each(all_nodes, *REACHABLE)]),
 )
 
@@ -144,7 +144,7 @@ _FOUND = (
     Line(upgrade_node, on=control_planes, pace=in_turn, when=has_no_cluster, after=[same_node(prepare)]),
     Line(init, after=[for_each(first_control_plane, same_node(prepare), same_node(upgrade_node)), ENDPOINT_READY]),
     # It acts when it is deleted, and so before the machines and their links are.
-    Line(leave, after=[MACHINES_EXIST, every(links.unlink)]),
+    Line(leave, after=[MACHINES_EXIST, every(tunnels.unlink)]),
 )
 
 # No control plane stops until each has shown that it can come back, and the snapshot lies unpacked.
@@ -157,7 +157,7 @@ _RESTORE = (
 )
 
 _MAY_UPGRADE = (same_node(prepare), same_node(upkeep).only_on(members))
-_MAY_JOIN = (same_node(upgrade_node), *STARTED, every(links.announce_nodes))
+_MAY_JOIN = (same_node(upgrade_node), *STARTED, every(other_stacks.announce_nodes))
 # No kubelet may be newer than an API server. With prepared control planes, only a join brings the new one.
 _API_IS_NEW = (
     for_each(control_planes, same_node(upgrade_node)),
@@ -187,7 +187,7 @@ _BRING_UP = (
         after=[same_node(prepare), *(edge.when(has_cluster) for edge in STARTED)],
     ),
     Line(upgrade_node, on=control_planes, pace=in_turn, after=[*_MAY_UPGRADE, every(bridge_etcd)]),
-    Line(links.announce_nodes, after=[*STARTED, for_each(links.public_hosts, *REACHABLE)]),
+    Line(other_stacks.announce_nodes, after=[*STARTED, for_each(public.public_hosts, *REACHABLE)]),
     # The node that ran `init` is a member already, so no other waits for its turn.
     Line(addons.join, on=first_control_plane, when=runs_init, after=[*_MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
     Line(addons.join, on=control_planes, pace=in_turn, after=[*_MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
@@ -219,33 +219,33 @@ def _apps(when: Condition, *after: Edge) -> tuple[Line, ...]:
     return (
         Line(apps.save_plan, when=when),
         Line(apps.hand_over, when=when, after=[*after, *needed]),
-        Line(apps.note_namespaces, when=when, after=[past(apps.hand_over)]),
-        Line(apps.apply_namespaces, when=when, after=[past(apps.note_namespaces)]),
-        Line(apps.note_objects, when=when, after=[past(apps.apply_namespaces)]),
-        Line(apps.apply_objects, when=when, after=[past(apps.note_objects)]),
-        Line(apps.install_charts, when=when, after=[past(apps.apply_objects)]),
-        Line(apps.note_custom_resources, when=when, after=[past(apps.install_charts)]),
-        Line(apps.apply_custom_resources, when=when, after=[past(apps.note_custom_resources)]),
+        Line(apps.NAMESPACES.note, when=when, after=[past(apps.hand_over)]),
+        Line(apps.NAMESPACES.apply, when=when, after=[past(apps.NAMESPACES.note)]),
+        Line(apps.OBJECTS.note, when=when, after=[past(apps.NAMESPACES.apply)]),
+        Line(apps.OBJECTS.apply, when=when, after=[past(apps.OBJECTS.note)]),
+        Line(apps.install_charts, when=when, after=[past(apps.OBJECTS.apply)]),
+        Line(apps.CUSTOM_RESOURCES.note, when=when, after=[past(apps.install_charts)]),
+        Line(apps.CUSTOM_RESOURCES.apply, when=when, after=[past(apps.CUSTOM_RESOURCES.note)]),
         Line(apps.hold_unlisted, when=when),
-        Line(apps.finish, when=when, after=[past(apps.apply_custom_resources), every(apps.hold_unlisted)]),
+        Line(apps.finish, when=when, after=[past(apps.CUSTOM_RESOURCES.apply), every(apps.hold_unlisted)]),
     )
 
 
 _SETTLE = (
     Line(addons.wait_for_nodes, after=[API_ANSWERS, every(addons.join), every(upkeep), *_PLACED, every(apps.finish)]),
     Line(remove_nodes, after=[every(addons.wait_for_nodes), every(copy_snapshots)]),
-    Line(links.withdraw_nodes, after=[every(remove_nodes)]),
+    Line(other_stacks.withdraw_nodes, after=[every(remove_nodes)]),
     Line(save_holders, after=[every(remove_nodes)]),
     Line(upgrade_core_addons, after=[every(remove_nodes)]),
     Line(addons.configure_kube_proxy, after=[past(upgrade_core_addons)]),
     # A patch replaces the whole list of taints, so it waits until Kubernetes has lifted its own.
     Line(addons.taint_node, on=all_nodes, after=[same_node(addons.join), SETTLED]),
-    Line(links.shut_out_at_hub, on=links.hubs, after=[SETTLED]),
-    Line(links.shut_out_at_node, on=links.spokes, after=[SETTLED]),
-    Line(links.drop_peers, on=links.public_hosts, after=[SETTLED]),
+    Line(tunnels.shut_out_at_hub, on=tunnels.hubs, after=[SETTLED]),
+    Line(tunnels.shut_out_at_node, on=tunnels.spokes, after=[SETTLED]),
+    Line(public.drop_peers, on=public.public_hosts, after=[SETTLED]),
 )
 
-_SHUT_OUT = (every(links.shut_out_at_hub), every(links.shut_out_at_node), every(links.drop_peers))
+_SHUT_OUT = (every(tunnels.shut_out_at_hub), every(tunnels.shut_out_at_node), every(public.drop_peers))
 _RESTART = (
     Line(
         bridge_etcd_ahead,

@@ -16,7 +16,7 @@ from .engine.private import SavedResources
 from .engine.site import Parts, Request
 from .engine.stack_file import ClusterArgs
 from .features.adopt.report import survey
-from .features.apps.reading import read_apps
+from .features.apps.steps import read_apps
 from .features.guards.guard import enforce
 from .features.guards.of_edit import guards_of, with_consent
 from .features.guards.pod_security import conflicts

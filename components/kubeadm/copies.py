@@ -11,7 +11,7 @@ from typing import Any
 from pulumi import Output, log
 
 from ..digest import digest
-from ..engine.keys import KeyPair
+from ..engine.keys import KeyPair, ssh_pair
 from ..engine.login import Login, known_hosts, ssh_config
 from ..engine.machine import Machine
 from ..engine.private import value_of, without_dependencies
@@ -33,7 +33,7 @@ def _holders_for(run: Run, machine: Machine) -> list[Machine]:
 
 
 def _key(run: Run) -> KeyPair:
-    return KeyPair(run.identity.apply(lambda identity: identity.copies_key()))
+    return ssh_pair(run.identity.apply(lambda identity: identity.copies_key()))
 
 
 def holder_data(run: Run) -> dict[str, Any]:

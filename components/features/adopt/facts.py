@@ -19,13 +19,13 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Host:
+class HostFacts:
     node: Node  # as the file has it
     facts: dict[str, str] = field(repr=False)  # by the names in look.sh. Some are keys
 
     @property
     def name(self) -> str:
-        """As the cluster knows it."""
+        """Returns the name that the cluster knows it by."""
         return self.facts["user"].removeprefix("system:node:")
 
     @property
@@ -33,18 +33,19 @@ class Host:
         return "live kube-apiserver" in self.facts
 
     def document(self, fact: str) -> Json:
-        """The last one in it."""
-        return dict([*yaml.safe_load_all(self.facts[fact])][-1])
+        """Returns the last YAML document in that fact."""
+        *_, last = yaml.safe_load_all(self.facts[fact])
+        return dict(last)
 
 
 @dataclass(frozen=True)
-class Found:
-    hosts: Sequence[Host]
-    source: Host  # the control plane that speaks for the cluster
+class ClusterFacts:
+    hosts: Sequence[HostFacts]
+    source: HostFacts  # the control plane that speaks for the cluster
 
     @cached_property
     def settings(self) -> Json:
-        """kubeadm's ClusterConfiguration."""
+        """Returns kubeadm's ClusterConfiguration."""
         return self.source.document("settings")
 
     @cached_property
@@ -56,19 +57,19 @@ class Found:
         return list(json.loads(self.source.facts["daemonsets"])["items"])
 
     def block(self, component: str) -> Json:
-        found = self.settings.get(component) or {}
-        return dict(found.get("local") or {} if component == "etcd" else found)
+        block: Json = self.settings.get(component) or {}
+        return (block.get("local") or {}) if component == "etcd" else block
 
     def flags(self, component: str) -> dict[str, str]:
         return {flag["name"]: flag["value"] for flag in self.block(component).get("extraArgs", ())}
 
-    def address(self, host: Host) -> str:
+    def address(self, host: HostFacts) -> str:
         addresses = self.nodes[host.name]["status"]["addresses"]
         return next((one["address"] for one in addresses if one["type"] == "InternalIP"), "")
 
 
 def _dial(config: StackConfig, node: Node) -> client.SshHost:
-    """It sends no secret, so it may trust a new host key. `adopt-nodes` checks the CA under the pinned one."""
+    """Returns a login that may trust a new host key, as it sends no secret. `adopt-nodes` checks the CA later."""
     assert node.host and config.ssh.private_key
     hops: dict[str, Jump] = {f"{node.name}-jump": node.host.jump} if node.host.jump else {}
     blocks, known = "", ""
@@ -79,7 +80,7 @@ def _dial(config: StackConfig, node: Node) -> client.SshHost:
     return client.SshHost(node.name, node.host.user, blocks, known, (config.ssh.private_key.get_secret_value(),))
 
 
-async def _look_at(config: StackConfig, node: Node) -> Host | Failure:
+async def _look_at(config: StackConfig, node: Node) -> HostFacts | Failure:
     text = script.render(["features/adopt/scripts/look.sh"], {"ADDRESS": node.address, "STEP": "adoption"})
     advice = "Check its address, port and user, and that it accepts ssh.privateKey"
     try:
@@ -87,8 +88,8 @@ async def _look_at(config: StackConfig, node: Node) -> Host | Failure:
     except Failure as failure:
         return failure
     rows = (line.partition("\t") for line in said.splitlines())
-    return Host(node, {name: base64.b64decode(value).decode(errors="replace") for name, _, value in rows})
+    return HostFacts(node, {name: base64.b64decode(value).decode(errors="replace") for name, _, value in rows})
 
 
-async def look(config: StackConfig, nodes: Sequence[Node]) -> list[Host | Failure]:
+async def look(config: StackConfig, nodes: Sequence[Node]) -> list[HostFacts | Failure]:
     return await asyncio.gather(*(_look_at(config, node) for node in nodes))

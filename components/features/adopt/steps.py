@@ -1,4 +1,4 @@
-"""The steps that take over a cluster. Each runs once, and only on hosts that `claim` has marked as being adopted."""
+"""The steps that take over a cluster. Each runs once, and only on hosts that `claim` has taken for adoption."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -18,7 +18,7 @@ _LIBRARIES = scripts("lib/system", "lib/api", "lib/node", "lib/kubelet")
 def _on_each_host(
     run: Run, name: str, machines: Sequence[Machine], work_on: Callable[[Machine, Say], Awaitable[object]]
 ) -> Step | None:
-    """Its inputs are the version at which it first ran, so no later edit runs it again."""
+    """Returns a step whose inputs are the version at which it first ran, so that no later edit runs it again."""
     if not run.config.adopt:
         return None
 
@@ -58,7 +58,7 @@ def adopt_control_planes(run: Run) -> Step | None:
 
 
 def finish_adoption(run: Run) -> Step | None:
-    """Until this has run, a host that leaves the stack is let go, and not reset."""
+    """Makes the hosts the stack's own. Until then, one that leaves the stack is let go, and not reset."""
 
     async def work_on(machine: Machine, say: Say) -> None:
         await Script("adopted", _own("adopted"), run.basics(machine)).run(machine.login, say)

@@ -4,22 +4,82 @@ Pulumi deletes no object of a manifest: it can't know whether Keelyard made it, 
 before Pulumi has Helm upgrade or uninstall a chart, Helm is told what must stay.
 """
 
+import gzip
+import json
+from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
 from ...addons.files import Manifest
+from ...digest import digest
 from ...failure import Failure
 from ...live.membership.api import Api
 from . import fields, helm, live
-from .files import HOLD_DATA, Identity
-from .ledger import Ledger, place_of_original
-from .plan import Plan, Release
+from .files import HOLD_DATA, ObjectId
+from .plan import AppsPlan, Release
 
+_NOTES = ObjectId("", "ConfigMap", "kube-system", "keelyard-apps")
 _LEFT_AS_THEY_ARE = ("PersistentVolumeClaim", "PersistentVolume")  # an earlier size or reclaim policy could do harm
 
 
-async def _delete(api: Api, objects: Collection[Identity], *, waits_for_pods: bool) -> None:
+def _manifest(identity: ObjectId, data: dict[str, str]) -> Manifest:
+    metadata = {"name": identity.name, "namespace": identity.namespace}
+    return {"apiVersion": "v1", "kind": identity.kind, "metadata": metadata, "data": data}
+
+
+def _place_of_original(found: Manifest) -> ObjectId:
+    """Returns the Secret that holds it, as the original may be one too. A uid keeps it from a later namesake."""
+    return ObjectId("", "Secret", "kube-system", f"keelyard-original-{digest(found['metadata']['uid'])}")
+
+
+@dataclass
+class Ledger:
+    """Notes which objects Keelyard made, and how those were that it took over.
+
+    The notes are in the cluster. So they are written before the change that they describe, and a snapshot has both.
+    """
+
+    api: Api
+    made: set[ObjectId]
+    taken_over: set[ObjectId]
+
+    @classmethod
+    async def read(cls, api: Api) -> "Ledger":
+        data = (await live.find(api, _NOTES) or {}).get("data", {})
+        made, taken_over = ({ObjectId(*one) for one in json.loads(data.get(key, "[]"))} for key in ("made", "taken"))
+        return cls(api, made, taken_over)
+
+    async def save(self) -> None:
+        data = {"made": json.dumps(sorted(self.made)), "taken": json.dumps(sorted(self.taken_over))}
+        await live.apply(self.api, _manifest(_NOTES, data))
+
+    def knows(self, identity: ObjectId) -> bool:
+        return identity in self.made or identity in self.taken_over
+
+    def has_made(self, found: Manifest) -> bool:
+        if live.among(found, self.taken_over) or not fields.is_applied(found):
+            return False
+        return live.among(found, self.made) or fields.looks_made(found)
+
+    def note(self, identity: ObjectId, *, made: bool) -> None:
+        self.forget(identity)
+        (self.made if made else self.taken_over).add(identity)
+
+    def forget(self, identity: ObjectId) -> None:
+        self.made.discard(identity)
+        self.taken_over.discard(identity)
+
+    async def keep_original(self, found: Manifest) -> None:
+        packed = b64encode(gzip.compress(json.dumps(fields.content(found)).encode())).decode()
+        await live.apply(self.api, _manifest(_place_of_original(found), {"object": packed}))
+
+    async def original(self, found: Manifest) -> Manifest | None:
+        secret = await live.find(self.api, _place_of_original(found))
+        return secret and dict(json.loads(gzip.decompress(b64decode(secret["data"]["object"]))))
+
+
+async def _delete(api: Api, objects: Collection[ObjectId], *, waits_for_pods: bool) -> None:
     await live.spare_claims_of_stateful_sets(api, objects)
     # Custom resources go first, while the controllers that their finalizers wait for still run.
     await live.delete(api, sorted(objects, key=lambda one: one.is_built_in), waits_for_pods=waits_for_pods)
@@ -33,19 +93,20 @@ class Custody:
     :param render: Returns the objects that a chart is about to install, or None if it can't tell.
     """
 
-    plan: Plan
-    addons: Collection[Identity]
-    render: Callable[[Release], Awaitable[set[Identity] | None]]
+    plan: AppsPlan
+    addons: Collection[ObjectId]
+    render: Callable[[Release], Awaitable[set[ObjectId] | None]]
     warn: Callable[[str], object]
-    _moving: set[Identity] = field(default_factory=set)  # from a chart that stays to another
+    _moving: set[ObjectId] = field(default_factory=set)  # from a chart that stays to another
 
     @property
-    def _listed(self) -> set[Identity]:
+    def _listed(self) -> set[ObjectId]:
         return {*self.plan.objects, *self.addons}
 
-    async def note(self, api: Api, objects: Collection[Identity], saved: Mapping[Identity, Manifest]) -> None:
+    async def note(self, api: Api, objects: Collection[ObjectId], saved: Mapping[ObjectId, Manifest]) -> None:
         """Notes whose these objects are, just before they are applied. `saved` is what Pulumi has last applied."""
-        ledger, returning = await Ledger.read(api), set(self.plan.returning_objects)
+        ledger = await Ledger.read(api)
+        returning = set(self.plan.returning_objects)
         new = [one for one in objects if one not in saved or one in returning or not ledger.knows(one)]
         found = await live.look(api, new)
         for identity in new:
@@ -57,9 +118,8 @@ class Custody:
             else:
                 if identity.kind not in _LEFT_AS_THEY_ARE:
                     await ledger.keep_original(existing)
-                ledger.note(
-                    identity, made=helm.owner_of(existing) in (*self.plan.releases, *self.plan.leaving_releases)
-                )
+                own_charts = (*self.plan.releases, *self.plan.leaving_releases)
+                ledger.note(identity, made=helm.owner_of(existing) in own_charts)
         if new:
             await ledger.save()
         for identity in returning.intersection(objects):  # Pulumi takes it for unchanged
@@ -79,7 +139,7 @@ class Custody:
             return
         wanted = {release: await self.render(release) for release in changed}
 
-        free: dict[Identity, Release | None] = {}
+        free: dict[ObjectId, Release | None] = {}
         ledger = await Ledger.read(api)
         for identity, found in unlisted.items():
             # A chart would later delete what Keelyard only took over.
@@ -109,11 +169,11 @@ class Custody:
                 await live.patch(api, found, helm.KEEP)
         await live.spare_claims_of_stateful_sets(api, objects)
 
-    async def before_replacing(self, api: Api, identity: Identity) -> None:
+    async def before_replacing(self, api: Api, identity: ObjectId) -> None:
         """Deletes an object whose edit needs a new one, such as a Job, if Keelyard made it."""
-        for found in (await live.look(api, [identity])).values():
-            if identity.kind not in HOLD_DATA and (await Ledger.read(api)).has_made(found):
-                await _delete(api, [identity], waits_for_pods=True)
+        found = await live.find(api, identity)
+        if found and identity.kind not in HOLD_DATA and (await Ledger.read(api)).has_made(found):
+            await _delete(api, [identity], waits_for_pods=True)
 
     async def finish(self, api: Api) -> None:
         """Removes the objects that have left the manifests, and readies the charts that have left for Pulumi."""
@@ -122,7 +182,7 @@ class Custody:
                 await live.patch(api, found, {"metadata": {"annotations": {helm.POLICY: None}}})
         if not self.plan.leaving_objects and not self.plan.leaving_releases:
             return
-        in_charts: set[Identity] = set()
+        in_charts: set[ObjectId] = set()
         for release in self.plan.releases:
             in_charts |= helm.objects_of(await helm.records(api, release))
         for release in self.plan.leaving_releases:
@@ -130,8 +190,9 @@ class Custody:
         if self.plan.leaving_objects:
             await self._remove_objects(api, in_charts)
 
-    async def _before_uninstall(self, api: Api, release: Release, wanted: Collection[Identity]) -> None:
-        for record in (await helm.records(api, release))[:1]:
+    async def _before_uninstall(self, api: Api, release: Release, wanted: Collection[ObjectId]) -> None:
+        if records := await helm.records(api, release):
+            record = records[0]
             objects = helm.objects_of([record])
             kept = {one for one in objects if one.kind in HOLD_DATA}
             kept.update(await live.look_for_shared(api, objects - kept, wanted))
@@ -139,15 +200,16 @@ class Custody:
                 await live.patch(api, record.secret, record.keeping(kept))
             await live.spare_claims_of_stateful_sets(api, objects - kept)
 
-    async def _remove_objects(self, api: Api, in_charts: Collection[Identity]) -> None:
-        ledger, listed = await Ledger.read(api), self._listed
+    async def _remove_objects(self, api: Api, in_charts: Collection[ObjectId]) -> None:
+        ledger = await Ledger.read(api)
+        listed = self._listed
         leaving = await live.look(api, self.plan.leaving_objects)
         doomed, originals, renamed = [], [], []
         for identity, found in leaving.items():
             if live.among(found, listed):  # an add-on has it now, or its file only gave it another namespace
                 renamed.append(identity)
                 continue
-            originals.append(place_of_original(found))
+            originals.append(_place_of_original(found))
             if not fields.is_applied(found) or identity.kind in _LEFT_AS_THEY_ARE:
                 continue
             if live.among(found, in_charts):
@@ -166,7 +228,7 @@ class Custody:
             ledger.forget(identity)
         await ledger.save()
 
-    async def _put_back(self, api: Api, identity: Identity, found: Manifest, original: Manifest | None) -> None:
+    async def _put_back(self, api: Api, identity: ObjectId, found: Manifest, original: Manifest | None) -> None:
         if original is None or original["apiVersion"] != found["apiVersion"]:
             await live.rewrite(api, identity, fields.let_go)
             self.warn(
@@ -177,5 +239,5 @@ class Custody:
         try:
             await live.rewrite(api, identity, partial(fields.put_back, original=original))
         except Failure as failure:
-            command = f"kubectl delete secret -n kube-system {place_of_original(found).name}"
+            command = f"kubectl delete secret -n kube-system {_place_of_original(found).name}"
             raise Failure(f"{failure} To leave it as it is now, first run `{command}`.") from None

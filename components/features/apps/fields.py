@@ -46,16 +46,16 @@ def content(live: Manifest) -> Manifest:
     return {key: value for key, value in live.items() if key != "status"} | {"metadata": metadata}
 
 
-def _item(items: Any, key: Manifest) -> Any:
-    matching = (item for item in items if key.items() <= item.items())
-    return _ABSENT if items is _ABSENT else next(matching, _ABSENT)
+def _item(items: list[Any], key: Manifest) -> Any:
+    return next((item for item in items if key.items() <= item.items()), _ABSENT)
 
 
 def _reverted_map(live: Manifest, original: Any, ours: Fields, theirs: Fields) -> Any:
     before = original if isinstance(original, dict) else {}
     result = {}
     for key in {**live, **before}:
-        now, earlier, name = live.get(key, _ABSENT), before.get(key, _ABSENT), f"f:{key}"
+        name = f"f:{key}"
+        now, earlier = live.get(key, _ABSENT), before.get(key, _ABSENT)
         if name in ours:
             value = _reverted(now, earlier, ours[name], theirs.get(name, {}))
         else:  # a field without a manager is a default, or one that the manifest has displaced
@@ -115,8 +115,8 @@ def put_back(live: Manifest, original: Manifest) -> Manifest:
             ours = entry["fieldsV1"]
         else:
             theirs = overlaid(theirs, entry.get("fieldsV1", {}))
-    if live["kind"] == "Secret":  # the API moves these keys to `data`, and not their record
-        ours = overlaid(ours, {"f:data": ours["f:stringData"]} if "f:stringData" in ours else {})
+    if live["kind"] == "Secret" and "f:stringData" in ours:  # the API moves these keys to `data`, and not their record
+        ours = overlaid(ours, {"f:data": ours["f:stringData"]})
     result = _reverted_map(content(live), original, ours, theirs)
     fixed = {key: value for key, value in live["metadata"].items() if key not in content(live)["metadata"]}
     status = {"status": live["status"]} if "status" in live else {}

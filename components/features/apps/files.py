@@ -1,17 +1,24 @@
-"""Reads the files that `apps` names, before anything is made."""
+"""Reads the files that `apps` names as kubectl and Helm do. They may hold secrets, so no message repeats them."""
 
+import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
+
 from ...addons.files import Manifest
 from ...config import Problem
 from ...config.apps import Apps
 from ...config.errors import refuse
-from .documents import documents
 
-_SUFFIXES, _MOST_OBJECTS = (".yaml", ".yml", ".json"), 2000
+_SUFFIXES = (".yaml", ".yml", ".json")
+_MOST_MEBIBYTES = 16
+_MOST_OBJECTS = 2000
+_MOST_VALUES = 1_000_000
+_DEEPEST = 100
 _ADDED = ("kubectl.kubernetes.io/last-applied-configuration", "managedFields", "resourceVersion", "uid")
 _OWN_GROUPS = """
     admissionregistration apiregistration certificates coordination discovery flowcontrol.apiserver networking node
@@ -21,14 +28,81 @@ _OWN_GROUPS = """
 HOLD_DATA = ("Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition")
 
 
-class Identity(NamedTuple):
+class _Loader(yaml.SafeLoader):
+    """Keeps `2027-01-31`, `22:22` and `=` as text. Python's YAML would give a date, a number and an error."""
+
+    def text(self, node: yaml.ScalarNode) -> object:
+        return node.value
+
+    def integer(self, node: yaml.ScalarNode) -> object:
+        return node.value if ":" in node.value else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.integer)
+for _tag in ("timestamp", "value", "binary"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0o[0-7]+$"), ["0"])  # as in a file's mode
+
+
+class _QuickLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads the same with libyaml, where there is one. Deep nesting would crash that, so users' files don't get it."""
+
+    yaml_constructors = _Loader.yaml_constructors
+    yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers
+
+
+def parse_rendered(text: str) -> Any:
+    """Parses one document that Helm has rendered and installed."""
+    return yaml.load(text, _QuickLoader)
+
+
+def _check_size(documents: list[Any]) -> None:
+    """Refuses too many values. With aliases, a small file can stand for billions of values, or hold itself."""
+    level, total = documents, 0
+    for _ in range(_DEEPEST):
+        inner = [one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)]
+        total += sum(map(len, inner))
+        if total > _MOST_VALUES:
+            raise ValueError(f"stands for more values than the limit of {_MOST_VALUES}. Split it, or use fewer aliases")
+        if not (level := [value for values in inner for value in values]):
+            return
+    raise RecursionError
+
+
+def _parsed(file: Path) -> list[Any]:
+    content = file.read_bytes()
+    try:
+        return [json.loads(content)] if file.suffix.lower() == ".json" else list(yaml.load_all(content, _Loader))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not valid JSON, at line {error.lineno}. Check its commas and quotes") from None
+    except (yaml.YAMLError, ValueError, LookupError) as error:  # the last two are from a value that defies its tag
+        position = getattr(error, "problem_mark", None)
+        where = f", at line {position.line + 1}" if position else ""
+        raise ValueError(f"is not valid YAML{where}. Check its indentation, tabs, quotes, anchors and tags") from None
+
+
+def _documents(file: Path) -> list[Any]:
+    """Reads a file's documents. Its ValueError continues a sentence which starts with the file's name."""
+    try:
+        if file.stat().st_size > _MOST_MEBIBYTES * 1024**2:
+            raise ValueError(f"is larger than the limit of {_MOST_MEBIBYTES} MiB. Split it")
+        found = [document for document in _parsed(file) if document is not None]
+        _check_size(found)
+        return list(json.loads(json.dumps(found, default=sorted)))
+    except OSError as error:
+        raise ValueError(f"can't be read: {error.strerror}. A path starts at the folder of Pulumi.yaml") from None
+    except RecursionError:
+        raise ValueError(f"is nested deeper than the limit of {_DEEPEST} levels. Flatten it") from None
+
+
+class ObjectId(NamedTuple):
     group: str
     kind: str
     namespace: str
     name: str
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "Identity":
+    def of(cls, manifest: Manifest) -> "ObjectId":
         metadata, group = manifest["metadata"], manifest["apiVersion"].rpartition("/")[0]
         return cls(group, manifest["kind"], metadata.get("namespace") or "default", metadata["name"])
 
@@ -41,15 +115,14 @@ class Identity(NamedTuple):
         return "." not in self.group or self.group.removesuffix(".k8s.io") in _OWN_GROUPS.split()
 
     def __str__(self) -> str:
-        return (
-            f"{self.kind} {self.name}" if self.namespace == "default" else f"{self.kind} {self.namespace}/{self.name}"
-        )
+        prefix = "" if self.namespace == "default" else f"{self.namespace}/"
+        return f"{self.kind} {prefix}{self.name}"
 
 
 @dataclass
 class Bundle:
     crds: list[Manifest] = field(default_factory=list)
-    objects: dict[Identity, Manifest] = field(default_factory=dict)
+    objects: dict[ObjectId, Manifest] = field(default_factory=dict)
     values: dict[str, dict[str, Any]] = field(default_factory=dict)  # by chart
 
 
@@ -61,7 +134,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _as_written(exported: Manifest) -> Manifest:
-    """Without what `kubectl get` adds. Its annotation repeats a Secret's data, where nothing would hide it."""
+    """Drops what `kubectl get` adds. Its annotation repeats a Secret's data, where nothing would hide it."""
     metadata = {key: value for key, value in exported["metadata"].items() if key not in _ADDED}
     if annotations := metadata.get("annotations"):
         metadata["annotations"] = {key: value for key, value in annotations.items() if key not in _ADDED}
@@ -94,15 +167,15 @@ def overlaid(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
     return {**base, **over, **{key: overlaid(base[key], over[key]) for key in both}}
 
 
-def _read_manifests(apps: Apps, root: Path, taken: Collection[Identity], bundle: Bundle) -> Iterator[Problem]:
+def _read_manifests(apps: Apps, root: Path, taken: Collection[ObjectId], bundle: Bundle) -> Iterator[Problem]:
     values = {(root / name).resolve() for chart in apps.charts.values() for name in chart.values_files}
     files = {file.resolve(): file for name in apps.manifests for file in _files(root / name)}
     sources = dict.fromkeys(taken, "Keelyard's add-ons")
     for file in (file for real, file in files.items() if real not in values):
         name = str(file.relative_to(root) if file.is_relative_to(root) else file)
         try:
-            for manifest in _objects(documents(file)):
-                if (identity := Identity.of(manifest)) in sources:
+            for manifest in _objects(_documents(file)):
+                if (identity := ObjectId.of(manifest)) in sources:
                     found = f"has the {identity.kind} {identity.name}, which is also in {sources[identity]}"
                     raise ValueError(f"{found}. Remove it here")
                 sources[identity] = name
@@ -122,7 +195,7 @@ def _read_values(apps: Apps, root: Path, bundle: Bundle) -> Iterator[Problem]:
         values: dict[str, Any] = {}
         for file in chart.values_files:
             try:
-                for document in documents(root / file):
+                for document in _documents(root / file):
                     if not isinstance(document, dict):
                         raise ValueError("must be a map, as in key: value")
                     values = overlaid(values, document)
@@ -131,15 +204,15 @@ def _read_values(apps: Apps, root: Path, bundle: Bundle) -> Iterator[Problem]:
         bundle.values[name] = overlaid(values, chart.values)
 
 
-def read(apps: Apps, root: Path, taken: Collection[Identity] = ()) -> Bundle:
-    """`taken` has the objects that Keelyard applies itself."""
+def read(apps: Apps, root: Path, taken: Collection[ObjectId] = ()) -> Bundle:
+    """Reads all the files, or raises `ConfigError`. `taken` has the objects that Keelyard applies itself."""
     bundle = Bundle()
     refuse([*_read_manifests(apps, root, taken, bundle), *_read_values(apps, root, bundle)])
     return bundle
 
 
-def in_the_way(bundle: Bundle, leaving: Collection[Identity]) -> Iterator[Problem]:
-    """Pulumi deletes last, so an add-on that leaves in this run would take the apps' objects with it."""
+def in_the_way(bundle: Bundle, leaving: Collection[ObjectId]) -> Iterator[Problem]:
+    """Refuses an object of an add-on that leaves in this run. Pulumi deletes last, so the app would lose it."""
     for one in sorted(leaving):
         if one in bundle.objects and one.kind != "Namespace":  # which an add-on leaves behind
             found = f"needs the {one.kind} {one.name}, which this run deletes with one of Keelyard's add-ons"

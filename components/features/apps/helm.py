@@ -19,8 +19,7 @@ from ...addons.files import Manifest
 from ...failure import Failure
 from ...live.membership.api import Api
 from . import live
-from .documents import parse_rendered
-from .files import HOLD_DATA, Identity, overlaid
+from .files import HOLD_DATA, ObjectId, overlaid, parse_rendered
 from .plan import Release
 
 POLICY = "helm.sh/resource-policy"
@@ -29,7 +28,7 @@ _NAME, _NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace
 _SEPARATOR = re.compile(r"^---", re.MULTILINE)
 
 
-def objects_in(document: Any, release: Release) -> Iterator[tuple[Identity, Manifest]]:
+def objects_in(document: Any, release: Release) -> Iterator[tuple[ObjectId, Manifest]]:
     """Yields the objects of a rendered document, which may be empty or a list."""
     if not isinstance(document, dict):
         return
@@ -39,7 +38,7 @@ def objects_in(document: Any, release: Release) -> Iterator[tuple[Identity, Mani
     elif document.get("kind") and (name := (document.get("metadata") or {}).get("name")):
         group = str(document.get("apiVersion")).rpartition("/")[0]
         namespace = document["metadata"].get("namespace") or release.namespace
-        yield Identity(group, document["kind"], str(namespace), str(name)), document
+        yield ObjectId(group, document["kind"], str(namespace), str(name)), document
 
 
 def owner_of(found: Manifest) -> Release:
@@ -54,15 +53,15 @@ def ownership(release: Release) -> Manifest:
 
 
 @dataclass(frozen=True)
-class Record:
+class HelmRecord:
     """One revision of a release. Helm keeps it in a Secret, as gzipped JSON (pkg/storage/driver/util.go)."""
 
     secret: Manifest
     content: Manifest
-    documents: list[tuple[str, dict[Identity, Manifest]]]  # the text of each, and its objects
+    documents: list[tuple[str, dict[ObjectId, Manifest]]]  # the text of each, and its objects
 
     @classmethod
-    def of(cls, secret: Manifest, release: Release) -> "Record":
+    def of(cls, secret: Manifest, release: Release) -> "HelmRecord":
         content = json.loads(gzip.decompress(b64decode(b64decode(secret["data"]["release"]))))
         documents = []
         for text in _SEPARATOR.split(content.get("manifest", "")):
@@ -73,12 +72,12 @@ class Record:
                     raise Failure(
                         f"apps.charts.{release.name}: a template that may hold data is not YAML that Keelyard can "
                         f"read, so it can't have Helm keep it. See `helm get manifest -n {' '.join(release)}`, and "
-                        "upgrade to a mended chart with Helm itself."
+                        "upgrade to a fixed chart with Helm itself."
                     ) from None
                 documents.append((text, {}))
         return cls(secret, content, documents)
 
-    def keeping(self, kept: Collection[Identity]) -> Manifest:
+    def keeping(self, kept: Collection[ObjectId]) -> Manifest:
         """Returns a patch of the Secret that puts the policy on those objects. Every other document stays as it is."""
         texts = []
         for text, objects in self.documents:
@@ -98,17 +97,17 @@ def _as_yaml(manifest: Manifest) -> str:
     return "".join(f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in manifest.items())
 
 
-async def records(api: Api, release: Release) -> list[Record]:
+async def records(api: Api, release: Release) -> list[HelmRecord]:
     """Returns the newest record, and then the deployed one if that is older: an upgrade starts from there."""
     selector = f"--selector=owner=helm,name={release.name},status!=superseded"
     what = f"Helm's records of {release.name}"
     secrets = await live.get(api, what, "secrets", f"--namespace={release.namespace}", selector)
     secrets.sort(key=lambda secret: int(secret["metadata"]["labels"]["version"]), reverse=True)
     deployed = [secret for secret in secrets[1:] if secret["metadata"]["labels"]["status"] == "deployed"]
-    return [await asyncio.to_thread(Record.of, secret, release) for secret in (*secrets[:1], *deployed)]
+    return [await asyncio.to_thread(HelmRecord.of, secret, release) for secret in (*secrets[:1], *deployed)]
 
 
-def objects_of(found: list[Record]) -> set[Identity]:
+def objects_of(found: list[HelmRecord]) -> set[ObjectId]:
     return {identity for record in found for _, objects in record.documents for identity in objects}
 
 

@@ -9,20 +9,21 @@ from ...addons.files import Manifest
 from ...failure import Failure
 from ...live.membership.api import Api
 from .fields import EDITOR, merge_patch
-from .files import Identity
+from .files import ObjectId
 
-_TRIES, _SECONDS_TO_GO = 3, 300
+_TRIES = 3
+_SECONDS_TO_GO = 300
 
 
-def among(live: Manifest, identities: Collection[Identity]) -> bool:
+def among(live: Manifest, identities: Collection[ObjectId]) -> bool:
     """Says whether one of them names the object. If its kind has no namespaces, the one in a file means nothing."""
-    own = Identity.of(live)
+    own = ObjectId.of(live)
     if "namespace" in live["metadata"]:
         return own in identities
     return any(one._replace(namespace=own.namespace) == own for one in identities)
 
 
-def _address(identities: list[Identity]) -> tuple[str, ...]:
+def _address(identities: list[ObjectId]) -> tuple[str, ...]:
     """Returns kubectl's words for objects of one kind and namespace."""
     first = identities[0]
     return f"--namespace={first.namespace}", "--", first.qualified_kind, *(one.name for one in identities)
@@ -42,9 +43,9 @@ async def get(api: Api, what: str, *words: str) -> list[Manifest]:
     raise Failure(f"apps: the API did not show {what}: {answer.reason}\nRun pulumi up again.")
 
 
-async def look(api: Api, identities: Iterable[Identity]) -> dict[Identity, Manifest]:
+async def look(api: Api, identities: Iterable[ObjectId]) -> dict[ObjectId, Manifest]:
     """Returns those that exist."""
-    groups = defaultdict[tuple[str, str], dict[str, Identity]](dict)
+    groups = defaultdict[tuple[str, str], dict[str, ObjectId]](dict)
     for one in identities:
         groups[one.qualified_kind, one.namespace][one.name] = one
     found = {}
@@ -54,7 +55,11 @@ async def look(api: Api, identities: Iterable[Identity]) -> dict[Identity, Manif
     return found
 
 
-async def look_for_shared(api: Api, some: Iterable[Identity], others: Collection[Identity]) -> dict[Identity, Manifest]:
+async def find(api: Api, identity: ObjectId) -> Manifest | None:
+    return (await look(api, [identity])).get(identity)
+
+
+async def look_for_shared(api: Api, some: Iterable[ObjectId], others: Collection[ObjectId]) -> dict[ObjectId, Manifest]:
     """Returns the live objects that both name, by their identity in `some`."""
     names = {(one.qualified_kind, one.name) for one in others}
     found = await look(api, (one for one in some if (one.qualified_kind, one.name) in names))
@@ -68,21 +73,21 @@ async def _change(api: Api, doing: str, *words: str, stdin: str = "", seconds: i
 
 
 async def apply(api: Api, manifest: Manifest, manager: str = EDITOR) -> None:
-    identity = Identity.of(manifest)
+    identity = ObjectId.of(manifest)
     words = ("apply", "--server-side", "--force-conflicts", f"--field-manager={manager}", "--validate=false", "-f", "-")
     await _change(api, f"applying the {identity}", *words, stdin=json.dumps(manifest))
 
 
 async def patch(api: Api, live: Manifest, changes: Manifest) -> None:
-    identity = Identity.of(live)
+    identity = ObjectId.of(live)
     words = ("patch", "--type=merge", f"--field-manager={EDITOR}", "--patch-file=/dev/stdin", *_address([identity]))
     await _change(api, f"changing the {identity}", *words, stdin=json.dumps(changes))
 
 
-async def rewrite(api: Api, identity: Identity, change: Callable[[Manifest], Manifest]) -> None:
+async def rewrite(api: Api, identity: ObjectId, change: Callable[[Manifest], Manifest]) -> None:
     """Makes the object what `change` returns for it, and starts over if another has changed it meanwhile."""
     for tries_left in reversed(range(_TRIES)):
-        if (found := (await look(api, [identity])).get(identity)) is None:
+        if (found := await find(api, identity)) is None:
             return
         changes = merge_patch(found, change(found))
         changes.setdefault("metadata", {})["resourceVersion"] = found["metadata"]["resourceVersion"]
@@ -93,9 +98,9 @@ async def rewrite(api: Api, identity: Identity, change: Callable[[Manifest], Man
                 raise
 
 
-async def delete(api: Api, identities: Iterable[Identity], *, waits_for_pods: bool = True) -> None:
+async def delete(api: Api, identities: Iterable[ObjectId], *, waits_for_pods: bool = True) -> None:
     """Deletes them in that order of kinds, and waits for their finalizers. A pod on a dead node never goes."""
-    groups = defaultdict[tuple[str, str], list[Identity]](list)
+    groups = defaultdict[tuple[str, str], list[ObjectId]](list)
     for one in identities:
         groups[one.qualified_kind, one.namespace].append(one)
     for group in groups.values():
@@ -104,7 +109,7 @@ async def delete(api: Api, identities: Iterable[Identity], *, waits_for_pods: bo
         await _change(api, f"deleting the {', '.join(map(str, group))}", *words, seconds=_SECONDS_TO_GO + 20)
 
 
-async def spare_claims_of_stateful_sets(api: Api, objects: Collection[Identity]) -> None:
+async def spare_claims_of_stateful_sets(api: Api, objects: Collection[ObjectId]) -> None:
     """Frees the claims that would go with a StatefulSet. If a chart keeps it, the upgrade resets its policy."""
     stateful_sets = await look(api, (one for one in objects if one.qualified_kind == "statefulset.apps"))
     for identity, found in stateful_sets.items():

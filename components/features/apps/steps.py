@@ -1,22 +1,164 @@
-"""The steps of the apps. Each kind of object is first noted, so that Keelyard later deletes only what it made."""
+"""Declares the manifests and charts as resources, and the steps around them."""
 
 import json
-from functools import cache
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from graphlib import TopologicalSorter
 
+import pulumi
+from pulumi import Alias, ComponentResource, CustomResource, InvokeOptions, Output, Resource, ResourceOptions, log
+
+from ...addons import manifests
+from ...addons.addons import Addons
+from ...addons.declare import apply, declare
+from ...addons.files import Manifest
 from ...addons.steps import install_crds
+from ...config import StackConfig
+from ...config.errors import refuse
 from ...digest import digest
+from ...engine import hooks
 from ...engine.lines import Resources
-from ...engine.step import Call, Step
+from ...engine.stack_file import project_folder
+from ...engine.step import Call, Note, Step
+from ...failure import Failure
+from ...history.saved import ADDONS, Saved
 from ...kubeadm.run import Run
 from ...live.membership import namespaces
+from ...live.membership.api import Api
 from ...ssh.client import Say
-from .apps import Apps
-from .files import Bundle
+from . import files, helm
+from .custody import Custody
+from .files import HOLD_DATA, Bundle, ObjectId
+from .plan import TYPE, Release, SavedApps, SavedObject, next_plan, resource_name
+
+_ApiWork = Callable[[Api], Awaitable[None]]
 
 
-@cache
-def _apps(run: Run) -> Apps:
-    return Apps(run, run.parts[Bundle])
+def _addons_objects(config: StackConfig) -> set[ObjectId]:
+    return {ObjectId.of(one) for _, objects in manifests.for_stack(config, None) for one in objects}
+
+
+def read_apps(config: StackConfig, name: str, saved: Saved) -> Bundle | None:
+    """Reads the apps' files. Returns None if the stack has never had apps, as the steps that remove them stay."""
+    if not config.apps.manifests and not config.apps.charts:
+        return Bundle() if any(saved.of_type(TYPE, named=[name])) else None
+    taken = _addons_objects(config)
+    bundle = files.read(config.apps, project_folder(), taken)
+    installed = {ObjectId.of(one) for *_, one in saved.objects(ADDONS, name)}
+    refuse(files.in_the_way(bundle, installed - taken))
+    return bundle
+
+
+class _Installer(ComponentResource):
+    """The parent of the apps' resources, and what their steps share."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(TYPE, run.request.name, None, run.request.opts)
+        self._run, self._name = run, run.request.name
+        self._bundle = run.parts[Bundle]
+        self._charts = run.config.apps.charts
+        # They go with the cluster, so a destroy needs no API.
+        self._options = ResourceOptions(parent=self, provider=run.parts[Addons].provider, deleted_with=run.lifetime)
+        self.saved = SavedApps(run.saved, self._name, self._bundle.objects)
+        digests = {
+            Release(chart.namespace, key): digest([chart.model_dump(mode="json"), self._bundle.values[key]])
+            for key, chart in self._charts.items()
+        }
+        self.plan = next_plan(self.saved.summary, self._bundle.objects, digests, run.edit.restores)
+        self.custody = Custody(self.plan, _addons_objects(run.config), self._render, log.warn)
+        self._announce()
+        self.register_outputs({"charts": sorted(self._charts)})
+
+    def _announce(self) -> None:
+        """Says what happens to the objects that Pulumi shows as retained."""
+        last = self.saved.summary
+        removed = last.plan.held if last.finished else []
+        unlisted = (one.identity for one in self.saved.unlisted if one.name not in removed)
+        leaving = [str(identity) for identity in unlisted if identity.kind not in HOLD_DATA]
+        if leaving and last.finished != self.plan.revision:
+            log.info(
+                f"Remove from apps.manifests: {', '.join(leaving)}. Keelyard deletes what it made, unless a chart or "
+                "an add-on has it by then, and puts back what it took over."
+            )
+
+    def _with_api(self, step: str, work: _ApiWork) -> hooks.Work:
+        async def run(say: Say) -> None:
+            await work((await self._run.applier(f"apps-{step}", say)).api)
+
+        return run
+
+    def step(self, name: str, action: Note | _ApiWork) -> Step:
+        """Returns a step of the apps. Its work runs once for each revision of the plan."""
+        done = action if isinstance(action, Note) else Call(self._with_api(name, action), str(self.plan.revision))
+        return Step(f"apps-{name}", done, subject=self._name, parent=self)
+
+    def end_batch(self, name: str, after: list[Resource]) -> Resource:
+        """Stands for a whole batch. Without it, the state would list each of its objects under each of the next."""
+        return self._run.steps.declare(self.step(name, Note(name)), self, after=after)
+
+    def apply(self, identity: ObjectId, manifest: Manifest, after: list[Resource]) -> Resource:
+        name = resource_name(self._name, identity)
+        own = ResourceOptions(depends_on=after, retain_on_delete=True)
+        if saved := self.saved.listed.get(identity):
+            own.aliases = [Alias(name=saved.name, type_=saved.type)]
+            # To create what the state has is to replace it, and Pulumi has retained the old one.
+            clear = self._with_api("replace", partial(self.custody.before_replacing, identity=identity))
+            own.hooks = self._run.steps.hook(name, clear, update=False)
+        return apply(name, manifest, self._options.merge(own))
+
+    def hold(self, saved: SavedObject) -> Resource:
+        """Declares an unlisted object as it was, so that Pulumi retains it. The next edit of the apps drops it."""
+
+        async def never_create(_: Say) -> None:
+            raise Failure(f"The refresh found the {saved.identity} gone, as it should be. Run pulumi up again.")
+
+        guard = self._run.steps.hook(saved.name, never_create, update=False)
+        own = ResourceOptions(retain_on_delete=True, ignore_changes=list(saved.inputs), hooks=guard)
+        return declare(saved.name, saved.inputs, self._options.merge(own))
+
+    def install(self, name: str, after: list[Resource]) -> Resource:
+        """Declares a Release. A Chart would drop Helm's hooks, and fail a preview while the API is down."""
+        chart = self._charts[name]
+        inputs = {
+            "name": name,
+            "namespace": chart.namespace,
+            "chart": chart.chart,
+            "version": chart.version,
+            "repositoryOpts": {"repo": chart.repository} if chart.repository else None,
+            "values": Output.secret(self._bundle.values[name]),
+            "allowNullValues": True,
+            # Without a network, a chart that waited for its pods could keep back the custom resource that brings one.
+            "skipAwait": self._run.config.kubernetes.cni == "none",
+            "maxHistory": 10,
+        }
+        release = Release(chart.namespace, name)
+        resource = self.saved.resource_of(release)
+        is_installed = release in self.saved.summary.releases
+        work = self.custody.before_upgrade if is_installed else helm.require_free
+        guard = self._run.steps.hook(resource, self._with_api("chart", partial(work, release=release)))
+        own = ResourceOptions(depends_on=after, additional_secret_outputs=["values", "manifest"], hooks=guard)
+        return CustomResource("kubernetes:helm.sh/v3:Release", resource, inputs, self._options.merge(own))
+
+    async def _render(self, release: Release) -> set[ObjectId] | None:
+        """Asks the provider for `helm template`."""
+        chart = self._charts[release.name]
+        options = {
+            "chart": chart.chart,
+            "version": chart.version,
+            "fetch_opts": {"repo": chart.repository or ""},
+            "release_name": release.name,
+            "namespace": release.namespace,
+            "values": self._bundle.values[release.name],
+            "skip_crd_rendering": True,
+        }
+        arguments = {"jsonOpts": json.dumps(options)}
+        through = InvokeOptions(provider=self._run.parts[Addons].provider)
+        try:
+            result = await pulumi.runtime.invoke_async("kubernetes:helm:template", arguments, through)
+        except Exception:  # the SDK has no narrower one. The install says what is wrong, and Helm adopts nothing
+            return None
+        return {identity for one in result.get("result", ()) for identity, _ in helm.objects_in(one, release)}
 
 
 def are_used(run: Run) -> bool:
@@ -33,7 +175,7 @@ def install_apps_crds(run: Run) -> Step | None:
 
 
 def make_namespaces(run: Run) -> Step | None:
-    """Makes those of the charts."""
+    """Makes the charts' namespaces."""
     if not (names := sorted({chart.namespace for chart in run.config.apps.charts.values()})):
         return None
 
@@ -44,44 +186,67 @@ def make_namespaces(run: Run) -> Step | None:
 
 
 def save_plan(run: Run) -> Step:
-    return _apps(run).save_plan()
+    """Makes the plan, and saves it as a secret, as a short value could be guessed from its chart's digest."""
+    apps = run.parts.add(_Installer(run))
+    return apps.step("plan", Note(Output.secret(apps.plan.text())))
 
 
 def hand_over(run: Run) -> Step:
-    return _apps(run).hand_over()
+    apps = run.parts[_Installer]
+    return apps.step("hand-over", apps.custody.hand_over)
 
 
-def note_namespaces(run: Run) -> Step | None:
-    return _apps(run).note("namespaces")
+@dataclass(frozen=True)
+class _Batch:
+    """Objects that are applied together. They are first noted, so that Keelyard later deletes only what it made."""
+
+    name: str
+    has: Callable[[ObjectId], bool]
+
+    def _objects(self, run: Run) -> dict[ObjectId, Manifest]:
+        return {identity: one for identity, one in run.parts[Bundle].objects.items() if self.has(identity)}
+
+    def note(self, run: Run) -> Step | None:
+        if not (objects := self._objects(run)):
+            return None
+        apps = run.parts[_Installer]
+        saved = {identity: one.inputs for identity, one in apps.saved.listed.items()}
+        return apps.step(f"note-{self.name}", partial(apps.custody.note, objects=objects, saved=saved))
+
+    def apply(self, run: Run) -> Resources:
+        def declare_all(after: list[Resource]) -> list[Resource]:
+            apps = run.parts[_Installer]
+            made = [apps.apply(identity, manifest, after) for identity, manifest in self._objects(run).items()]
+            return [apps.end_batch(self.name, made)] if made else []
+
+        return Resources(declare_all)
 
 
-def apply_namespaces(run: Run) -> Resources:
-    return Resources(lambda after: _apps(run).apply("namespaces", after))
-
-
-def note_objects(run: Run) -> Step | None:
-    return _apps(run).note("objects")
-
-
-def apply_objects(run: Run) -> Resources:
-    return Resources(lambda after: _apps(run).apply("objects", after))
+NAMESPACES = _Batch("namespaces", lambda one: one.qualified_kind == "namespace")
+OBJECTS = _Batch("objects", lambda one: one.is_built_in and one.qualified_kind != "namespace")
+CUSTOM_RESOURCES = _Batch("custom-resources", lambda one: not one.is_built_in)
 
 
 def install_charts(run: Run) -> Resources:
-    return Resources(_apps(run).install_charts)
+    def declare_all(after: list[Resource]) -> list[Resource]:
+        apps, charts = run.parts[_Installer], run.config.apps.charts
+        releases: dict[str, Resource] = {}
+        for name in TopologicalSorter({name: chart.after for name, chart in charts.items()}).static_order():
+            releases[name] = apps.install(name, [*after, *(releases[other] for other in charts[name].after)])
+        return [apps.end_batch("charts", [*after, *releases.values()])]
 
-
-def note_custom_resources(run: Run) -> Step | None:
-    return _apps(run).note("custom-resources")
-
-
-def apply_custom_resources(run: Run) -> Resources:
-    return Resources(lambda after: _apps(run).apply("custom-resources", after))
+    return Resources(declare_all)
 
 
 def hold_unlisted(run: Run) -> Resources:
-    return Resources(lambda _: _apps(run).hold_unlisted())
+    apps = run.parts[_Installer]
+    return Resources(lambda _: [apps.hold(one) for one in apps.saved.unlisted if one.name in apps.plan.held])
 
 
 def finish(run: Run) -> Step:
-    return _apps(run).finish()
+    apps = run.parts[_Installer]
+    step = apps.step("done", apps.custody.finish)
+    if apps.plan.leaving_objects or apps.plan.leaving_releases:
+        found = "This run has not finished with the apps, so it removes none"
+        return replace(step, stops_deletes=f"{found}. Run pulumi up again, without --target.")
+    return step

@@ -1,21 +1,125 @@
-"""Chooses the guards of a run, and binds `maintenance.allowDataLoss`, from the file and what earlier runs left."""
+"""The guards of the traffic, data and pods that an edit puts at risk. It also binds `maintenance.allowDataLoss`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from pulumi import log, runtime
 
-from ...config import Problem
+from ...config import Node, Problem, StackConfig
 from ...config.errors import refuse
+from ...config.pools import CONTROL_PLANE_TAINT
 from ...engine.ask import ask
 from ...history import consent
 from ...history.edit import Edit
-from ...history.record import label_of
+from ...history.record import Stage, label_of
+from ...live.health import ignored
+from ...live.membership import drain, volumes
+from ...live.membership.actions import known
 from ...live.membership.api import Api
 from ...live.membership.observe import observe
-from ...live.membership.picture import Unknown
-from . import network, nodes, pod_security
+from ...live.membership.picture import LiveNode, Unknown
+from . import pod_security
 from .guard import Guard
+
+_MOST_NAMED = 10
+
+
+def _switch_to_traefik(config: StackConfig, before: Stage) -> Iterator[Guard]:
+    """Refuses a switch from ingress-nginx that would leave an app unguarded."""
+
+    async def refusals(api: Api) -> list[str]:
+        return [
+            f"Traefik would ignore {', '.join(names)}, which guards the Ingress {ingress}. Guard that app in "
+            "another way and remove the annotation first, or set `controller: nginx`"
+            for ingress, names in known(await ignored.annotations(api)).items()
+        ]
+
+    if before.ingress == "nginx" and config.ingress.controller == "traefik":
+        question = "whether an Ingress has a guard that Traefik ignores"
+        yield Guard("ingress.controller", question, refusals, "Keep `controller: nginx` until the API answers")
+
+
+def _first_enforcement(config: StackConfig, *, was_ignored_by_default: bool) -> Iterator[Guard]:
+    """Refuses to enforce policies by default. While nothing enforced them, nobody could know if they are wrong."""
+    choice = "Add `networkPolicy: true` under `keelyard:kubernetes:` to enforce policies, or `networkPolicy: false`"
+
+    async def refusals(api: Api) -> list[str]:
+        if names := known(await ignored.all_policies(api)):
+            found = f"is now on by default, and Keelyard would begin to enforce {', '.join(names[:_MOST_NAMED])}"
+            return [f"{found}. {choice}"]
+        return []
+
+    kubernetes = config.kubernetes
+    if was_ignored_by_default and kubernetes.network_policy and "network_policy" not in kubernetes.model_fields_set:
+        question = "whether the cluster has NetworkPolicies, which are now enforced by default"
+        yield Guard("kubernetes.networkPolicy", question, refusals, choice)
+
+
+def _local_volumes(going: Collection[str], allowed: consent.Consent) -> Iterator[Guard]:
+    """Refuses to lose local volumes. `going` names the nodes whose machines are deleted, reset or recreated."""
+
+    async def refusals(api: Api) -> list[str]:
+        picture = await observe(api, "volumes")
+        found = []
+        for name in sorted(going):
+            if refusal := volumes.why_it_must_stay(picture, name, allowed.ids, allowed.machines.get(name, "")):
+                titles = (volume.title for volume in volumes.held_by(picture, name))
+                if not allowed.bound.keys().isdisjoint([name, *titles]):
+                    refusal += (
+                        ". A name that has been there since an earlier run stands for what had that name then. To "
+                        "renew it, first run `pulumi up` without it and without this edit"
+                    )
+                found.append(refusal)
+        return found
+
+    if going:
+        yield Guard("pools", "whether the nodes that go hold local volumes", refusals)
+
+
+def _lone_pods(edit: Edit, going: Collection[str]) -> Iterator[Guard]:
+    """Finds pods that have no controller before the first node is touched, and not when the run comes to theirs."""
+    config, settled = edit.config, edit.last.settled
+    forced = config.maintenance.force_drain
+    reboots = settled is not None and config.maintenance.reboot not in (None, settled.reboot)
+
+    def is_drained(node: LiveNode) -> bool:
+        if node.stack != config.name or (isinstance(forced, tuple) and node.name in forced):
+            return False
+        is_upgraded = edit.upgrades and node.version != edit.stage.version
+        return node.name in going or (node.is_ready and (reboots or is_upgraded))
+
+    async def refusals(api: Api) -> list[str]:
+        nodes = known((await observe(api)).nodes).values()
+        if len(nodes) == 1 and not going:  # the only node is never drained
+            return []
+        pods = await drain.movable_pods(api)
+        return [refusal for node in nodes if is_drained(node) and (refusal := drain.why_not_to_drain(node.name, pods))]
+
+    if forced is not True and (going or edit.upgrades or reboots):
+        yield Guard("maintenance.forceDrain", "whether a drain would delete pods for good", refusals)
+
+
+def _control_plane_taint(config: StackConfig, nodes: Sequence[Node], before: Stage) -> Iterator[Guard]:
+    """Refuses to taint a control plane that holds a pod's volume, as the pod can run nowhere else."""
+    had_workers = any(node.role == "worker" for node in before.nodes.values())
+    were_tainted = (had_workers or config.join) and not before.schedules_on_control_planes
+    tainted = [node.name for node in nodes if CONTROL_PLANE_TAINT in node.taints and node.name in before.nodes]
+    choice = "Add `scheduleOnControlPlanes: true` under `keelyard:kubernetes:` to let pods stay, or `false` to taint"
+
+    async def refusals(api: Api) -> list[str]:
+        picture = await observe(api, "volumes")
+        found = []
+        for name in tainted:
+            if claimed := [volume for volume in volumes.held_by(picture, name) if volume.phase == "Bound"]:
+                found.append(
+                    f"{name} holds the local volumes {volumes.titles(claimed)}. This run would taint it, as the "
+                    f"cluster has workers, and their pods could not start again. {choice} it all the same"
+                )
+        return found
+
+    if tainted and not were_tainted and config.kubernetes.schedule_on_control_planes is None:
+        question = "whether pods need the control planes that this run taints"
+        yield Guard("kubernetes.scheduleOnControlPlanes", question, refusals, f"{choice} them")
 
 
 async def _things(api: Api) -> consent.Things | Unknown:
@@ -28,8 +132,10 @@ def with_consent(edit: Edit) -> Edit:
     if not names:
         return edit
     machines = {node: label_of(last.joined[node]) for node in last.nodes if node in last.joined}
-    stored, recorded = consent.in_state(last, machines), last.planned.allow_data_loss
-    found = ask(last.access, _things) if last.nodes and not recorded.keys() >= {*names} else {}
+    stored = consent.in_state(last, machines)
+    recorded = last.planned.allow_data_loss
+    has_new_name = any(name not in recorded for name in names)
+    found = ask(last.access, _things) if last.nodes and has_new_name else {}
     allowed = consent.bind(names, edit.nodes, recorded, stored, found)
     if not isinstance(found, Unknown):
         refuse(consent.unknown_names(names, allowed.bound, [*stored, *found]))
@@ -48,9 +154,9 @@ def guards_of(edit: Edit) -> Iterator[Guard]:
     before = last.settled or last.started
     going = {*edit.leaving, *(name for name in edit.rebuilds.due if name in last.nodes)}
     was_ignored = last.started_with_older_defaults and not before.network_policy
-    yield from network.switch_to_traefik(config, before.ingress or "")
-    yield from network.first_enforcement(config, was_ignored_by_default=was_ignored)
+    yield from _switch_to_traefik(config, before)
+    yield from _first_enforcement(config, was_ignored_by_default=was_ignored)
     yield from pod_security.first_level(config, last.settled.pod_security if last.settled else {})
-    yield from nodes.control_plane_taint(config, edit.nodes, before)
-    yield from nodes.local_volumes(going, edit.consent)
-    yield from nodes.lone_pods(edit, going)
+    yield from _control_plane_taint(config, edit.nodes, before)
+    yield from _local_volumes(going, edit.consent)
+    yield from _lone_pods(edit, going)

@@ -1,7 +1,6 @@
 """Guards what runs in a namespace that is about to get Pod Security, and refuses a level that could not hold."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
 
 from ...addons import manifests
 from ...addons.files import Manifest
@@ -27,9 +26,8 @@ def _choice(namespace: str) -> str:
 
 async def _blocked_pods(api: Api, namespace: str) -> list[str]:
     """Returns the API's own words on each. It gives them as warnings when the label is tried."""
-    answer = await api.kubectl(
-        "label", "namespace", "--overwrite", "--dry-run=server", namespace, f"{ENFORCE}=baseline"
-    )
+    label = f"{ENFORCE}=baseline"
+    answer = await api.kubectl("label", "namespace", "--overwrite", "--dry-run=server", namespace, label)
     if not answer.succeeded:
         raise Wait(f"The API did not try Pod Security on {namespace}: {answer.reason}")
     warnings = [line.removeprefix("Warning: ") for line in answer.stderr.splitlines() if line.startswith("Warning: ")]
@@ -37,12 +35,13 @@ async def _blocked_pods(api: Api, namespace: str) -> list[str]:
 
 
 def first_level(config: StackConfig, before: Mapping[str, str]) -> Iterator[Guard]:
-    """`before` has the levels that the last finished run set."""
+    """Refuses a level that would block running pods. `before` has the levels that the last finished run set."""
     named = config.kubernetes.pod_security
     new = [name for name in config.pod_security if name not in named and before.get(name) not in CONFINING]
 
     async def refusals(api: Api) -> list[str]:
-        levels, found = known(await security_levels(api)), []
+        levels = known(await security_levels(api))
+        found = []
         for name in new:
             gets = f"the namespace {name} gets the level baseline, as a user's rights are limited to it"
             if levels.get(name) == "privileged":
@@ -60,7 +59,7 @@ def conflicts(config: StackConfig, apps: Iterable[Manifest]) -> Iterator[Problem
     levels, named = config.pod_security, config.kubernetes.pod_security
     if not levels:
         return
-    addons = chain.from_iterable(objects for _, objects in manifests.for_stack(config, None))
+    addons = (one for _, objects in manifests.for_stack(config, None) for one in objects)
     system = {"kube-system", *(one["metadata"]["name"] for one in addons if one["kind"] == "Namespace")}
     for name in sorted(system & levels.keys()):
         if levels[name] != "privileged":

@@ -6,19 +6,18 @@ from functools import partial
 from ipaddress import IPv4Address, IPv4Network
 from typing import Any
 
-from pulumi import ComponentResource, Output
+from pulumi import ComponentResource
 
 from ...config import Node, Problem, StackConfig
 from ...config.addresses import is_address
 from ...config.errors import refuse
 from ...engine.hooks import stop_run
 from ...engine.login import Login
-from ...engine.machine import Hub, Machine, Site
+from ...engine.machine import Hub, Site
 from ...engine.site import Request
 from ...engine.step import IfDown
 from ..joining.parent import Parent
-from .layout import Layout
-from .tunnels import Tunnels
+from .tunnels import Layout, Tunnels
 
 
 def _site(config: StackConfig, offer: Mapping[str, Any]) -> str:
@@ -38,36 +37,32 @@ def _outside(config: StackConfig, offer: Mapping[str, Any], node: Node, address:
 
 
 def refuse_unlinked(config: StackConfig, nodes: Sequence[Node], parent: Parent) -> None:
-    site, offer = config.join and config.join.site, parent.links
+    site = config.join and config.join.site
+    offer = parent.links
     if site and not (offer and site in offer["networks"] and site != offer["plan"]["founding_site"]):
         remedy = f"Give its addresses as wireguard.joinedNetworks.{site} there, and run `pulumi up`"
         refuse([Problem("join.site", f"{parent.stack} has no link to a network named {site}. {remedy}")])
-    known = (node for node in nodes if is_address(node.address))
-    refuse(problem for node in known if offer for problem in _outside(config, offer, node, str(node.address)))
+    if offer:
+        known = (node for node in nodes if is_address(node.address))
+        refuse(problem for node in known for problem in _outside(config, offer, node, str(node.address)))
 
 
-class JoinedLinks(ComponentResource):
-    """`site` is the stack's own. `offer` is from the `join` output."""
+def link_to_parent(request: Request, own: Site, offer: Mapping[str, Any]) -> Site:
+    """Returns the stack's own site, with tunnels to the hub that the parent's `join` output offers."""
 
-    def __init__(self, request: Request, own: Site, offer: Mapping[str, Any]) -> None:
-        super().__init__("keelyard:links:Joined", request.name, None, request.opts)
-        self._config, self._offer, site = request.config, offer, _site(request.config, offer)
-        written: dict[str, Any] = {field.name: offer["plan"][field.name] for field in fields(Layout)}
-        written |= {number: int(written[number]) for number in ("edits", "mtu", "rotation")}  # Pulumi gives floats
-        machines = [replace(machine, site=site, address=self._checked(machine)) for machine in own.machines]
-        spokes = [] if site and site == offer["cloud"] else machines
-        hubs = [Hub(Login.read(hub["login"]), hub["id"], (), IfDown.FAIL) for hub in offer["hubs"] if spokes]
-        request.parts.add(Tunnels(request, Layout(**written), own.endpoint, self, hubs, spokes))
-        self.site = replace(own, machines=machines, linked={machine.name for machine in spokes if site})
-        self.register_outputs({"site": site})
+    def checked(node: Node, address: str) -> str:
+        """Checks an address again once it is known, as DHCP or a name may give it."""
+        for problem in _outside(request.config, offer, node, address):
+            stop_run(f"{problem.path}: {problem.message}")
+        return address
 
-    def _checked(self, machine: Machine) -> Output[str]:
-        """For an address that DHCP or a name gives."""
-        problems = partial(_outside, self._config, self._offer, machine.node)
-
-        def check(address: str) -> str:
-            for problem in problems(address):
-                stop_run(f"{problem.path}: {problem.message}")
-            return address
-
-        return machine.address.apply(check)
+    component = ComponentResource("keelyard:links:Joined", request.name, None, request.opts)
+    site = _site(request.config, offer)
+    written: dict[str, Any] = {field.name: offer["plan"][field.name] for field in fields(Layout)}
+    written |= {number: int(written[number]) for number in ("edits", "mtu", "rotation")}  # Pulumi gives floats
+    machines = [replace(one, site=site, address=one.address.apply(partial(checked, one.node))) for one in own.machines]
+    spokes = [] if site and site == offer["cloud"] else machines
+    hubs = [Hub(Login.read(hub["login"]), hub["id"], (), IfDown.FAIL) for hub in offer["hubs"] if spokes]
+    request.parts.add(Tunnels(Layout(**written), component, hubs, spokes))
+    component.register_outputs({"site": site})
+    return replace(own, machines=machines, linked={machine.name for machine in spokes if site})

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Any, NamedTuple
 
-from cryptography.hazmat.primitives.asymmetric import x25519
-
 from ...config import Node, StackConfig
 from ...config.addresses import TUNNEL_PORT, is_private
+from ...engine.keys import wireguard_private, wireguard_public
 from ...ssh.keys import derive
 
 _API = 6443
@@ -34,14 +33,13 @@ class Peer:
     address: str
     stack: str
     site: str
-    machine: str  # changes when the machine is made anew, and so does its key
+    machine: str  # changes when the machine is recreated, and so does its key
 
     def private_key(self, seed: str) -> str:
-        return base64.b64encode(self._secret(seed)).decode()
+        return wireguard_private(self._secret(seed))
 
     def public_key(self, seed: str) -> str:
-        key = x25519.X25519PrivateKey.from_private_bytes(self._secret(seed))
-        return base64.b64encode(key.public_key().public_bytes_raw()).decode()
+        return wireguard_public(self._secret(seed))
 
     def _secret(self, seed: str) -> bytes:
         return derive(base64.b64decode(seed).hex(), f"{self.name} {self.machine}")
@@ -79,7 +77,7 @@ def entries(host: Peer, peers: Iterable[Peer], seed: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Network:
+class FilterSettings:
     """The cluster's settings that a filter depends on. They are in the `join` output, so fields are only ever added."""
 
     founding_site: str
@@ -91,7 +89,7 @@ class Network:
     mtu: int
 
     @classmethod
-    def of(cls, config: StackConfig) -> "Network":
+    def of(cls, config: StackConfig) -> "FilterSettings":
         kubernetes = config.kubernetes
         has_flannel = kubernetes.cni == "flannel"
         return cls(
@@ -111,7 +109,7 @@ class Ports(NamedTuple):
     encrypted: list[int]  # TCP that needs no tunnel. So etcd, the API and SSH work even while a tunnel is down
 
 
-def ports_of(config: StackConfig, node: Node, network: Network, ssh_ports: Iterable[int]) -> Ports:
+def ports_of(config: StackConfig, node: Node, settings: FilterSettings, ssh_ports: Iterable[int]) -> Ports:
     """Closes a port only where the cluster uses it. On another node, the same number may be the user's own."""
     kubelet: dict[str, Any] = {**config.kubernetes.kubelet, **node.pool.kubelet}
     kubelet_port = int(kubelet.get("port") or _KUBELET)
@@ -123,11 +121,11 @@ def ports_of(config: StackConfig, node: Node, network: Network, ssh_ports: Itera
     if node.is_control_plane:
         tcp.update(_ETCD)
         encrypted.update(_ETCD)
-    if node.is_control_plane or network.exposes_metrics:
+    if node.is_control_plane or settings.exposes_metrics:
         tcp.update(_CONTROL_PLANE_METRICS)
-    if network.has_kube_router:
+    if settings.has_kube_router:
         tcp.add(_KUBE_ROUTER)
-    if network.has_metallb:
+    if settings.has_metallb:
         tcp.add(_METALLB)
         udp.add(_METALLB)
     return Ports(sorted(tcp), sorted(udp), sorted(encrypted))

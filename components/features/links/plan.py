@@ -47,7 +47,7 @@ def _effects_of_losing(config: StackConfig, nodes: Sequence[Node], site: str, hu
 def losses(config: StackConfig, nodes: Sequence[Node]) -> Iterator[str]:
     hub_site = next((node.site for node in nodes if node.name == config.wireguard.hub), config.cloud_site)
     for site in dict.fromkeys([config.founding_site, hub_site, *config.remote_sites]):
-        if site and (effects := [*_effects_of_losing(config, nodes, site, hub_site)]):
+        if site and (effects := list(_effects_of_losing(config, nodes, site, hub_site))):
             yield f"Sites: without {site}, {'; '.join(effects)}."
 
 

@@ -3,11 +3,11 @@
 A public host learns of the nodes of other stacks from them: see other_stacks.py.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import Any
 
-from pulumi import ComponentResource, Input, Output, log
+from pulumi import ComponentResource, Output, Resource, log
 
 from ...config import Problem, StackConfig
 from ...config.addresses import PRIVATE_RANGES, TUNNEL_PORT, is_address
@@ -19,14 +19,13 @@ from ...engine.script import Data, Script
 from ...engine.site import Request
 from ...engine.step import Call, IfDown, Note, Step, run_scripts
 from ...failure import Failure
+from ...kubeadm.run import Run
 from ...live.membership.picture import Unknown
 from ...ssh import script
 from ...ssh.client import Say
 from ..joining.parent import Parent
-from . import handshakes
 from .members import Members
-from .other_stacks import OtherStacks
-from .peers import Network, Peer, entries, is_public, ports_of
+from .peers import FilterSettings, Peer, entries, is_public, ports_of
 from .tunnels import SHARED_SCRIPTS, own, segment_size
 
 
@@ -45,207 +44,197 @@ def _is_public(config: StackConfig, machine: Machine, machines: Sequence[Machine
     return address is not None and is_public(address)
 
 
-def _peers_of(request: Request, machines: Sequence[Machine], network: Network) -> Output[list[Peer]]:
-    def gather(known: list[Any]) -> list[Peer]:
-        return [
-            Peer(machine.name, address, request.config.name, machine.site or network.founding_site, label)
-            for machine, (address, label) in zip(machines, known, strict=True)
-        ]
+class Peering:
+    """Knows which of the stack's machines are public, and what all stacks of the cluster share to admit each other."""
 
-    return Output.from_input([[machine.address, machine.label] for machine in machines]).apply(gather)
+    def __init__(self, request: Request, site: Site, parent: Parent | None) -> None:
+        config = request.config
+        self._request = request
+        self.is_shared = config.allow_join or parent is not None
+        self.tells_other_stacks = config.allow_join or bool(parent and parent.peers)
+        if parent and parent.peers:
+            self.seed: Output[str] = Output.secret(parent.peers["seed"])  # of all the tunnels' keys. No machine gets it
+            written = {field.name: parent.peers["network"][field.name] for field in fields(FilterSettings)}
+            self.settings = FilterSettings(**{**written, "mtu": int(written["mtu"])})  # Pulumi gives floats
+        else:  # a parent of an earlier release offers nothing. Its joined stacks have no public host, and use no key
+            self.seed = request.keys.tunnel_key(Output.from_input(f"public hosts {config.wireguard.rotation}")).private
+            self.settings = FilterSettings.of(config)
+        self.members = Members(request, parent, self.settings.founding_site)
 
+        self.machines = [machine for machine in site.machines if machine.node.site != config.cloud_site]
+        self.public = [machine for machine in self.machines if _is_public(config, machine, self.machines)]
+        if parent and not parent.peers and self.public:
+            remedy = "Run `pulumi up` there with this release first"
+            refuse([Problem("join.stack", f"{parent.stack} has no keys for hosts with public addresses. {remedy}")])
+        self.beside_public = [one for one in self.machines if any(host.site == one.site for host in self.public)]
+        self._peers = self.as_peers(self.beside_public)
+        self.component = self._declare_component() if self.public else None
 
-@dataclass(frozen=True)
-class Offer:
-    """What all stacks of a cluster share. The `join` output has it."""
+    def offer(self) -> dict[str, Any]:
+        """Returns what the `join` output has for the stacks that join."""
+        return {"seed": self.seed, "network": asdict(self.settings), "hasPublicHosts": bool(self.public)}
 
-    seed: Output[str]  # of all the tunnels' keys. No machine gets it
-    network: Network
+    def as_peers(self, machines: Sequence[Machine]) -> Output[list[Peer]]:
+        def gather(known: list[Any]) -> list[Peer]:
+            stack = self._request.config.name
+            return [
+                Peer(machine.name, address, stack, machine.site or self.settings.founding_site, label)
+                for machine, (address, label) in zip(machines, known, strict=True)
+            ]
 
-    @classmethod
-    def read(cls, written: dict[str, Any]) -> "Offer":
-        settings = {field.name: written["network"][field.name] for field in fields(Network)}
-        network = Network(**{**settings, "mtu": int(settings["mtu"])})  # Pulumi gives floats
-        return cls(Output.secret(written["seed"]), network)
+        return Output.from_input([[machine.address, machine.label] for machine in machines]).apply(gather)
 
-    def written(self, *, has_public_hosts: bool) -> dict[str, Any]:
-        return {"seed": self.seed, "network": asdict(self.network), "hasPublicHosts": has_public_hosts}
+    def entries_for(self, machine: Machine, others: Sequence[Peer] = ()) -> Output[list[str]]:
+        """Lists the peers of one of this stack's hosts. The stack file counts for more than `others`."""
+        known = Output.all(host=self._as_peer(machine), peers=self._peers, seed=self.seed)
+        return known.apply(lambda known: entries(known["host"], [*others, *known["peers"]], known["seed"]))
 
+    def private_key(self, machine: Machine) -> Output[str]:
+        return Output.all(self._as_peer(machine), self.seed).apply(lambda known: known[0].private_key(known[1]))
 
-def _offer(request: Request, parent: Parent | None) -> Offer:
-    """A parent of an earlier release offers nothing. Its joined stacks then have no public host, and use no key."""
-    config = request.config
-    if parent and parent.peers:
-        return Offer.read(parent.peers)
-    owner = Output.from_input(f"public hosts {config.wireguard.rotation}")
-    return Offer(request.keys.tunnel_key(owner).private, Network.of(config))
+    def _as_peer(self, machine: Machine) -> Output[Peer]:
+        return self._peers.apply(lambda peers: next(peer for peer in peers if peer.name == machine.name))
 
-
-class PrivateHosts(NamedTuple):
-    """The existing hosts that the cluster knows by a private address."""
-
-    machines: Sequence[Machine]
-    network: Network
-
-
-def find_public_hosts(request: Request, site: Site, parent: Parent | None) -> Site:
-    """Leaves the parts that steps.py needs, and returns the site with what a joined stack must know of them."""
-    config, offer = request.config, _offer(request, parent)
-    machines = [machine for machine in site.machines if machine.node.site != config.cloud_site]
-    public = [machine for machine in machines if _is_public(config, machine, machines)]
-    if parent and not parent.peers and public:
-        remedy = "Run `pulumi up` there with this release first"
-        refuse([Problem("join.stack", f"{parent.stack} has no keys for hosts with public addresses. {remedy}")])
-    if config.allow_join:
-        site = replace(site, peers=offer.written(has_public_hosts=bool(public)))
-
-    members = Members(request, parent, offer.network.founding_site)
-    if public:
-        beside = [machine for machine in machines if any(host.site == machine.site for host in public)]
-        request.parts.add(PublicHosts(request, members, offer, beside, public))
-    private = [machine for machine in machines if machine.node.host and not any(machine is host for host in public)]
-    request.parts.add(PrivateHosts(private, offer.network))
-    if machines and (config.allow_join or (parent and parent.peers)):
-        peers = _peers_of(request, machines, offer.network)
-        request.parts.add(OtherStacks(request, members, peers, offer.seed, public))
-    return site
-
-
-class PublicHosts(ComponentResource):
-    """Makes the steps on the public hosts.
-
-    :param machines: This stack's machines at the sites that have public hosts.
-    :param public: Those of them that have a public address.
-    """
-
-    def __init__(
-        self,
-        request: Request,
-        members: Members,
-        offer: Offer,
-        machines: Sequence[Machine],
-        public: Sequence[Machine],
-    ) -> None:
-        super().__init__("keelyard:links:PublicHosts", request.name, None, request.opts)
-        self._request, self._offer, self.machines, self.public = request, offer, machines, public
-        self._members, self._own = members, _peers_of(request, machines, offer.network)
-        self._is_shared = request.config.allow_join or bool(request.config.join)
-        self._announce()
-
-        self.register_outputs({"hosts": [machine.name for machine in public]})
-
-    def all_admitted(self) -> Step:
-        """Stands for every `admit-peers`, so that a step that waits for them lists only one."""
-        return Step("peers", Note("admitted"), parent=self)
-
-    def _is_new(self, machine: Machine) -> bool:
-        """Tells whether it has yet to get its filter."""
+    def lacks_filter(self, machine: Machine) -> bool:
         return not self._request.saved.mark(f"{machine.name}-admit-peers")
 
-    def _has_public_peers(self, machine: Machine) -> bool:
-        """Those of another stack may come at any time."""
-        return self._is_shared or any(other is not machine and other.site == machine.site for other in self.public)
+    def public_peers(self, machine: Machine) -> list[Machine]:
+        return [other for other in self.public if other is not machine and other.site == machine.site]
 
-    def _announce(self) -> None:
-        if new := [machine for machine in self.public if self._is_new(machine)]:
+    def may_have_tunnels(self, machine: Machine) -> bool:
+        return self.is_shared or bool(self.public_peers(machine))  # a host of another stack may come at any time
+
+    def _declare_component(self) -> Resource:
+        component = ComponentResource("keelyard:links:PublicHosts", self._request.name, None, self._request.opts)
+        component.register_outputs({"hosts": [machine.name for machine in self.public]})
+        if new := [machine for machine in self.public if self.lacks_filter(machine)]:
             sentence = f"Public hosts: on {', '.join(machine.name for machine in new)}, Kubernetes' own ports close "
             sentence += "to all but the cluster's nodes and pods. The API, ingress, NodePorts and SSH stay open."
-            if any(self._has_public_peers(machine) for machine in new):
+            if any(map(self.may_have_tunnels, new)):
                 sentence += f" WireGuard links public hosts, and needs UDP port {TUNNEL_PORT} open between them."
             log.info(sentence)
+        return component
 
-    def _entries(self, name: str, others: Sequence[Peer] = ()) -> Output[list[str]]:
-        """Lists the peers of one of this stack's hosts. The stack file counts for more than `others`."""
 
-        def render(known: list[Any]) -> list[str]:
-            peers, seed = known
-            host = next(peer for peer in peers if peer.name == name)
-            return entries(host, [*others, *peers], seed)
+def public_hosts(run: Run) -> Sequence[Machine]:
+    return run.parts[Peering].public
 
-        return Output.all(self._own, self._offer.seed).apply(render)
 
-    def _keeper(self, machine: Machine) -> Output[script.Program]:
-        network = self._offer.network
-        ssh_ports = {one.login.port for one in self.machines}
-        ports = ports_of(self._request.config, machine.node, network, ssh_ports)
-        data: dict[str, script.Value] = {
-            "NODE": machine.name,
-            "HAS_OTHER_STACKS": self._is_shared,
-            "PRIVATE_RANGES": ", ".join(map(str, PRIVATE_RANGES)),
-            "POD_CIDR": network.pod_cidr,
-            "HAS_FLANNEL": network.has_flannel,
-            "MTU": network.mtu,
-            "SEGMENT": segment_size(network.mtu),
-            "CLOSED_TCP": ", ".join(map(str, ports.closed_tcp)),
-            "CLOSED_UDP": ", ".join(map(str, ports.closed_udp)),
-            "ENCRYPTED": ", ".join(map(str, ports.encrypted)),
-        }
-        file = "features/links/scripts/keep-peers.sh"
-        return machine.address.apply(lambda address: script.Program(file, {**data, "ADDRESS": address}))
+def beside_public_hosts(run: Run) -> Sequence[Machine]:
+    """Returns all of the stack's machines at the sites that have public hosts."""
+    return run.parts[Peering].beside_public
 
-    def admit_peers(self, machine: Machine) -> Step:
-        """Installs the filter and adds peers. It takes none away."""
 
-        def private_key(known: list[Any]) -> str:
-            peers, seed = known
-            host: Peer = next(peer for peer in peers if peer.name == machine.name)
-            return host.private_key(seed)
+def private_hosts(run: Run) -> Sequence[Machine]:
+    """Returns the existing hosts that the cluster knows by a private address."""
+    public = {machine.name for machine in public_hosts(run)}
+    return [machine for machine in run.parts[Peering].machines if machine.node.host and machine.name not in public]
 
-        async def decide(say: Say) -> Data:
-            members = await self._members.listed()
-            if isinstance(members, Unknown):
-                self._refuse_to_guess(machine, members.reason)
-                return {}
-            return {"ENTRIES": self._entries(machine.name, members)}
 
-        data = {
-            "NODE": machine.name,
-            "PREPARED": machine.node.pool.prepared,
-            "ENTRIES": self._entries(machine.name),
-            "PRUNED": "",
-            "PORT": TUNNEL_PORT,
-            "MAY_HAVE_TUNNELS": self._has_public_peers(machine),
-            "PRIVATE_KEY": Output.all(self._own, self._offer.seed).apply(private_key),
-            "KEEPER": self._keeper(machine),
-        }
-        files, triggers = [*SHARED_SCRIPTS, *own("list-peers", "filter")], self._triggers(machine)
-        admit = Script("admit-peers", files, data, triggers, seconds=900)
-        return Step("admit-peers", run_scripts(machine.login, admit, decide=decide), IfDown.SKIP, parent=self)
+def _keeper(run: Run, machine: Machine) -> Output[script.Program]:
+    peering = run.parts[Peering]
+    settings = peering.settings
+    ports = ports_of(run.config, machine.node, settings, {one.login.port for one in peering.beside_public})
+    data: dict[str, script.Value] = {
+        "NODE": machine.name,
+        "HAS_OTHER_STACKS": peering.is_shared,
+        "PRIVATE_RANGES": ", ".join(map(str, PRIVATE_RANGES)),
+        "POD_CIDR": settings.pod_cidr,
+        "HAS_FLANNEL": settings.has_flannel,
+        "MTU": settings.mtu,
+        "SEGMENT": segment_size(settings.mtu),
+        "CLOSED_TCP": ", ".join(map(str, ports.closed_tcp)),
+        "CLOSED_UDP": ", ".join(map(str, ports.closed_udp)),
+        "ENCRYPTED": ", ".join(map(str, ports.encrypted)),
+    }
+    file = "features/links/scripts/keep-peers.sh"
+    return machine.address.apply(lambda address: script.Program(file, {**data, "ADDRESS": address}))
 
-    def _triggers(self, machine: Machine) -> list[Input[str | int]]:
-        return [machine.id, self._request.edit.departures]
 
-    def _refuse_to_guess(self, machine: Machine, reason: str) -> None:
-        """A first filter on a member must not cut off members that the file doesn't name."""
-        request = self._request
-        is_leaving = bool(request.edit.leaving)
-        may_have_others = self._is_shared or is_leaving
-        if self._is_new(machine) and may_have_others and not request.config.restore:
+def admit_peers(run: Run, machine: Machine) -> Step:
+    """Installs the filter and adds peers. It takes none away."""
+    peering = run.parts[Peering]
+
+    async def decide(say: Say) -> Data:
+        members = await peering.members.listed()
+        if not isinstance(members, Unknown):
+            return {"ENTRIES": peering.entries_for(machine, members)}
+        # A first filter on a member must not cut off members that the file doesn't name.
+        may_have_others = peering.is_shared or run.edit.leaving
+        if peering.lacks_filter(machine) and may_have_others and not run.config.restore:
             found = f"{machine.name} got no packet filter yet, as the cluster could not be asked which nodes it has"
-            raise Failure(f"{found}: {reason}\nRun pulumi up again once the API answers.")
+            raise Failure(f"{found}: {members.reason}\nRun pulumi up again once the API answers.")
+        return {}
 
-    def await_tunnels(self, machine: Machine) -> Step | None:
-        """Its inputs have the peers' keys, so it runs again for each new one."""
-        if not self._has_public_peers(machine):
-            return None
-        inputs = handshakes.awaiting(machine).given(ENTRIES=self._entries(machine.name), TRIGGER=machine.id)
+    data = {
+        "NODE": machine.name,
+        "PREPARED": machine.node.pool.prepared,
+        "ENTRIES": peering.entries_for(machine),
+        "PRUNED": "",
+        "PORT": TUNNEL_PORT,
+        "MAY_HAVE_TUNNELS": peering.may_have_tunnels(machine),
+        "PRIVATE_KEY": peering.private_key(machine),
+        "KEEPER": _keeper(run, machine),
+    }
+    files = [*SHARED_SCRIPTS, *own("list-peers", "filter")]
+    admit = Script("admit-peers", files, data, [machine.id, run.edit.departures], seconds=900)
+    return Step("admit-peers", run_scripts(machine.login, admit, decide=decide), IfDown.SKIP, parent=peering.component)
 
-        async def work(say: Say) -> None:
-            await handshakes.await_tunnels(machine, await self._awaited_by(machine), say)
 
-        return Step("tunnels", Call(work, inputs.fingerprint()), IfDown.SKIP, parent=self)
+def all_admitted(run: Run) -> Step | None:
+    """Stands for every `admit-peers`, so that a step that waits for them lists only one."""
+    component = run.parts[Peering].component
+    return Step("peers", Note("admitted"), parent=component) if component else None
 
-    async def _awaited_by(self, machine: Machine) -> dict[str, str]:
-        """Returns the names of its public peers by their addresses, but for those that are down."""
-        awaited = {}
-        for other in self.public:
-            if other is machine or other.site != machine.site:
-                continue
-            if not await self._members.is_silent(other.login):
-                awaited[await value_of(other.address)] = other.name
-        return awaited
 
-    def drop_peers(self, machine: Machine) -> Step:
-        data = {"NODE": machine.name, "ENTRIES": self._entries(machine.name), "PRUNED": self._request.config.name}
-        drop = Script("drop-peers", own("list-peers", "apply-peers"), data, self._triggers(machine))
-        return Step("drop-peers", run_scripts(machine.login, drop), IfDown.SKIP, parent=self)
+def _await_script(machine: Machine) -> Script:
+    return Script("tunnels", own("await-tunnels"), {"NODE": machine.name})
+
+
+async def require_handshakes(machine: Machine, awaited: Mapping[str, str], say: Say) -> None:
+    """Waits for the host's tunnels to answer. `awaited` has the peers' names by their addresses."""
+    silent = await _await_script(machine).given(AWAITED=list(awaited)).run(machine.login, say)
+    if names := ", ".join(f"{awaited[address]} ({address})" for address in silent.split()):
+        raise Failure(
+            f"{machine.name}: WireGuard got no answer from {names} in 40 s, so no traffic was moved into that "
+            f"tunnel. Let UDP port {TUNNEL_PORT} pass between these hosts, in the provider's firewall and in "
+            "their own. Then run pulumi up again."
+        )
+
+
+def await_tunnels(run: Run, machine: Machine) -> Step | None:
+    """Waits for the public peers that are not down. Its inputs have their keys, so it runs again for each new one."""
+    peering = run.parts[Peering]
+    if not peering.may_have_tunnels(machine):
+        return None
+
+    async def work(say: Say) -> None:
+        peers = [one for one in peering.public_peers(machine) if not await peering.members.is_silent(one.login)]
+        await require_handshakes(machine, {await value_of(one.address): one.name for one in peers}, say)
+
+    inputs = _await_script(machine).given(ENTRIES=peering.entries_for(machine), TRIGGER=machine.id)
+    return Step("tunnels", Call(work, inputs.fingerprint()), IfDown.SKIP, parent=peering.component)
+
+
+def drop_peers(run: Run, machine: Machine) -> Step:
+    peering = run.parts[Peering]
+    data = {"NODE": machine.name, "ENTRIES": peering.entries_for(machine), "PRUNED": run.config.name}
+    drop = Script("drop-peers", own("list-peers", "apply-peers"), data, [machine.id, run.edit.departures])
+    return Step("drop-peers", run_scripts(machine.login, drop), IfDown.SKIP, parent=peering.component)
+
+
+def filter_ports(run: Run, machine: Machine) -> Step:
+    """Closes Kubernetes' own ports on a private host's public addresses. No node uses those, so it needs no peers."""
+    settings = run.parts[Peering].settings
+    ports = ports_of(run.config, machine.node, settings, ())
+    data = {
+        "NODE": machine.name,
+        "PREPARED": machine.node.pool.prepared,
+        "POD_CIDR": settings.pod_cidr,
+        "PRIVATE_RANGES": [str(one) for one in PRIVATE_RANGES],
+        "CLOSED_TCP": ", ".join(map(str, ports.closed_tcp)),
+        "CLOSED_UDP": ", ".join(map(str, ports.closed_udp)),
+    }
+    files = [*SHARED_SCRIPTS, *script.shared("firewall"), *own("second-address")]
+    close = Script("filter", files, data, [machine.id], seconds=900, secret=False)
+    return Step("filter", run_scripts(machine.login, close), IfDown.SKIP, parent=run.request.parent)

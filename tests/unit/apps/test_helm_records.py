@@ -9,7 +9,7 @@ import yaml
 
 from components.failure import Failure
 from components.features.apps import helm
-from components.features.apps.files import Identity
+from components.features.apps.files import ObjectId
 from components.features.apps.plan import Release
 
 SHOP = Release("shop", "shop")
@@ -25,14 +25,14 @@ items:
 
 def record(manifest):
     packed = b64encode(b64encode(gzip.compress(json.dumps({"version": 3, "manifest": manifest}).encode())))
-    return helm.Record.of({"metadata": {"resourceVersion": "7"}, "data": {"release": packed}}, SHOP)
+    return helm.HelmRecord.of({"metadata": {"resourceVersion": "7"}, "data": {"release": packed}}, SHOP)
 
 
 def test_a_claim_in_a_list_is_marked_and_the_rest_stays():
     first = record(f"---{UNTOUCHED}---\n# Source: empty.yaml\n---{LIST}")
-    claim = Identity("", "PersistentVolumeClaim", "shop", "data")
-    others = {Identity("", "Secret", "shop", "a"), Identity("apps", "Deployment", "other", "web")}
-    marked = helm.Record.of(first.keeping({claim}), SHOP)
+    claim = ObjectId("", "PersistentVolumeClaim", "shop", "data")
+    others = {ObjectId("", "Secret", "shop", "a"), ObjectId("apps", "Deployment", "other", "web")}
+    marked = helm.HelmRecord.of(first.keeping({claim}), SHOP)
     assert helm.objects_of([first]) == helm.objects_of([marked]) == {claim, *others}
     assert marked.content["version"] == 3 and UNTOUCHED in marked.content["manifest"]
     heads = [one["metadata"] for one in yaml.safe_load_all(marked.content["manifest"]) if one]

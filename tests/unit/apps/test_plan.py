@@ -1,9 +1,9 @@
 """What an edit of the apps takes away, also after runs that failed."""
 
-from components.features.apps.files import Identity
-from components.features.apps.plan import LastApps, Plan, Release, next_plan
+from components.features.apps.files import ObjectId
+from components.features.apps.plan import AppsPlan, LastApps, Release, next_plan
 
-A, B = (Identity("", "ConfigMap", "default", name) for name in "ab")
+A, B = (ObjectId("", "ConfigMap", "default", name) for name in "ab")
 SHOP, MOVED = Release("shop", "shop"), Release("other", "shop")
 
 
@@ -11,19 +11,19 @@ def after(last, objects=(), charts=None, *, finished=True, saved=(), releases=()
     """The next plan, when the state has the `saved` objects and the `releases`."""
     unlisted = {f"resource-{one.name}": one for one in saved if one not in objects}
     done = last.revision if finished else max(last.revision - 1, 0)
-    state = LastApps(Plan.read(last.text()), done, [one for one in saved if one in objects], unlisted, releases)
+    state = LastApps(AppsPlan.read(last.text()), done, [one for one in saved if one in objects], unlisted, releases)
     return next_plan(state, objects, charts or {}, restores)
 
 
 def test_a_finished_plan_stays_until_an_edit_or_a_restore():
-    removal = after(after(Plan(), [A, B]), [A], saved=[A, B])
+    removal = after(after(AppsPlan(), [A, B]), [A], saved=[A, B])
     assert removal.leaving_objects == [B]
     assert after(removal, [A], saved=[A]) == removal
     assert after(removal, [A], saved=[A], restores=1).revision == 3
 
 
 def test_an_unfinished_plan_runs_again_with_all_that_it_had_to_do():
-    first = after(Plan(), [A], {SHOP: "1"})
+    first = after(AppsPlan(), [A], {SHOP: "1"})
     failed = after(first, [], {MOVED: "2"}, saved=[A], releases=[SHOP])
     again = after(failed, [], {MOVED: "2"}, finished=False, releases=[MOVED])
     assert again.revision > failed.revision
@@ -31,11 +31,11 @@ def test_an_unfinished_plan_runs_again_with_all_that_it_had_to_do():
 
 
 def test_an_object_that_a_killed_run_made_leaves_though_the_state_lacks_it():
-    assert after(after(Plan(), [A]), [], finished=False).leaving_objects == [A]
+    assert after(after(AppsPlan(), [A]), [], finished=False).leaving_objects == [A]
 
 
 def test_an_object_that_is_listed_again_before_pulumi_forgot_it_is_applied_again():
-    removal = after(after(Plan(), [A]), [], saved=[A])
+    removal = after(after(AppsPlan(), [A]), [], saved=[A])
     undone = after(removal, [A], saved=[A])
     assert undone.returning_objects == [A]
     assert after(undone, [A], saved=[A], finished=False).returning_objects == [A]
@@ -43,7 +43,7 @@ def test_an_object_that_is_listed_again_before_pulumi_forgot_it_is_applied_again
 
 
 def test_objects_of_an_earlier_release_are_held_until_the_edit_after_a_finished_plan():
-    first = after(Plan(), [], saved=[A])
+    first = after(AppsPlan(), [], saved=[A])
     second = after(first, [B], saved=[A], finished=False)
     assert first.held == second.held == ["resource-a"]
     assert after(second, [B], saved=[A, B]).held == ["resource-a"]

@@ -72,6 +72,6 @@ def test_later_values_win_key_by_key(read):
 )
 def test_a_bad_file_is_named(read, texts, said):
     with pytest.raises(ConfigError) as raised:
-        read(texts, taken=[files.Identity("", "ConfigMap", "default", "ours")])
+        read(texts, taken=[files.ObjectId("", "ConfigMap", "default", "ours")])
     assert said in str(raised.value)
     assert "hunter2" not in str(raised.value)

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from components.config import parse, plan_nodes
-from components.features.links.peers import Network, Peer, entries, peer_of_node, ports_of
+from components.features.links.peers import FilterSettings, Peer, entries, peer_of_node, ports_of
 from tests.support.stack import edited
 
 SEED = base64.b64encode(bytes(32)).decode()
@@ -31,7 +31,7 @@ def files(*peers):
 
 def ports(changes):
     config = parse(edited(SETTINGS, {"ssh.privateKey": KEY, **changes}), default_name="dev")
-    return [ports_of(config, node, Network.of(config), [2222]) for node in plan_nodes(config)]
+    return [ports_of(config, node, FilterSettings.of(config), [2222]) for node in plan_nodes(config)]
 
 
 def test_only_a_public_peer_of_the_same_site_gets_a_tunnel():
