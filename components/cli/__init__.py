@@ -1,11 +1,30 @@
 """The `keelyard` command. It looks, gives access, and puts back what the last `up` applied or saved."""
 
 import argparse
+import shutil
 import sys
 
 from .. import __version__
 from ..failure import Failure
-from . import commands, repair, stack, status
+from ..history import exported
+from ..live.access import Access
+from . import commands, repair, status
+from .pulumi_cli import Pulumi
+
+
+def _read(stack: str | None, cluster: str | None) -> Access:
+    for program in ("ssh", "ssh-agent"):
+        if not shutil.which(program):
+            raise Failure(f"{program} is not on PATH. Install it.")
+    clusters = exported.clusters(Pulumi(stack).export("--show-secrets"))
+    if not clusters:
+        found = "This stack has no machines yet, or no run of this release of Keelyard has noted them."
+        raise Failure(f"{found} Run pulumi up.")
+    if cluster is None and len(clusters) == 1:
+        (cluster,) = clusters
+    if cluster not in clusters:
+        raise Failure(f"Choose one of this stack's clusters with --cluster: {', '.join(clusters)}.")
+    return clusters[cluster]
 
 
 def _recover(stack: str | None, copy: str | None, machines_gone: bool) -> int:
@@ -50,9 +69,10 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> None:
     """Exits with 1 if something is wrong with the cluster, and with 2 if the command could not do its work."""
     arguments = vars(_parser().parse_args())
-    run, name, cluster = arguments.pop("run"), arguments.pop("stack", None), arguments.pop("cluster", None)
+    run = arguments.pop("run")
+    stack, cluster = arguments.pop("stack", None), arguments.pop("cluster", None)
     try:
-        sys.exit(run(name if run is _recover else stack.read(name, cluster), **arguments))
+        sys.exit(run(stack if run is _recover else _read(stack, cluster), **arguments))
     except Failure as failure:
         print(f"keelyard: {failure}", file=sys.stderr)
         sys.exit(2)

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from ..failure import Failure
 from ..live.access import Access
 from ..live.health import backups
-from ..ssh import client, script
+from ..ssh import client
+from ..ssh.shell import Shell
 
 
 def _named(access: Access, typed: str, names: Sequence[str]) -> str:
-    """With or without the cluster's name in front."""
+    """Finds the name that was typed, with or without the cluster's name in front."""
     name = typed.strip().lower()
     for candidate in (name, f"{access.name}-{name}"):
         if candidate in names:
@@ -40,10 +41,8 @@ def ssh(access: Access, node: str, command: Sequence[str]) -> int:
 def logs(access: Access, node: str) -> int:
     """Shows the last lines of a machine's services, of its Kubernetes components, and of Keelyard's last step."""
     name = _named(access, node, [*access.logins])
-    text = script.render(["cli/logs.sh"], access.basics(name))
-    print(
-        asyncio.run(client.run_as_root([access.host(name)], "bash -s", text, print, patience=0, advice=""))[1], end=""
-    )
+    shell = Shell("logs", print, patience=0, shared=False)
+    print(asyncio.run(shell.look(access.host(name), "cli/logs.sh", access.basics(name))), end="")
     return 0
 
 
@@ -57,17 +56,19 @@ def list_backups(access: Access) -> int:
     """Lists the snapshots on the machines and in the bucket, oldest first."""
     control_planes, holders = map(access.host, _control_planes(access)), map(access.host, access.holders)
     names, silent = asyncio.run(backups.listed(control_planes, holders))
-    print(*names, sep="\n", end="\n" * bool(names))
+    for name in names:
+        print(name)
     for name, reason in silent.items():
         print(f"Some snapshots may be missing, as {name} could not list all: {reason}", file=sys.stderr)
     if not names and not silent:
         print("There is no snapshot yet. `keelyard backup now` takes one.", file=sys.stderr)
-    return int(bool(silent))
+    return 1 if silent else 0
 
 
 def back_up(access: Access, node: str | None) -> int:
     """Takes a snapshot on that control plane, or on the first that can, and prints its name."""
-    names, silent = _control_planes(access), []
+    names = _control_planes(access)
+    silent = []
     for name in [_named(access, node, names)] if node else names:
         try:
             if taken := asyncio.run(backups.take(access.host(name))):

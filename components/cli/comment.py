@@ -30,7 +30,7 @@ def _code(text: str) -> str:
 
 
 def _block(text: str, language: str) -> str:
-    """No line can close it, as no run of backticks is left that is long enough."""
+    """Fences the text. No line can close the fence, as no run of backticks is left that is long enough."""
     return f"````{language}\n{re.sub('`{3,}', '``', text)}\n````"
 
 
@@ -49,7 +49,8 @@ def _changes(preview: _Json) -> Iterator[tuple[str, str, str, _Json]]:
 def _summary(preview: _Json) -> Iterator[str]:
     for message in _messages(preview, "info"):
         if news := _NEWS.match(message):
-            yield f"- {':warning: ' * (news[1] in _DESTRUCTIVE_NEWS)}**{news[1]}:** {_code(news[2])}"
+            sign = ":warning: " if news[1] in _DESTRUCTIVE_NEWS else ""
+            yield f"- {sign}**{news[1]}:** {_code(news[2])}"
     for operation in ("replace", "delete"):
         names = [
             f"{kind.rpartition(':')[2]} {name}"
@@ -69,7 +70,7 @@ def _leaves(value: Any, path: str = "") -> dict[str, str]:
 
 
 def _diff(preview: _Json) -> Iterator[str]:
-    """Pulumi has already put `[secret]` in place of every secret."""
+    """Yields the diff's lines. Pulumi has already put `[secret]` in place of every secret."""
     for message in _messages(preview, "info"):
         yield from (f"# {line}" for line in message.splitlines())
     for operation, kind, name, step in _changes(preview):
@@ -77,9 +78,9 @@ def _diff(preview: _Json) -> Iterator[str]:
         old, new = (_leaves(step.get(state, {}).get("inputs", {})) for state in ("oldState", "newState"))
         for path in sorted(new.keys() | old.keys()) if operation != "delete" else ():
             if old.get(path) != new.get(path) and path != "stdin":  # a whole script
-                yield from (
-                    f"{sign}     {path}: {side[path]}" for sign, side in (("-", old), ("+", new)) if path in side
-                )
+                for sign, side in (("-", old), ("+", new)):
+                    if path in side:
+                        yield f"{sign}     {path}: {side[path]}"
 
 
 def _cut(lines: Sequence[str], room: int) -> str:
@@ -93,8 +94,9 @@ def render(stack: str, preview: _Json, *, failed: bool) -> str:
     counts = ", ".join(
         f"{count} to {verb}" for verb, count in preview.get("changeSummary", {}).items() if verb in _SIGNS
     )
-    outcome = ":x: The preview failed." if failed else f"Resources: {counts}." if counts else "Nothing changes."
-    parts = [marker(stack), f"### Preview of {_code(stack)}", "\n".join(_summary(preview)), outcome]
+    outcome = f"Resources: {counts}." if counts else "Nothing changes."
+    parts = [marker(stack), f"### Preview of {_code(stack)}", "\n".join(_summary(preview))]
+    parts.append(":x: The preview failed." if failed else outcome)
     if failed:
         parts.append(_block(_cut("\n".join(_messages(preview, "error")).splitlines(), 8000), "text"))
     if lines := list(_diff(preview)):
@@ -108,8 +110,12 @@ _WORKFLOW_ACCOUNTS = ("github-actions[bot]", "gitea-actions")
 
 
 class PullRequest:
+    """Keeps one comment on a pull request. GitHub and Gitea share these calls."""
+
     def __init__(self, api: str, repository: str, number: int, token: str) -> None:
-        self._api, self._issues, self._number = api, f"{api}/repos/{repository}/issues", number
+        self._api = api
+        self._issues = f"{api}/repos/{repository}/issues"
+        self._number = number
         self._session = requests.Session()
         self._session.headers["Authorization"] = f"token {token}"
 
@@ -130,7 +136,7 @@ class PullRequest:
         return (response.json()["login"],) if response.ok else _WORKFLOW_ACCOUNTS
 
     def keep_comment(self, marker: str, body: str) -> None:
-        """Anyone can paste the marker, so only this account's comments count."""
+        """Edits the comment, or posts it. Anyone can paste the marker, so only this account's comments count."""
         accounts = self._own_accounts()
         for comment in self._comments():
             if comment["body"].startswith(marker) and comment["user"]["login"] in accounts:

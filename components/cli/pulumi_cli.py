@@ -1,4 +1,4 @@
-"""Pulumi's own command, so that any backend and secrets provider works.
+"""Calls Pulumi's own command, so that any backend and secrets provider works.
 
 Secrets go through pipes of their own. They stay off the disk, and Pulumi keeps the terminal to ask for a passphrase.
 """
@@ -22,7 +22,8 @@ class Pulumi:
         self._stack = [f"--stack={stack}"] if stack else []
 
     def _start(self, *words: str, **options: Any) -> "subprocess.Popen[str]":
-        stdin, quiet = None if sys.stdin.isatty() else subprocess.DEVNULL, {"PULUMI_SKIP_UPDATE_CHECK": "true"}
+        stdin = None if sys.stdin.isatty() else subprocess.DEVNULL
+        quiet = {"PULUMI_SKIP_UPDATE_CHECK": "true"}
         options = {"stdin": stdin, "stdout": sys.stderr, "env": os.environ | quiet, **options}
         return subprocess.Popen(["pulumi", *words, *self._stack], text=True, **options)
 

@@ -1,16 +1,16 @@
-"""`keelyard repair`: shows the drift, asks, mends it, and looks again."""
+"""`keelyard repair`: shows the drift, asks, fixes it, and looks again."""
 
 import asyncio
 import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ..failure import Failure
 from ..live.access import Access
 from ..live.health import findings, survey
 from ..live.health.finding import ABOVE, API, Finding
 from ..live.health.machines import look_at
-from ..live.health.repair import mend_cluster, mend_machine
+from ..live.health.repair import fix_cluster, fix_machine
+from ..poll import Poll
 from ..ssh.shell import Shell
 from .status import PATIENCE
 
@@ -21,35 +21,34 @@ async def _look(access: Access) -> list[Finding]:
     return [f for f in findings.of_everything(access, await survey.of_everything(access, PATIENCE)) if f.is_wrong]
 
 
-async def _settled(access: Access, is_awaited: Callable[[Finding], bool]) -> list[Finding]:
-    deadline = time.monotonic() + _SETTLING
-    while any(map(is_awaited, found := await _look(access))) and time.monotonic() < deadline:
-        await asyncio.sleep(1)
-    return found
+async def _fix_one(access: Access, name: str, own: Sequence[Finding]) -> None:
+    """Fixes one machine. A control plane must be healthy again before the next is touched."""
+    await fix_machine(access, Shell("repair", lambda phase: print(f"{name}: {phase}")), name, own)
+    if not any(finding.fix and "/manifests/" in finding.fix.target for finding in own):
+        return
+    tries = Poll(_SETTLING)
+    await asyncio.sleep(5)  # until the kubelet has seen it
+    async for _ in tries:
+        if not (failing := (await look_at(access, name)).failing):
+            return
+    if name != access.control_planes[-1]:
+        raise Failure(f"{', '.join(failing)} on {name} is still not healthy, so nothing more was touched.")
 
 
-async def _mend_one(access: Access, name: str, own: Sequence[Finding]) -> None:
-    """A control plane must be healthy again before the next is touched."""
-    await mend_machine(access, Shell("repair", lambda phase: print(f"{name}: {phase}")), name, own)
-    deadline = time.monotonic() + _SETTLING
-    if any(finding.mend and "/manifests/" in finding.mend.target for finding in own):
-        await asyncio.sleep(5)  # until the kubelet has seen it
-        while (failing := (await look_at(access, name)).failing) and time.monotonic() < deadline:
-            await asyncio.sleep(1)
-        if failing and name != access.control_planes[-1]:
-            raise Failure(f"{', '.join(failing)} on {name} is still not healthy, so nothing more was touched.")
-
-
-async def _mend(access: Access, before: Sequence[Finding]) -> list[Finding]:
+async def _fix(access: Access, before: Sequence[Finding]) -> list[Finding]:
     for name in access.machines:
-        await _mend_one(access, name, [finding for finding in before if finding.subject == name])
-    await mend_cluster(access, Shell("repair", print), before)
+        await _fix_one(access, name, [finding for finding in before if finding.subject == name])
+    await fix_cluster(access, Shell("repair", print), before)
     print("Looking again.")
-    # Waiting won't help with what had neither a mend nor a cause that had one.
-    lasting = {(f.subject, f.remedy) for f in before if not f.mend and f.remedy != ABOVE and f.subject != API}
-    if any(finding.mend and finding.subject in access.hubs for finding in before):  # it may be what cut those off
+    # Waiting won't help with what had neither a fix nor a cause that had one.
+    lasting = {(f.subject, f.remedy) for f in before if not f.fix and f.remedy != ABOVE and f.subject != API}
+    if any(finding.fix and finding.subject in access.hubs for finding in before):  # it may be what cut those off
         lasting = {(subject, remedy) for subject, remedy in lasting if subject not in access.links}
-    return await _settled(access, lambda finding: (finding.subject, finding.remedy) not in lasting)
+    async for _ in Poll(_SETTLING):
+        found = await _look(access)
+        if all((finding.subject, finding.remedy) in lasting for finding in found):
+            break
+    return found
 
 
 def _is_agreed() -> bool:
@@ -65,10 +64,10 @@ def _is_agreed() -> bool:
 def repair(access: Access, yes: bool) -> int:
     """Shows what differs from what the last `pulumi up` applied, and puts it back."""
     found = asyncio.run(_look(access))
-    if plan := [f"{one.subject}: {one.found} -> {one.mend.verb} {one.mend.target}" for one in found if one.mend]:
+    if plan := [f"{one.subject}: {one.found} -> {one.fix.verb} {one.fix.target}" for one in found if one.fix]:
         print(*plan, sep="\n")
         if not (yes or _is_agreed()):
             return 1
-        found = asyncio.run(_mend(access, found))
-    print(*(["This is left:", *map(str, found)] if found else ["Nothing is wrong."]), sep="\n")
-    return int(bool(found))
+        found = asyncio.run(_fix(access, found))
+    print("This is left:" if found else "Nothing is wrong.", *found, sep="\n")
+    return 1 if found else 0

@@ -1,18 +1,20 @@
-"""`keelyard status`: one screen, or the same as JSON."""
+"""`keelyard status` shows the cluster on one screen, or the same as JSON."""
 
 import asyncio
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from json import dumps
 from typing import Any
 
+from ..config import ConfigError
 from ..live.access import Access, Json
 from ..live.health import findings, links, survey, volumes
 from ..live.health.finding import Finding, mebibytes, span
 from ..live.health.machines import Facts
 from ..live.health.survey import Survey
+from ..live.membership.actions import known_or
 from ..live.membership.picture import LiveNode, Unknown
-from . import prices
 
 PATIENCE = 15  # seconds. A healthy cluster answers long before
 
@@ -32,31 +34,32 @@ def _machine(name: str, role: str, state: str, node: LiveNode | None, facts: Fac
 
 
 def _machines(access: Access, seen: Survey) -> Iterator[Json]:
-    nodes = {} if isinstance(seen.picture.nodes, Unknown) else seen.picture.nodes
+    nodes = known_or(seen.picture.nodes, {})
     for name in dict.fromkeys([*access.nodes, *nodes, *access.others]):
         node, facts = nodes.get(name), seen.machines.get(name)
         role = "control-plane" if name in access.control_planes or (node and node.is_control_plane) else "worker"
         if name in access.others:
             role, state = "gateway", "up" if isinstance(facts, Facts) else "unknown"
         elif node:
-            state = ("Ready" if node.is_ready else "NotReady") + ",cordoned" * node.is_cordoned
+            state = ("Ready" if node.is_ready else "NotReady") + (",cordoned" if node.is_cordoned else "")
         else:
             state = "unknown" if isinstance(seen.picture.nodes, Unknown) else "missing"
         yield _machine(name, role, state, node, facts)
 
 
 def report(access: Access, seen: Survey, found: Sequence[Finding]) -> Json:
-    """A part that could not be seen is null."""
-    members, parts = seen.picture.members, (seen.picture.addons, seen.picture.kube_proxy, seen.picture.dns)
+    """Returns what `--json` prints. A part that could not be seen is null."""
+    members = seen.picture.members
+    parts = (seen.picture.addons, seen.picture.kube_proxy, seen.picture.dns)
     etcd = [
         {"name": m.name or m.address, "healthy": m.is_healthy, "leader": m.is_leader, "alarms": m.alarms}
         | {"version": m.version if isinstance(m.version, str) else None, "bytes": m.size or None}
-        for m in (() if isinstance(members, Unknown) else sorted(members, key=lambda member: member.name))
+        for m in sorted(known_or(members, ()), key=lambda member: member.name)
     ]
     addons = [
         {"name": f"{one.namespace}/{one.name}", "ready": one.ready, "wanted": one.wanted}
         for part in parts
-        for one in (() if isinstance(part, Unknown) else part)
+        for one in known_or(part, ())
     ]
     return {
         "cluster": access.name,
@@ -80,40 +83,55 @@ def _table(heads: str, rows: Sequence[Sequence[Any]]) -> str:
 
 
 def _screen(whole: Json, found: Sequence[Finding]) -> Iterator[str]:
+    def ago(seconds: int | None) -> str:
+        return "" if seconds is None else f"{span(seconds)} ago"
+
     def machine(row: Json) -> list[Any]:
-        expiry, age = row.get("certificatesExpire"), row.get("lastBackupSeconds")
+        expiry = row.get("certificatesExpire")
         left = expiry and span(max(0, (dt.datetime.fromisoformat(expiry) - dt.datetime.now(dt.UTC)).total_seconds()))
-        backup, reboot = age is not None and f"{span(age)} ago", row.get("needsReboot") and "pending"
+        backup = ago(row.get("lastBackupSeconds"))
+        reboot = "pending" if row.get("needsReboot") else ""
         return [row["name"], row["role"], row["state"], row["version"], left, backup, reboot, row.get("drift")]
 
     def member(row: Json) -> list[Any]:
-        state = ("healthy" if row["healthy"] else "unhealthy") + ",leader" * row["leader"]
+        state = ("healthy" if row["healthy"] else "unhealthy") + (",leader" if row["leader"] else "")
         return [row["name"], state, row["version"], row["bytes"] and mebibytes(row["bytes"]), " ".join(row["alarms"])]
 
     yield f"{whole['cluster']}: Kubernetes {whole['version']}"
     heads = "MACHINE|ROLE|STATE|VERSION|CERTIFICATES|LAST BACKUP|REBOOT|DRIFT"
     yield _table(heads, [machine(row) for row in whole["machines"]])
     if whole["links"]:
-        rows = [
-            [*[*link.values()][:3], link["seconds"] is not None and f"{span(link['seconds'])} ago", link["source"]]
-            for link in whole["links"]
-        ]
+        rows = [[one["node"], one["site"], one["state"], ago(one["seconds"]), one["source"]] for one in whole["links"]]
         yield _table("LINK|SITE|STATE|HANDSHAKE|FROM", rows)
     if whole["etcd"]:
         yield _table("ETCD|STATE|VERSION|SIZE|ALARMS", [member(row) for row in whole["etcd"]])
     if whole["addons"]:
         yield _table("ADD-ON|READY", [[row["name"], f"{row['ready']}/{row['wanted']}"] for row in whole["addons"]])
-    yield "\n".join([*map(str, found), *["Nothing is wrong."] * whole["healthy"]])
+    lines = [str(finding) for finding in found]
+    yield "\n".join([*lines, "Nothing is wrong."] if whole["healthy"] else lines)
+
+
+def _price_of_volumes(provider: Mapping[str, str]) -> volumes.Price | Unknown:
+    """Asks Hetzner, with the saved settings of the stack's provider."""
+    # These are slow to import, and most clusters have no volume to price.
+    from ..engine.private import use_config
+    from ..hetzner.account import Account, Unreachable
+
+    use_config({f"hcloud:{key}": provider[key] for key in ("token", "endpoint") if provider.get(key)})
+    try:
+        pricing = Account(provider=None).ask("/pricing")["pricing"]
+    except (ConfigError, Unreachable) as error:
+        return Unknown(str(error))
+    return volumes.Price(Decimal(pricing["volume"]["price_per_gb_month"]["net"]), pricing["currency"])
 
 
 def _unclaimed_volumes(access: Access, seen: Survey) -> list[Finding]:
     listed = seen.picture.volumes
     if isinstance(listed, Unknown) and not isinstance(seen.picture.nodes, Unknown):
-        return [
-            Finding("Volumes", "They could not be seen.", "Look again with `keelyard status`.", quoted=listed.reason)
-        ]
+        remedy = "Look again with `keelyard status`."
+        return [Finding("Volumes", "They could not be seen.", remedy, quoted=listed.reason)]
     is_billed = any(map(volumes.is_billed, volumes.unclaimed(listed)))
-    return list(volumes.findings(seen.picture, prices.of_volumes(access.hcloud) if is_billed else Unknown()))
+    return list(volumes.findings(seen.picture, _price_of_volumes(access.hcloud) if is_billed else Unknown()))
 
 
 def status(access: Access, json: bool) -> int:
@@ -122,4 +140,4 @@ def status(access: Access, json: bool) -> int:
     found = [*findings.of_everything(access, seen), *_unclaimed_volumes(access, seen)]
     whole = report(access, seen, found)
     print(dumps(whole, indent=2) if json else "\n\n".join(_screen(whole, found)))
-    return int(not whole["healthy"])
+    return 0 if whole["healthy"] else 1

@@ -1,4 +1,4 @@
-"""What the CI workflows run. Its settings come from the environment, as docs/pull-requests.md lists them."""
+"""Previews, applies or destroys a stack, for a CI workflow. docs/pull-requests.md lists its settings."""
 
 import argparse
 import json
@@ -13,13 +13,12 @@ from urllib.parse import urlsplit
 import requests
 
 from . import comment
-from .comment import PullRequest
 
 _WAY = "Use a runner with a fixed address, and add that to hetzner.adminCidrs: see docs/pull-requests.md."
 
 
 def _ask(*words: str) -> Any:
-    """Pulumi's own run will say what is wrong with the stack."""
+    """Asks Pulumi, and ignores a failure. The run itself will say what is wrong with the stack."""
     return json.loads(subprocess.run(["pulumi", *words, "--json"], capture_output=True, check=False).stdout or "{}")
 
 
@@ -36,7 +35,8 @@ def _answers(address: str) -> bool:
     return True
 
 
-def stop_if_shut_out(stack: str) -> None:
+def _stop_if_shut_out(stack: str) -> None:
+    """Checks that `hetzner.adminCidrs` lets this runner in. Without this, a run would wait minutes for each login."""
     hetzner = _folded(_ask("config", f"--stack={stack}", "--show-secrets")).get("keelyardhetzner")
     if not hetzner or "0.0.0.0/0" in str(_folded(hetzner.get("objectValue")).get("admincidrs")):
         return
@@ -68,7 +68,7 @@ def _preview(stack: str) -> int:
     number = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text())["pull_request"]["number"]
     api, repository, token = (os.environ[f"GITHUB_{name}"] for name in ("API_URL", "REPOSITORY", "TOKEN"))
     try:
-        PullRequest(api, repository, int(number), token).keep_comment(comment.marker(stack), body)
+        comment.PullRequest(api, repository, int(number), token).keep_comment(comment.marker(stack), body)
     except requests.RequestException as error:
         sys.exit(f"Could not post the comment: {error}. The job needs permission to write to pull requests.")
     return result.returncode
@@ -81,7 +81,7 @@ def _run(action: str, stack: str) -> int:
         print("::notice::Skipped: this run has no PULUMI_ACCESS_TOKEN or PULUMI_BACKEND_URL secret.")
         return 0
     if action == "up":
-        stop_if_shut_out(stack)
+        _stop_if_shut_out(stack)
     return _preview(stack) if action == "preview" else subprocess.call(_pulumi(action, stack, "--yes"))
 
 

@@ -1,16 +1,12 @@
 """Asks the live cluster a question while the program declares, before anything has been changed or saved."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from pulumi import runtime
 
 from ..live.access import Access
-from ..live.health import survey
-from ..live.membership.actions import Wait
 from ..live.membership.api import Api
-from ..live.membership.observe import by
 from ..live.membership.picture import Unknown
 from ..ssh.shell import Shell
 from .private import run_now
@@ -23,14 +19,5 @@ def ask(access: Access | None, question: Callable[[Api], Awaitable[_T]]) -> _T |
     """Returns the answer. The question raises `Wait` if it could not see what it needs."""
     if not access:
         return Unknown("This stack's state has no login to the cluster yet.")
-    api = access.api(Shell("look", patience=0))
-
-    async def in_time() -> _T | Unknown:
-        deadline = asyncio.get_running_loop().time() + (_PREVIEW_SECONDS if runtime.is_dry_run() else _UP_SECONDS)
-        await survey.put_a_live_one_first(api, deadline)
-        try:
-            return await by(deadline, question(api))
-        except Wait as wait:
-            return Unknown(str(wait))
-
-    return run_now(in_time())
+    seconds = _PREVIEW_SECONDS if runtime.is_dry_run() else _UP_SECONDS
+    return run_now(access.api(Shell("look", patience=0)).ask(question, seconds))

@@ -11,8 +11,10 @@ from pulumi import Output, log, runtime
 from ..history.record import Record
 from ..live.access import Access
 from ..live.health import survey
-from ..live.membership.observe import by, observe
+from ..live.membership.api import is_silent
+from ..live.membership.observe import observe
 from ..live.membership.picture import Picture, Unknown
+from ..poll import now
 from ..ssh.shell import Shell
 from .private import without_dependencies
 from .step import IfDown, Target
@@ -21,23 +23,19 @@ _SHELL = Shell("look", patience=0)
 _SKIPS = "so this run skips it. It stays behind until a `pulumi up` reaches it."
 
 
-def _deadline() -> float:
-    return asyncio.get_running_loop().time() + (survey.PREVIEW_SECONDS if runtime.is_dry_run() else 30)
-
-
-async def _is_silent(access: Access, machine: str, deadline: float) -> bool:
-    return isinstance(await by(deadline, _SHELL.on(access.host(machine), seconds=10)), Unknown)
+def _seconds() -> float:
+    return survey.PREVIEW_SECONDS if runtime.is_dry_run() else 30
 
 
 class Behind:
-    """It looks only at a machine that has a step to run, so an `up` that changes nothing asks nothing.
+    """Decides which machines to skip. It looks only at those with a step to run, so an idle `up` asks nothing.
 
     :param restores: Whether this run restores a snapshot. There may then be no cluster to ask, so SSH alone decides.
     """
 
     def __init__(self, last: Record, *, restores: bool) -> None:
         self._last, self._restores = last, restores
-        self._picture: asyncio.Future[Picture] | None = None
+        self._picture: asyncio.Future[Picture | Unknown] | None = None
         self._nodes_down: dict[str, asyncio.Future[bool]] = {}
         self._choices: list[Output[Any]] = []
 
@@ -73,36 +71,31 @@ class Behind:
         return Output.unsecret(without_dependencies(Output.all(*self._choices).apply(names)))
 
     async def _is_node_down(self, access: Access, node: str, machine_id: str) -> bool:
-        if self._last.joined.get(node) != machine_id:  # a machine that was made anew is not down, but starting
+        if self._last.joined.get(node) != machine_id:  # a machine that was recreated is not down, but starting
             return False
         if node not in self._nodes_down:
             self._nodes_down[node] = asyncio.ensure_future(self._look_at(access, node))
         return await self._nodes_down[node]
 
     async def _look_at(self, access: Access, node: str) -> bool:
-        """Both the cluster and SSH must say that it is down. An edit may be what fixes a node that is only NotReady."""
-        deadline = _deadline()
+        """Tells whether both the cluster and SSH say that it is down. The edit may fix a node that is only NotReady."""
+        deadline = now() + _seconds()
         if not self._restores:
-            self._picture = self._picture or asyncio.ensure_future(_observe(access))
-            nodes = (await self._picture).nodes
+            self._picture = self._picture or asyncio.ensure_future(access.api(_SHELL).ask(observe, _seconds()))
+            picture = await self._picture
+            nodes = picture if isinstance(picture, Unknown) else picture.nodes
             if isinstance(nodes, Unknown) or node not in nodes or nodes[node].is_ready:
                 return False
-        if not await _is_silent(access, node, deadline):
+        if not await is_silent(_SHELL, access.host(node), deadline):
             return False
         found = "doesn't answer SSH" if self._restores else "is NotReady and doesn't answer SSH"
         log.warn(f"{node} {found}, {_SKIPS}")
         return True
 
 
-async def _observe(access: Access) -> Picture:
-    api, deadline = access.api(_SHELL), _deadline()
-    await survey.put_a_live_one_first(api, deadline)
-    return await observe(api, deadline=deadline)
-
-
 async def _is_gateway_down(access: Access, name: str, if_down: IfDown) -> bool:
-    deadline = _deadline()
-    silent = await asyncio.gather(*(_is_silent(access, gateway, deadline) for gateway in access.others))
+    deadline = now() + _seconds()
+    silent = await asyncio.gather(*(is_silent(_SHELL, access.host(gateway), deadline) for gateway in access.others))
     if not silent[access.others.index(name)] or (if_down is IfDown.SKIP_ONE_OF_TWO and all(silent)):
         return False
     log.warn(f"{name} doesn't answer SSH, {_SKIPS}")

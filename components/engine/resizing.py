@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from pulumi import Resource
 
 from ..failure import Failure
+from ..poll import Poll
 from ..ssh.client import Say
 from .machine import Hardware
 from .site import Request
@@ -18,20 +19,22 @@ class Unchanged(Failure):
     """The cloud refused the change, and the machine has been started as it was."""
 
 
+async def _wait_until_off(name: str, hardware: Hardware) -> None:
+    async for _ in Poll(_SHUTDOWN_SECONDS, pause=2):
+        if await asyncio.to_thread(hardware.is_off):
+            return
+    found = f"{name} was told to shut down, and still runs after {_SHUTDOWN_SECONDS} s"
+    raise Failure(f"{found}. Look at its console, switch it off there, and run pulumi up again.")
+
+
 async def resize(name: str, hardware: Hardware, shut_down: Callable[[], Awaitable[object]], say: Say) -> None:
-    """The clouds' providers would cut the power, and leave the machine off if the change failed."""
-    clock = asyncio.get_running_loop().time
+    """Resizes a machine. The clouds' providers would cut the power, and leave it off if the change failed."""
     if not await asyncio.to_thread(hardware.is_off):
         if not hardware.changes:
             return
         await shut_down()
         say("waiting for it to switch off")
-        deadline = clock() + _SHUTDOWN_SECONDS
-        while not await asyncio.to_thread(hardware.is_off):
-            if clock() > deadline:
-                found = f"{name} was told to shut down, and still runs after {_SHUTDOWN_SECONDS} s"
-                raise Failure(f"{found}. Look at its console, switch it off there, and run pulumi up again.")
-            await asyncio.sleep(2)
+        await _wait_until_off(name, hardware)
     say(f"changing {hardware.changes}" if hardware.changes else "starting it")
     await asyncio.to_thread(hardware.change_and_start)
 

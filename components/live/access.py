@@ -1,4 +1,4 @@
-"""What the last `up` left for those who look: the logins, and what they should find."""
+"""Holds what the last `up` left for those who look: the logins, and what they should find."""
 
 import json
 from base64 import b64decode
@@ -32,7 +32,7 @@ def identity(manifest: Json) -> tuple[str, str, str]:
 
 @dataclass(frozen=True)
 class Access:
-    """Kept in the state as JSON, so fields are only ever added, with a default."""
+    """The state keeps this as JSON, so fields are only ever added, with a default."""
 
     name: str
     version: str
@@ -83,12 +83,12 @@ class Access:
         return SshHost(alias, user, "".join(hop[1] for hop in hops), "".join(hop[2] for hop in hops), tuple(self.keys))
 
     def basics(self, alias: str) -> dict[str, Any]:
-        """What a script needs to know of the machine that it runs on."""
+        """Returns what a script needs to know of the machine that it runs on."""
         data = {"RUNTIME": self.runtime, "CRI_SOCKET": self.cri_socket, "VERSION": self.version}
         return {**data, "NODE": alias, "CONTROL_PLANE": alias in self.control_planes}
 
     def for_curl(self) -> dict[str, Any]:
-        """The operator's kubeconfig, as PEM."""
+        """Returns the operator's kubeconfig as PEM."""
         kubeconfig = json.loads(self.operator)
         cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
         credential = (b64decode(user[f"client-{part}-data"]).decode() for part in ("certificate", "key"))

@@ -1,11 +1,10 @@
-"""OpenSSH's client, as the program calls it. It uses none of this computer's keys, settings or known hosts."""
+"""Calls OpenSSH's client. It uses none of this computer's keys, settings or known hosts."""
 
 import asyncio
 import subprocess
 import tempfile
 import threading
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -47,17 +46,18 @@ class Unreachable(Failure):
     """No login was possible."""
 
 
-class Reply(NamedTuple):
-    status: int
-    stdout: str
-    stderr: str
-    has_started: bool
+class NoSession(NamedTuple):
+    reason: str
+    was_cut: bool  # after the command had started
+    is_refused: bool  # the login, or the host's key
 
 
 def host_block(alias: str, address: str, user: str, port: int, jump: str, *options: str, is_pinned: bool = True) -> str:
-    """Keys are looked up by alias, so a new machine on an old address is no conflict."""
+    """Writes a Host block. Keys are looked up by alias, so a new machine on an old address is no conflict."""
     lines = [f"HostName {address}", f"User {user}", f"Port {port}", f"HostKeyAlias {alias}", *options]
-    lines += [f"StrictHostKeyChecking {'yes' if is_pinned else 'accept-new'}", *[f"ProxyJump {jump}"] * bool(jump)]
+    lines.append(f"StrictHostKeyChecking {'yes' if is_pinned else 'accept-new'}")
+    if jump:
+        lines.append(f"ProxyJump {jump}")
     return f"Host {alias}\n" + "".join(f"  {line}\n" for line in lines)
 
 
@@ -66,13 +66,13 @@ def with_sudo(user: str, command: str) -> str:
 
 
 def marked(command: str) -> str:
-    """Both streams get the line START. What comes before it is a greeting of the user's shell, or sudo's chatter."""
+    """Makes the command write START to both streams. What comes before that is a shell's greeting, or from sudo."""
     return f"""sh -c 'for to in 1 2; do (echo; echo {START}) >&$to; done; exec "$@"' sh {command}"""
 
 
 @cache
 def _agent() -> tuple[Path, "subprocess.Popen[bytes]"]:
-    """It keeps the keys off the disk. It ends, and its folder goes, when this program does, even by a kill."""
+    """Starts the agent that keeps the keys off the disk. It and its folder go with this program, even after a kill."""
     folder = tempfile.mkdtemp(prefix="keelyard.", dir="/tmp")  # a socket's path must be short
     command = ["ssh-agent", "-a", f"{folder}/agent", "sh", "-c", 'echo; cat; rm -rf "$0"', folder]
     agent = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
@@ -101,17 +101,19 @@ def config_file(host: SshHost) -> Path:
     return folder / "config"
 
 
-async def _ssh(host: SshHost, command: str, stdin: str, say: Say, *, shared: bool) -> Reply:
+async def run_as_root(host: SshHost, command: str, stdin: str, say: Say, *, shared: bool) -> str | NoSession:
+    """Tries the command once, and returns its output. It fails if the host answered and the command did not work."""
     with _ONE_AGENT:
         config = config_file(host)
-    sharing = ["-oControlMaster=auto", "-oControlPersist=10", f"-oControlPath={config.parent}/master"] * shared
-    words = ("ssh", "-F", str(config), *sharing, host.alias, with_sudo(host.user, marked(command)))
-    pipe, has_started = subprocess.PIPE, False
+    sharing = ["-oControlMaster=auto", "-oControlPersist=10", f"-oControlPath={config.parent}/master"]
+    words = ("ssh", "-F", str(config), *(sharing if shared else ()), host.alias, with_sudo(host.user, marked(command)))
+    pipe = subprocess.PIPE
     process = await asyncio.create_subprocess_exec(*words, stdin=pipe, stdout=pipe, stderr=pipe, limit=2**26)
     assert process.stdin and process.stdout and process.stderr
     process.stdin.write(stdin.encode())
     process.stdin.close()
-    error, result = asyncio.ensure_future(process.stderr.read()), list[str]()
+    error = asyncio.ensure_future(process.stderr.read())
+    has_started, result = False, list[str]()
     try:
         async for raw in process.stdout:
             if (line := raw.decode(errors="replace")) == f"{START}\n" and not has_started:
@@ -121,13 +123,22 @@ async def _ssh(host: SshHost, command: str, stdin: str, say: Say, *, shared: boo
             else:
                 result.append(line)
         stderr = (await error).decode(errors="replace").rpartition(f"\n{START}\n")[2].strip()
-        return Reply(await process.wait(), "".join(result), stderr, has_started)
+        status = await process.wait()
     except asyncio.CancelledError:
         error.cancel()
         if process.returncode is None:
             process.kill()
             await asyncio.wait([asyncio.ensure_future(process.wait())], timeout=0.2)  # a jump's ssh may hold the pipes
         raise
+    stdout = "".join(result)
+    if status == _NO_SESSION:
+        is_refused = "Permission denied" in stderr or "verification failed" in stderr
+        return NoSession(_explain(host, stderr), was_cut=has_started, is_refused=is_refused)
+    if not has_started:
+        raise Failure(_never_started(host, status, stdout, stderr))
+    if status != 0:
+        raise Failure(stderr or f"{host.alias}: the command ended with status {status}. {stdout[-300:]}")
+    return stdout
 
 
 def _explain(host: SshHost, error: str) -> str:
@@ -138,46 +149,9 @@ def _explain(host: SshHost, error: str) -> str:
     return f"{host.alias}: SSH as {host.user} did not answer, or was cut ({'; '.join(error.splitlines()[-3:])})."
 
 
-def _never_started(host: SshHost, reply: Reply) -> str:
-    last = reply.stderr.rpartition("\n")[2]
+def _never_started(host: SshHost, status: int, stdout: str, stderr: str) -> str:
+    last = stderr.rpartition("\n")[2]
     if last.startswith(("sudo:", "sudo-rs:")):
         return f"{host.alias}: {host.user} needs sudo without a password ({last})."
-    found = f"{host.alias}: the login as {host.user} ended with status {reply.status}, and ran no command."
-    return f"{found} Check that user's shell, and its startup files. {(reply.stdout + reply.stderr).strip()[-300:]}"
-
-
-async def run_as_root(
-    hosts: Sequence[SshHost],
-    command: str,
-    stdin: str,
-    say: Say,
-    *,
-    patience: float,
-    advice: str,
-    shared: bool = False,
-) -> tuple[SshHost, str]:
-    """Runs the command on the first host that answers, and returns that host and the command's output.
-
-    :param say: Is told each phase that the command reports.
-    :param patience: For how many seconds to try again. The command must be harmless to repeat.
-    :param shared: Whether to keep the connection for some seconds, for the next call.
-    """
-    deadline, pause, cuts = time.monotonic() + patience, 0.3, 0
-    while True:
-        findings = []
-        for host in hosts:
-            status, stdout, stderr, has_started = reply = await _ssh(host, command, stdin, say, shared=shared)
-            if status != _NO_SESSION and not has_started:
-                raise Failure(_never_started(host, reply))
-            if status == 0:
-                return host, stdout
-            if status != _NO_SESSION:
-                raise Failure(stderr or f"{host.alias}: the command ended with status {status}. {stdout[-300:]}")
-            findings.append(_explain(host, stderr))
-            if has_started and (cuts := cuts + 1) < 3:  # as by a failover of the jump host, however long it had run
-                deadline = time.monotonic() + patience
-            # sshd shuts out an address that fails to log in too often.
-            pause = 6 if "Permission denied" in stderr or "verification failed" in stderr else min(pause * 1.2, 3)
-        if time.monotonic() >= deadline:
-            raise Unreachable("\n".join([*dict.fromkeys(findings), advice]).strip())
-        await asyncio.sleep(pause)
+    found = f"{host.alias}: the login as {host.user} ended with status {status}, and ran no command."
+    return f"{found} Check that user's shell, and its startup files. {(stdout + stderr).strip()[-300:]}"

@@ -13,7 +13,7 @@ def derive(seed: str, purpose: str) -> bytes:
 
 @cache
 def compact(private_key: str) -> str:
-    """An ed25519 key as PKCS #8, which is a third as long. Each Command keeps up to four copies in the state."""
+    """Rewrites an ed25519 key as PKCS #8, a third as long. Each Command keeps up to four copies in the state."""
     key = serialization.load_ssh_private_key(private_key.encode(), None) if "OPENSSH" in private_key else None
     if not isinstance(key, ed25519.Ed25519PrivateKey):
         return private_key

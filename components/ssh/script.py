@@ -43,7 +43,7 @@ def source(name: str) -> str:
 
 @cache
 def without_comments(text: str) -> str:
-    """For `fingerprint` alone. What runs is always the file as it stands."""
+    """Strips the comments, for `fingerprint` alone. What runs is always the file as it stands."""
     return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or "", text).strip()
 
 
@@ -62,12 +62,12 @@ def assignments(data: Mapping[str, Value]) -> str:
 
 
 def render(files: Sequence[str], data: Mapping[str, Value]) -> str:
-    """One block, which bash reads whole before it runs any: a cut connection can't run half a script."""
+    """Joins data and files in one block. Bash reads it whole, so a cut connection can't run half a script."""
     return "{\n" + assignments(data) + "".join(map(source, files)) + "} </dev/null\n"
 
 
 def fingerprint(files: Sequence[str], data: Mapping[str, Value]) -> str:
-    """Changes with the code and the data, but not with a comment. A step runs again when this changes."""
+    """Returns a digest of the code and the data, but not of comments. A step runs again when this changes."""
     values = {
         name: fingerprint([value.file], value.data) if isinstance(value, Program) else value
         for name, value in data.items()

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..poll import Poll
 from . import client, script
-from .client import Say, SshHost
+from .client import Say, SshHost, Unreachable
 
-
-def _say_nothing(phase: str) -> None:
-    pass
+Data = Mapping[str, script.Value]
 
 
 def bash(seconds: int) -> str:
@@ -16,7 +15,7 @@ def bash(seconds: int) -> str:
     return f"timeout -k 10 {seconds} bash"
 
 
-def text_of(step: str, files: Sequence[str], data: Mapping[str, script.Value]) -> str:
+def text_of(step: str, files: Sequence[str], data: Data) -> str:
     """Returns what is sent for a script that reports its phases."""
     return script.render([script.PRELUDE, *files], {**data, "STEP": step, "PROGRESS": True})
 
@@ -32,24 +31,39 @@ class Shell:
     """
 
     step: str
-    say: Say = _say_nothing
+    say: Say = lambda phase: None
     patience: float = 20
     shared: bool = True
 
+    async def send(self, hosts: Sequence[SshHost], command: str, stdin: str, advice: str = "") -> tuple[SshHost, str]:
+        """Runs a command that is harmless to repeat on the first host that answers. Returns that host too."""
+        tries = Poll(self.patience, pause=0.3)
+        cuts = 0
+        async for _ in tries:
+            reasons = []
+            for host in hosts:
+                answer = await client.run_as_root(host, command, stdin, self.say, shared=self.shared)
+                if isinstance(answer, str):
+                    return host, answer
+                reasons.append(answer.reason)
+                if answer.was_cut and cuts < 2:  # as by a failover of the jump host, however long it had run
+                    cuts += 1
+                    tries.restart()
+                # sshd shuts out an address that fails to log in too often.
+                tries.pause = 6 if answer.is_refused else min(tries.pause * 1.2, 3)
+        raise Unreachable("\n".join([*dict.fromkeys(reasons), advice]).strip())
+
     async def run(
-        self,
-        hosts: Sequence[SshHost],
-        files: Sequence[str],
-        data: Mapping[str, script.Value],
-        seconds: int,
-        advice: str = "",
+        self, hosts: Sequence[SshHost], files: Sequence[str], data: Data, seconds: int, advice: str = ""
     ) -> tuple[SshHost, str]:
-        """Runs the files as one script on the first host that answers, and returns that host too."""
-        command, text = f"{bash(seconds)} -s", text_of(self.step, files, data)
-        return await client.run_as_root(
-            hosts, command, text, self.say, patience=self.patience, advice=advice, shared=self.shared
-        )
+        """Runs the files as one script, after the prelude."""
+        return await self.send(hosts, f"{bash(seconds)} -s", text_of(self.step, files, data), advice)
 
     async def on(self, host: SshHost, *files: str, seconds: int = 900, **data: script.Value) -> str:
         _, output = await self.run([host], files, {"NODE": host.alias, **data}, seconds)
+        return output
+
+    async def look(self, host: SshHost, file: str, data: Data, command: str = "bash -s", advice: str = "") -> str:
+        """Runs a script without the prelude, which would write a log on the machine. Returns what it printed."""
+        _, output = await self.send([host], command, script.render([file], data), advice)
         return output

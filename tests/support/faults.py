@@ -14,7 +14,7 @@ class Fault(NamedTuple):
     plant: str  # a command: on `subject` if that is a machine, unless it starts with kubectl
     subject: str
     words: str
-    cause_ends: str = ""  # what "mend what it said" takes, on the same machine
+    cause_ends: str = ""  # what "fix what it said" takes, on the same machine
 
 
 # The faults of each group can be there together, and none hides another.

@@ -13,7 +13,8 @@ import yaml
 from ...config import Node, StackConfig
 from ...config.pools import Jump
 from ...failure import Failure
-from ...ssh import client, script
+from ...ssh import client
+from ...ssh.shell import Shell
 
 Json = dict[str, Any]
 
@@ -81,10 +82,11 @@ def _dial(config: StackConfig, node: Node) -> client.SshHost:
 
 
 async def _look_at(config: StackConfig, node: Node) -> HostFacts | Failure:
-    text = script.render(["features/adopt/scripts/look.sh"], {"ADDRESS": node.address, "STEP": "adoption"})
+    shell = Shell("adoption", print, patience=5, shared=False)
+    data = {"ADDRESS": node.address, "STEP": shell.step}
     advice = "Check its address, port and user, and that it accepts ssh.privateKey"
     try:
-        _, said = await client.run_as_root([_dial(config, node)], "bash -s", text, print, patience=5, advice=advice)
+        said = await shell.look(_dial(config, node), "features/adopt/scripts/look.sh", data, advice=advice)
     except Failure as failure:
         return failure
     rows = (line.partition("\t") for line in said.splitlines())

@@ -6,26 +6,25 @@ from functools import partial
 from ...engine.login import Login
 from ...engine.private import value_of
 from ...engine.site import Request
-from ...live.health import survey
-from ...live.membership.api import ApiOverSsh
-from ...live.membership.observe import by, listed
+from ...live.membership.api import ApiOverSsh, is_silent
+from ...live.membership.observe import listed
 from ...live.membership.picture import Unknown
+from ...poll import now
 from ...ssh.shell import Shell
 from ..joining.parent import Parent
 from .peers import Peer, peer_of_node
 
 _SHELL = Shell("look", patience=2)  # a jump host drops some of many logins at once
-
-
-def _deadline() -> float:
-    return asyncio.get_running_loop().time() + 30
+_SECONDS = 30
 
 
 class Members:
     """Asks each question at most once in a run, and only when a step needs the answer."""
 
     def __init__(self, request: Request, parent: Parent | None, founding_site: str) -> None:
-        self._request, self._parent, self.founding_site = request, parent, founding_site
+        self._request = request
+        self._parent = parent
+        self.founding_site = founding_site
         self._nodes: asyncio.Future[list[Peer] | Unknown] | None = None
         self._logins: dict[str, asyncio.Future[bool]] = {}
 
@@ -41,7 +40,7 @@ class Members:
 
     async def _is_silent(self, login: Login) -> bool:
         host = await login.host_to_dial()
-        return isinstance(await by(_deadline(), _SHELL.on(host, seconds=10)), Unknown)
+        return await is_silent(_SHELL, host, now() + _SECONDS)
 
     async def _api(self) -> ApiOverSsh | None:
         if parent := self._parent:
@@ -56,6 +55,5 @@ class Members:
         api = await self._api()
         if not api:
             return []
-        deadline = _deadline()
-        await survey.put_a_live_one_first(api, deadline)
-        return await by(deadline, listed(api, partial(peer_of_node, founding_site=self.founding_site), "nodes"))
+        read = partial(peer_of_node, founding_site=self.founding_site)
+        return await api.ask(lambda cluster: listed(cluster, read, "nodes"), _SECONDS)

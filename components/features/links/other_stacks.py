@@ -17,9 +17,9 @@ from ...engine.private import value_of
 from ...engine.step import Call, Step
 from ...failure import Failure
 from ...kubeadm.run import Run
+from ...live.membership.actions import known_or_fail
 from ...live.membership.api import Api
 from ...live.membership.observe import listed
-from ...live.membership.picture import Unknown
 from ...ssh.client import Say
 from .peers import Peer, entries, is_public, peer_of_node
 from .public import Peering, require_handshakes
@@ -80,10 +80,7 @@ async def _foreign_hosts(run: Run, api: Api) -> list[_ForeignHost]:
         reads_notes = _READS_NOTES in node["metadata"].get("labels", {})
         return _ForeignHost(peer, conditions.get("Ready") == "True" and reads_notes)
 
-    hosts = await listed(api, read, "nodes")
-    if isinstance(hosts, Unknown):
-        raise Failure(f"{hosts.reason}\nRun pulumi up again.")
-    return hosts
+    return known_or_fail(await listed(api, read, "nodes"))
 
 
 async def _await_tunnels(peering: Peering, hosts: Sequence[Peer], say: Say) -> None:

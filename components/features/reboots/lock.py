@@ -1,55 +1,53 @@
-"""What a run holds so that no scheduled reboot overlaps it."""
+"""Keeps scheduled reboots from overlapping a run."""
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from pulumi import Output, Resource, log, runtime
 
 from ...failure import Failure
 from ...live.access import Access
-from ...live.health.survey import put_a_live_one_first
 from ...live.membership import lease
-from ...live.membership.observe import by
 from ...live.membership.picture import Unknown
+from ...poll import Poll, now
 from ...ssh.client import Say
 from ...ssh.shell import Shell
 
-_LONGEST_WAIT, _COORDINATORS_LEASE = 1800, 120
+_LONGEST_WAIT = 1800
+_COORDINATORS_LEASE = 120
 
 
 class Lock:
-    """It is taken before the first step that runs, so an `up` that changes nothing asks nothing."""
+    """Holds the Lease from the first step that runs, so an `up` that changes nothing asks nothing."""
 
     def __init__(self, access: Access | None) -> None:
-        self._access, self._is_over = access, False
+        self._access = access
+        self._is_over = False
         self._taking: asyncio.Future[None] | None = None
         self._renewing: asyncio.Future[None] | None = None
 
     def follow(self, access: Output[str]) -> None:
-        """The run may give the cluster other control planes, or another way in."""
+        """Follows this run's logins. It may give the cluster other control planes, or another way in."""
         access.apply(lambda kept: setattr(self, "_access", Access.read(kept)))
 
     async def _hold(self, seconds: int = lease.SECONDS) -> str | Unknown:
         assert self._access
         api = self._access.api(Shell("lock", patience=0))
-        await put_a_live_one_first(api, asyncio.get_running_loop().time() + 10)
-        return await by(asyncio.get_running_loop().time() + 45, lease.hold(api, seconds))
+        return await api.ask(partial(lease.hold, seconds=seconds), 45, to_log_in=10)
 
     async def _take(self, say: Say) -> None:
-        clock = asyncio.get_running_loop().time
-        deadline, patience = clock() + _LONGEST_WAIT, clock() + 10
-        while holder := await self._hold():
-            if isinstance(holder, str):
+        go_on_without = now() + 10
+        async for _ in Poll(_LONGEST_WAIT, pause=1):  # a coordinator rests for longer between two nodes
+            holder = await self._hold()
+            if holder and isinstance(holder, str):
                 say(f"waiting for {holder}")
-                patience = clock() + _COORDINATORS_LEASE  # the node that reboots may be the one that was asked
-            if clock() > patience:
+                go_on_without = now() + _COORDINATORS_LEASE  # the node that reboots may be the one that was asked
+            elif not holder or now() > go_on_without:
                 break
-            if clock() > deadline:
-                raise Failure(
-                    "A scheduled reboot still holds the cluster. See `keelyard status`, and run pulumi up again."
-                )
-            await asyncio.sleep(1)  # a coordinator rests for longer between two nodes
-        if isinstance(holder, Unknown):  # the run may be what mends the API, and without it no reboot begins
+        else:
+            raise Failure("A scheduled reboot still holds the cluster. See `keelyard status`, and run pulumi up again.")
+        if isinstance(holder, Unknown):  # the run may be what fixes the API, and without it no reboot begins
             log.warn(f"This run could not yet take the Lease that keeps scheduled reboots away: {holder.reason}")
         self._renewing = asyncio.ensure_future(self._renew())
 
@@ -64,7 +62,7 @@ class Lock:
             await self._taking
 
     def release_after(self, last: Sequence[Resource]) -> None:
-        """After a failure it runs out by itself."""
+        """Releases the Lease once these resources are done. After a failure it runs out by itself."""
 
         async def release(_: object) -> None:
             self._is_over = True

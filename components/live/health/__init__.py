@@ -1,1 +1,1 @@
-"""What is wrong with a live cluster, and what mends it. For `verify`, the preview and `keelyard`. No Pulumi."""
+"""Finds what is wrong with a live cluster, and what fixes it. It serves `verify`, the preview and `keelyard`."""

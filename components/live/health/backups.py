@@ -1,14 +1,15 @@
-"""etcd's snapshots, as the control planes take them, and as they and the holders of copies list them."""
+"""Takes etcd's snapshots, and lists those on the control planes, on the holders of copies and in the bucket."""
 
 import asyncio
 import re
 from collections.abc import Container, Iterable
 
 from ...config.operations import SNAPSHOT_NAME
-from ...ssh import client
+from ...poll import now
 from ...ssh.client import SshHost
+from ...ssh.shell import Shell
 from ..access import Access
-from ..membership.observe import by
+from ..membership.api import or_unknown
 from ..membership.picture import Unknown
 
 _PROGRAM = "/var/lib/keelyard/bin/backup"
@@ -17,12 +18,12 @@ _HOLDERS_FIRST_LINE = "keelyard:answer"
 
 
 async def _run(host: SshHost, command: str) -> str:
-    _, said = await client.run_as_root([host], command, "", print, patience=2, advice="")
+    _, said = await Shell("backup", print, patience=2, shared=False).send([host], command, "")
     return said.strip()
 
 
 async def take(host: SshHost) -> str:
-    """Returns its name, or nothing from a machine that is no member."""
+    """Takes a snapshot, and returns its name, or nothing from a machine that is no member."""
     return await _run(host, _PROGRAM)
 
 
@@ -34,18 +35,17 @@ async def listed(
     control_planes: Iterable[SshHost], holders: Iterable[SshHost] = ()
 ) -> tuple[list[str], dict[str, str]]:
     """Returns the names on these machines and in the bucket, oldest first, and by machine why some may be missing."""
-    deadline = asyncio.get_running_loop().time() + 150
+    deadline = now() + 150
     commands = [(host, f"sh -c '{_PROGRAM} list 2>&1'") for host in control_planes]
     commands += [(host, f"sh -c 'echo snapshots | {_HOLDER}'") for host in holders]
-    asked = {host.alias: asyncio.ensure_future(by(deadline, _run(host, command))) for host, command in commands}
+    answers = await asyncio.gather(*(or_unknown(deadline, _run(host, command)) for host, command in commands))
     names, gaps = [], {}
-    for alias, question in asked.items():
-        answer = await question
+    for (host, _), answer in zip(commands, answers, strict=True):
         for line in [answer.reason] if isinstance(answer, Unknown) else answer.splitlines():
             if re.fullmatch(SNAPSHOT_NAME, line):
                 names.append(line)
             elif line != _HOLDERS_FIRST_LINE:
-                gaps[alias] = line
+                gaps[host.alias] = line
     return oldest_first(names), gaps
 
 

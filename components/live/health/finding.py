@@ -1,4 +1,4 @@
-"""One thing that is wrong."""
+"""Describes one thing that is wrong."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 from ..access import Applied
 
 REPAIR = "Run `keelyard repair`."
-ABOVE = "Mend the above first."
+ABOVE = "Fix the above first."
 API, ETCD, ADDONS, INGRESS = "API", "etcd", "add-ons", "ingress"  # the subjects that are no machines
 
 
-class Mend(NamedTuple):
+class Fix(NamedTuple):
     """What `keelyard repair` can do about it."""
 
     verb: Literal["put back", "set", "start", "restart", "apply", "install", "compact"]
@@ -23,7 +23,7 @@ class Finding:
     subject: str
     found: str
     remedy: str = REPAIR
-    mend: Mend | None = None
+    fix: Fix | None = None
     is_wrong: bool = True  # or only worth knowing
     quoted: str = ""  # a tool's own lines
 

@@ -1,14 +1,15 @@
-"""What is wrong with the cluster as a whole. Nothing here has a side effect."""
+"""Says what is wrong with the cluster as a whole. Nothing here has a side effect."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..access import Access
+from ..membership.actions import known_or
 from ..membership.picture import LiveNode, Member, Unknown, is_full
 from ..membership.readiness import runs
 from . import ignored, links
-from .finding import ABOVE, ADDONS, API, ETCD, INGRESS, Finding, Mend, mebibytes
+from .finding import ABOVE, ADDONS, API, ETCD, INGRESS, Finding, Fix, mebibytes
 from .machines import Facts, of_machine
 from .survey import Survey
 
@@ -17,7 +18,8 @@ _MOST_WARNINGS = 10
 
 
 def _node(access: Access, node: LiveNode, unreached: str | None) -> Iterator[Finding]:
-    name, is_own = node.name, node.name in access.nodes
+    name = node.name
+    is_own = name in access.nodes
     if not is_own and node.stack == access.name:
         yield Finding(name, "It has left the stack file, but not yet the cluster.", "Run `pulumi up`.")
     elif not node.is_ready:
@@ -36,7 +38,7 @@ def _node(access: Access, node: LiveNode, unreached: str | None) -> Iterator[Fin
     for pressure in node.pressures if node.is_ready else ():
         yield Finding(name, f"Its kubelet reports {pressure}.", "Free some on it, or move pods away.")
     if node.why_not_rebooted:
-        remedy = "Mend that. It is tried again after an hour, or in the next window."
+        remedy = "Fix that. It is tried again after an hour, or in the next window."
         yield Finding(name, "The reboot window passed it over.", remedy, is_wrong=False, quoted=node.why_not_rebooted)
     if node.is_rebooting:
         remedy = "No other node reboots until it is back."
@@ -47,27 +49,25 @@ def _node(access: Access, node: LiveNode, unreached: str | None) -> Iterator[Fin
         yield Finding(name, "It is cordoned.", f"When you are done, run `kubectl uncordon {name}`.", is_wrong=False)
 
 
-def _how_to_make_room(access: Access, members: Sequence[Member]) -> tuple[str, Mend | None]:
+def _how_to_make_room(access: Access, members: Sequence[Member]) -> tuple[str, Fix | None]:
     if not access.control_planes:
         return "Run `keelyard status` in the stack that this one has joined.", None
     if not all(member.is_healthy for member in members):
         return ABOVE, None
     remedy = f"Run `keelyard repair`, which drops old revisions. If that is not enough, raise {RAISE_QUOTA}."
-    return remedy, Mend("compact", "etcd")
+    return remedy, Fix("compact", "etcd")
 
 
-def _etcd(
-    access: Access, survey: Survey, members: Sequence[Member], nodes: Mapping[str, LiveNode]
-) -> Iterator[Finding]:
+def _etcd(access: Access, survey: Survey, members: Sequence[Member], nodes: Container[str]) -> Iterator[Finding]:
     making_room = _how_to_make_room(access, members)
-    for name in sorted({*access.control_planes} & {*nodes} - {member.name for member in members}):
-        yield Finding(name, "It is no member of etcd.", "Rebuild it (docs/scaling.md#replace-a-machine).")
+    for name in sorted({*access.control_planes} - {member.name for member in members}):
+        if name in nodes:
+            yield Finding(name, "It is no member of etcd.", "Rebuild it (docs/scaling.md#replace-a-machine).")
     for member in members:
         name, facts = member.name or member.address, survey.machines.get(member.name)
         if member.is_learner or member.name not in nodes:
-            yield Finding(
-                name, f"Its member of etcd, {member.id}, has not finished joining or leaving.", "Run `pulumi up`."
-            )
+            found = f"Its member of etcd, {member.id}, has not finished joining or leaving."
+            yield Finding(name, found, "Run `pulumi up`.")
         elif "CORRUPT" in member.alarms:
             remedy = "See https://etcd.io/docs/latest/op-guide/data_corruption before you change anything."
             yield Finding(name, "Its etcd has raised the alarm CORRUPT.", remedy)
@@ -82,14 +82,14 @@ def _etcd(
 
 
 def _objects(survey: Survey, nodes: Mapping[str, LiveNode]) -> Iterator[Finding]:
-    for applied, field in () if isinstance(survey.objects, Unknown) else survey.objects:
+    for applied, field in known_or(survey.objects, ()):
         kind, namespace, name = applied.identity
         label = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
         if kind != "Node":
             found = f"The {label} is missing." if field is None else f"The {label} was edited, at {field}."
-            yield Finding(ADDONS, found, mend=Mend("apply", label, applied))
+            yield Finding(ADDONS, found, fix=Fix("apply", label, applied))
         elif field and name in nodes and not nodes[name].is_cordoned_by_keelyard:  # a drain changes a label
-            yield Finding(name, f"Its Node was edited, at {field}.", mend=Mend("apply", label, applied))
+            yield Finding(name, f"Its Node was edited, at {field}.", fix=Fix("apply", label, applied))
 
 
 def _workloads(access: Access, survey: Survey, down: int) -> Iterator[Finding]:
@@ -98,7 +98,7 @@ def _workloads(access: Access, survey: Survey, down: int) -> Iterator[Finding]:
         if isinstance(workloads, Unknown) or access.parents:
             continue
         if core and not workloads:
-            yield Finding(ADDONS, f"{core} is missing.", mend=Mend("install", core))
+            yield Finding(ADDONS, f"{core} is missing.", fix=Fix("install", core))
         for one in (workload for workload in workloads if not runs(workload, down)):
             name, found = f"{one.namespace}/{one.name}", f"{one.ready} of {one.wanted} pods ready"
             remedy = f"Run `kubectl describe pods -n {one.namespace} {one.name}`."
@@ -109,7 +109,8 @@ def _workloads(access: Access, survey: Survey, down: int) -> Iterator[Finding]:
 
 
 def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
-    picture, paths = survey.picture, {} if isinstance(survey.paths, Unknown) else survey.paths
+    picture = survey.picture
+    paths = known_or(survey.paths, {})
     if isinstance(nodes := picture.nodes, Unknown):
         remedy = "Check the control planes, and what stands before them. `keelyard status` shows what SSH sees."
         yield Finding(API, "It could not be asked.", remedy, quoted=nodes.reason)
@@ -139,27 +140,26 @@ def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
 
 
 def of_everything(access: Access, survey: Survey) -> list[Finding]:
-    """A machine's own findings come first, as they may be the cause of what the cluster says of it."""
-    now, findings = dt.datetime.now(dt.UTC), list[Finding]()
+    """Lists all findings. A machine's own come first, as they may be the cause of what the cluster says of it."""
+    findings: list[Finding] = []
     for name, facts in survey.machines.items():
-        findings += of_machine(access, name, facts, now)
+        findings += of_machine(access, name, facts, dt.datetime.now(dt.UTC))
     findings += links.findings(access, survey)
     for finding in of_cluster(access, survey):
-        causes = {finding.subject, *([ADDONS] if finding.subject == INGRESS else [])}
-        has_cause = any(other.subject in causes and other.mend for other in findings)
-        findings.append(replace(finding, remedy=ABOVE) if has_cause and not finding.mend else finding)
+        causes = (INGRESS, ADDONS) if finding.subject == INGRESS else (finding.subject,)
+        has_cause = any(other.subject in causes and other.fix for other in findings)
+        findings.append(replace(finding, remedy=ABOVE) if has_cause and not finding.fix else finding)
     return findings
 
 
 def in_brief(access: Access, survey: Survey) -> list[str]:
-    """For a preview, which has too little time to tell a machine that is down from one that is slow."""
+    """Lists a preview's warnings. It has too little time to tell a machine that is down from one that is slow."""
     silent = [name for name, facts in survey.machines.items() if isinstance(facts, Unknown)]
     heard = replace(survey, machines={name: facts for name, facts in survey.machines.items() if name not in silent})
     lines = [str(finding) for finding in of_everything(access, heard) if finding.is_wrong]
-    lines[_MOST_WARNINGS:] = [f"`keelyard status` has {len(lines) - _MOST_WARNINGS} more."] * (
-        len(lines) > _MOST_WARNINGS
-    )
+    if len(lines) > _MOST_WARNINGS:
+        lines = [*lines[:_MOST_WARNINGS], f"`keelyard status` has {len(lines) - _MOST_WARNINGS} more."]
     if silent:
-        names = ", ".join(silent[:_MOST_WARNINGS]) + " and others" * (len(silent) > _MOST_WARNINGS)
+        names = ", ".join(silent[:_MOST_WARNINGS]) + (" and others" if len(silent) > _MOST_WARNINGS else "")
         lines.append(f"The preview could not look at {names} in time. `keelyard status` waits longer, and says why.")
     return lines

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..access import Access, Json
+from ..membership.actions import known_or
 from ..membership.api import Api
 from ..membership.observe import listed
 from ..membership.picture import Unknown
@@ -25,17 +26,19 @@ async def all_policies(api: Api) -> list[str] | Unknown:
 
 
 async def policies(access: Access, api: Api) -> Sequence[str] | Unknown:
-    """None is, if the user runs a known enforcer of their own."""
+    """Lists the NetworkPolicies that nothing enforces. A known enforcer of the user's own counts."""
     policies = [] if access.enforces_policies else await all_policies(api)
     if isinstance(policies, Unknown) or not policies:
         return policies
     enforcers = await listed(api, _enforces, "daemonsets", "--all-namespaces")
-    return enforcers if isinstance(enforcers, Unknown) else [] if enforcers else policies
+    if isinstance(enforcers, Unknown):
+        return enforcers
+    return [] if enforcers else policies
 
 
 def of_policies(policies: Sequence[str] | Unknown) -> Iterator[Finding]:
     if not isinstance(policies, Unknown) and policies:
-        which = ", ".join(policies[:3]) + (f" and {len(policies) - 3} more" if policies[3:] else "")
+        which = ", ".join(policies[:3]) + (f" and {len(policies) - 3} more" if len(policies) > 3 else "")
         remedy = "Set `kubernetes.networkPolicy: true`, and run `pulumi up`."
         yield Finding("NetworkPolicy", f"Nothing enforces {which}, so all traffic passes.", remedy)
 
@@ -65,14 +68,16 @@ def _ignored_guards(ingress: Json) -> tuple[str, list[str]] | None:
 
 
 async def annotations(api: Api) -> dict[str, list[str]] | Unknown:
-    """Returns the annotations by Ingress."""
+    """Returns, by Ingress, the annotations that guard it under ingress-nginx and not under Traefik."""
     found = await listed(api, _ignored_guards, "ingresses", "--all-namespaces")
     return found if isinstance(found, Unknown) else dict(found)
 
 
+async def annotations_now(access: Access, api: Api) -> Mapping[str, Sequence[str]] | Unknown:
+    return await annotations(api) if access.ingress_controller == "traefik" else {}
+
+
 def of_annotations(ignored: Mapping[str, Sequence[str]] | Unknown) -> Iterator[Finding]:
-    if isinstance(ignored, Unknown):
-        return
-    for ingress, names in ignored.items():
+    for ingress, names in known_or(ignored, {}).items():
         found = f"Traefik ignores {', '.join(names)}, so that guards nothing."
         yield Finding(f"Ingress {ingress}", found, "Guard the app in another way, and remove the annotation.")

@@ -1,4 +1,4 @@
-"""The links to other sites, as the hubs see them."""
+"""Reports on the links to other sites, as the hubs see them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Link(NamedTuple):
 
 
 def of(access: Access, survey: Survey) -> Iterator[Link]:
-    """Where no hub can be asked, the node's own end tells."""
+    """Yields each link's state. Where no hub can be asked, the node's own end tells."""
     looks = {name: facts.links for name, facts in survey.machines.items() if isinstance(facts, Facts)}
     hubs = [looks[name] for name in access.hubs if name in looks]
     for node, (site, address) in access.links.items():
@@ -28,8 +28,11 @@ def of(access: Access, survey: Survey) -> Iterator[Link]:
         if not seen and looks.get(node):
             seen = min(looks[node].values())[0], None
         is_known = node in looks or 0 < len(hubs) == len(access.hubs)
-        state = "up" if seen and seen[0] < _STALE else "down" if is_known else "unknown"
-        yield Link(node, site, state, *(seen or (None, None)))
+        seconds, source = seen or (None, None)
+        if seconds is not None and seconds < _STALE:
+            yield Link(node, site, "up", seconds, source)
+        else:
+            yield Link(node, site, "down" if is_known else "unknown", seconds, source)
 
 
 def findings(access: Access, survey: Survey) -> Iterator[Finding]:

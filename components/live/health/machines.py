@@ -11,10 +11,10 @@ from pathlib import PurePosixPath
 from cryptography import x509
 
 from ...config.addresses import TUNNEL_PORT
-from ...ssh import client, script
+from ...ssh.shell import Shell
 from ..access import Access
 from ..membership.picture import Unknown
-from .finding import ABOVE, REPAIR, Finding, Mend, span
+from .finding import ABOVE, REPAIR, Finding, Fix, span
 
 DEFAULT_QUOTA = 2 << 30  # etcd's
 
@@ -79,12 +79,9 @@ def read(text: str) -> Facts:
 
 
 async def look_at(access: Access, alias: str) -> Facts:
-    """It tries again briefly, as a jump host drops some of many logins at once."""
-    hosts, text = (
-        [access.host(alias)],
-        script.render(["live/health/scripts/look.sh"], {**access.basics(alias), "STEP": "look"}),
-    )
-    _, said = await client.run_as_root(hosts, "timeout 30 bash -s", text, print, patience=2, advice="", shared=True)
+    shell = Shell("look", print, patience=2)  # a jump host drops some of many logins at once
+    data = {**access.basics(alias), "STEP": shell.step}
+    said = await shell.look(access.host(alias), "live/health/scripts/look.sh", data, "timeout 30 bash -s")
     return read(said)
 
 
@@ -102,9 +99,10 @@ _BACKUP_SLACK = 1200  # seconds, for the first one's delay and for the backup it
 
 
 def _file(name: str, facts: Facts, path: str) -> Finding:
-    found, remedy, mend = f"{path} was changed by hand.", REPAIR, Mend("put back", path)
+    fix = Fix("put back", path)
     if facts.files[path] == "missing":
-        return Finding(name, f"{path} is missing.", remedy, mend)
+        return Finding(name, f"{path} is missing.", REPAIR, fix)
+    found, remedy = f"{path} was changed by hand.", REPAIR
     is_risky = path.startswith(_NEVER_PUT_BACK)
     if is_risky:
         remedy = f"If that was a mistake, run `keelyard ssh {name} sudo cp {_COPIES}{path} {path}`."
@@ -113,17 +111,17 @@ def _file(name: str, facts: Facts, path: str) -> Finding:
         found = f"{component} was given {', '.join(f'--{flag}' for flag in flags)} by hand, which an edit would drop."
         keep = f"To keep it, put it in kubernetes.{_SETTINGS[component]}.extraArgs and run `pulumi up`."
         remedy = f"{keep} {remedy if is_risky else 'To drop it, run `keelyard repair`.'}"
-    return Finding(name, found, remedy, None if is_risky else mend)
+    return Finding(name, found, remedy, None if is_risky else fix)
 
 
 def _drift(name: str, facts: Facts) -> Iterator[Finding]:
     yield from (_file(name, facts, path) for path in facts.files)
     for key, value in facts.sysctls.items():
-        yield Finding(name, f"The sysctl {key} is no longer {value}.", mend=Mend("set", f"{key}={value}"))
+        yield Finding(name, f"The sysctl {key} is no longer {value}.", fix=Fix("set", f"{key}={value}"))
     for unit, state in facts.units.items():
-        yield Finding(name, f"{unit} {state}.", mend=Mend("start", unit))
+        yield Finding(name, f"{unit} {state}.", fix=Fix("start", unit))
     if facts.has_lost_rules:
-        yield Finding(name, "Its packet filter has lost its rules.", mend=Mend("restart", "keelyard-rules.service"))
+        yield Finding(name, "Its packet filter has lost its rules.", fix=Fix("restart", "keelyard-rules.service"))
 
 
 def _certificates(name: str, facts: Facts, now: dt.datetime) -> Iterator[Finding]:
@@ -139,11 +137,9 @@ def _certificates(name: str, facts: Facts, now: dt.datetime) -> Iterator[Finding
 def _backups(access: Access, name: str, facts: Facts) -> Iterator[Finding]:
     again = f"`keelyard backup now {name}`."
     if facts.backup_error:
-        yield Finding(name, "Its last backup failed.", f"Mend what it said, and run {again}", quoted=facts.backup_error)
-    elif access.backup_seconds and (facts.backup_age or 0) > access.backup_seconds + _BACKUP_SLACK:
-        found = (
-            f"It has taken no backup for {span(facts.backup_age or 0)}, and should every {span(access.backup_seconds)}."
-        )
+        yield Finding(name, "Its last backup failed.", f"Fix what it said, and run {again}", quoted=facts.backup_error)
+    elif access.backup_seconds and facts.backup_age and facts.backup_age > access.backup_seconds + _BACKUP_SLACK:
+        found = f"It has taken no backup for {span(facts.backup_age)}, and should every {span(access.backup_seconds)}."
         yield Finding(name, found, f"Run {again}")
     if not facts.copy_error or facts.backup_error:
         return
@@ -168,7 +164,8 @@ def of_machine(access: Access, name: str, facts: Facts | Unknown, now: dt.dateti
     elif facts.was_cut_short or not (facts.is_member or name in access.others):
         yield finding("A run has not finished with it.", "Run `pulumi up`.")
     else:
-        yield from (drift := list(_drift(name, facts)))
+        drift = list(_drift(name, facts))
+        yield from drift
         for component, lines in facts.failing.items():
             remedy = ABOVE if drift else f"Run `keelyard logs {name}`."
             yield finding(f"{component} is not healthy.", remedy, quoted=lines)

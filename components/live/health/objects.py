@@ -14,7 +14,7 @@ _KEEPS_EMPTY = re.compile(r"\.(labels|nodeSelector|securityContext)\.")  # elsew
 
 
 def difference(wanted: Any, live: Any, path: str = "") -> str:
-    """The first field that has another value. As in a server-side apply, fields that others have added don't count."""
+    """Names the first field that has another value. As in a server-side apply, fields that others added don't count."""
     if isinstance(wanted, dict) and isinstance(live or {}, dict):
         ours = (key for key in wanted if not key.startswith("pulumi.com/"))
         return next(filter(None, (difference(wanted[key], (live or {}).get(key), f"{path}.{key}") for key in ours)), "")
@@ -39,21 +39,23 @@ def as_list(manifests: Sequence[Json]) -> str:
 
 
 async def drifted(api: Api, objects: Sequence[Applied]) -> list[tuple[Applied, str | None]] | Unknown:
-    """Each object that differs, with its first such field. None stands for one that is missing."""
+    """Returns each object that differs, with its first such field. None stands for one that is missing."""
     if not objects:
         return []
-    names = [
-        {"apiVersion": one.manifest["apiVersion"], "kind": kind, "metadata": {"namespace": namespace, "name": name}}
-        for one in objects
-        for kind, namespace, name in [one.identity]
-    ]
+    names = []
+    for one in objects:
+        kind, namespace, name = one.identity
+        metadata = {"namespace": namespace, "name": name}
+        names.append({"apiVersion": one.manifest["apiVersion"], "kind": kind, "metadata": metadata})
     answer = await api.kubectl("get", "-f", "-", "--ignore-not-found", "-o", "json", stdin=as_list(names))
     if not answer.succeeded:
         return Unknown(f"The API did not show the add-ons' objects: {answer.reason}")
     found = json.loads(answer.stdout or '{"items": []}')
     live = {identity(item): item for item in found.get("items", [found])}
-    compared = (
-        (one, difference(_as_stored(one.manifest), live[one.identity]) if one.identity in live else None)
-        for one in objects
-    )
-    return [(one, field) for one, field in compared if field != ""]
+    drift: list[tuple[Applied, str | None]] = []
+    for one in objects:
+        if one.identity not in live:
+            drift.append((one, None))
+        elif field := difference(_as_stored(one.manifest), live[one.identity]):
+            drift.append((one, field))
+    return drift

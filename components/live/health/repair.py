@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from ...failure import Failure
 from ...ssh.client import Say, Unreachable
+from ...ssh.script import files_in
 from ...ssh.shell import Shell
 from ..access import Access
 from ..membership.picture import Member
@@ -13,6 +14,8 @@ from .findings import RAISE_QUOTA
 from .machines import look_at
 from .objects import as_list
 
+_scripts = files_in("live/health/scripts")
+_RAISE_QUOTA = ("kubeadm/scripts/lib/node.sh", "kubeadm/scripts/lib/static-pods.sh", *_scripts("raise-quota"))
 # Each reads its files only as it starts. Restarting one disturbs no pod.
 _READERS = {
     "/etc/containerd/config.toml": "containerd.service",
@@ -26,56 +29,50 @@ _READERS = {
 
 
 def _targets(findings: Sequence[Finding], verb: str) -> list[str]:
-    return list(dict.fromkeys(one.mend.target for one in findings if one.mend and one.mend.verb == verb))
+    return list(dict.fromkeys(one.fix.target for one in findings if one.fix and one.fix.verb == verb))
 
 
-async def mend_machine(access: Access, shell: Shell, name: str, findings: Sequence[Finding]) -> None:
+async def fix_machine(access: Access, shell: Shell, name: str, findings: Sequence[Finding]) -> None:
     files = _targets(findings, "put back")
     readers = (unit for start, unit in _READERS.items() if any(path.startswith(start) for path in files))
     restarts = list(dict.fromkeys([*readers, *_targets(findings, "restart")]))
     units, sysctls = sorted(_targets(findings, "start")), _targets(findings, "set")
     if files or restarts or units or sysctls:
-        script = "live/health/scripts/mend.sh"
-        await shell.on(access.host(name), script, FILES=files, SYSCTLS=sysctls, UNITS=units, RESTARTS=restarts)
+        host = access.host(name)
+        await shell.on(host, *_scripts("fix"), FILES=files, SYSCTLS=sysctls, UNITS=units, RESTARTS=restarts)
 
 
-async def mend_cluster(access: Access, shell: Shell, findings: Sequence[Finding]) -> None:
+async def fix_cluster(access: Access, shell: Shell, findings: Sequence[Finding]) -> None:
     if _targets(findings, "compact"):
         await make_room(access, shell, [*access.control_planes])
-    api, objects = access.api(shell), [one.mend.applied for one in findings if one.mend and one.mend.applied]
+    api = access.api(shell)
+    objects = [one.fix.applied for one in findings if one.fix and one.fix.applied]
     for manager in dict.fromkeys(one.manager for one in objects):
         # Under Pulumi's own field manager, so that its next run finds nothing changed.
-        own = sorted(
-            (one.manifest for one in objects if one.manager == manager), key=lambda m: m["kind"] != "Namespace"
-        )
+        own = [one.manifest for one in objects if one.manager == manager]
+        own.sort(key=lambda manifest: manifest["kind"] != "Namespace")
         shell.say(f"applying {', '.join(manifest['kind'] for manifest in own)}")
         flags = ("--server-side", "--force-conflicts", "--validate=false", f"--field-manager={manager}")
         if not (answer := await api.kubectl("apply", *flags, "-f", "-", stdin=as_list(own), seconds=60)).succeeded:
             raise Failure(f"The API did not take an add-on's object: {answer.reason}")
     for addon in _targets(findings, "install"):
-        await api.run("live/health/scripts/core-addon.sh", ADDON=addon)
-
-
-_STATIC_PODS = ("kubeadm/scripts/lib/node.sh", "kubeadm/scripts/lib/static-pods.sh")
+        await api.run(*_scripts("core-addon"), ADDON=addon)
 
 
 async def make_room(access: Access, shell: Shell, names: list[str], quota: int = 0) -> None:
-    """`names` are the members. Those whose quota is below `quota` get that first."""
+    """Compacts a full etcd, one member at a time. The members whose quota is below `quota` get that first."""
     quotas = {}
     for name in names:
         facts = await look_at(access, name)
         if "etcd" in facts.failing:
-            raise Failure(f"etcd is full, and its member on {name} is not healthy. Mend that first: keelyard status.")
+            raise Failure(f"etcd is full, and its member on {name} is not healthy. Fix that first: keelyard status.")
         quotas[name] = facts.etcd_quota
-    for name in (name for name in names if quotas[name] < quota):
-        await shell.on(
-            access.host(name), *_STATIC_PODS, "live/health/scripts/raise-quota.sh", **access.basics(name), QUOTA=quota
-        )
+    for name in names:
+        if quotas[name] < quota:
+            await shell.on(access.host(name), *_RAISE_QUOTA, **access.basics(name), QUOTA=quota)
 
     async def free(name: str, *, disarm: bool = False) -> str:
-        return await shell.on(
-            access.host(name), "live/health/scripts/free-etcd.sh", **access.basics(name), DISARM=disarm
-        )
+        return await shell.on(access.host(name), *_scripts("free-etcd"), **access.basics(name), DISARM=disarm)
 
     for name in names:
         size, limit = int(await free(name)), max(quota, quotas[name])
@@ -88,7 +85,7 @@ async def make_room(access: Access, shell: Shell, names: list[str], quota: int =
 
 
 async def make_room_in(members: Sequence[Member], access: Access, shell: Shell, quota: int) -> None:
-    """Only this stack's members can be reached. Another stack makes room in its own."""
+    """Makes room in this stack's members, as only those can be reached. Another stack makes room in its own."""
     if sick := [member.name or member.address for member in members if not member.is_healthy]:
         raise Failure(
             f"etcd has raised the alarm NOSPACE, and no member can be paused while {', '.join(sick)} is not healthy. "
@@ -100,6 +97,7 @@ async def make_room_in(members: Sequence[Member], access: Access, shell: Shell, 
 
 
 async def flush_disks(access: Access, nodes: Iterable[str], say: Say) -> None:
+    """Flushes the data disks of drained nodes, as those outlive the machines that are about to be deleted."""
     for name in (name for name in nodes if name in access.logins):
         with suppress(Unreachable):
-            await Shell("flush", say, patience=0).on(access.host(name), "live/health/scripts/flush.sh")
+            await Shell("flush", say, patience=0).on(access.host(name), *_scripts("flush"))

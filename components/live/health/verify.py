@@ -3,11 +3,13 @@
 import asyncio
 import secrets
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...config.kubernetes import DNS_DOMAIN
 from ...failure import Failure
+from ...poll import Poll, now
 from ..access import Access, Json
+from ..membership.actions import known_or
 from ..membership.api import ApiOverSsh
 from ..membership.observe import listed
 from ..membership.picture import Unknown
@@ -16,6 +18,9 @@ from .finding import ADDONS, API, ETCD, INGRESS, Finding
 from .objects import as_list
 
 _NAMESPACE = ("-n", "kube-system")
+_PATIENCE = 240
+_SETTLING = 20  # seconds, for add-ons that this run didn't change, but whose pods it may have moved
+_SHARED = (ADDONS, INGRESS)  # any node or add-on that is broken can break these
 
 
 class _Pod(NamedTuple):
@@ -25,7 +30,7 @@ class _Pod(NamedTuple):
     refusal: str  # the kubelet's, as when the node has no room
 
 
-def _pod(item: dict[str, Any]) -> _Pod:
+def _pod(item: Json) -> _Pod:
     status = item["status"]
     refusal = status.get("message", "It ended.") if status["phase"] == "Failed" else ""
     return _Pod(item["spec"]["nodeName"], item["metadata"]["name"], status.get("podIP", ""), refusal)
@@ -46,21 +51,21 @@ def _manifest(node: str, image: str, labels: dict[str, str]) -> Json:
 
 
 async def _started(api: ApiOverSsh, run: str, needed: Sequence[str], count: int) -> dict[str, _Pod]:
-    """It waits long for the nodes that are `needed`, and briefly for their peers."""
-    clock, pods = asyncio.get_running_loop().time, dict[str, _Pod]()
-    start = clock()
-    while clock() < start + 120:
+    """Waits for the probe pods: long on the nodes that are `needed`, and briefly on their peers."""
+    pods: dict[str, _Pod] = {}
+    tries = Poll(120, pause=0.3)
+    async for _ in tries:
         found = await listed(api, _pod, "pods", *_NAMESPACE, "-l", f"keelyard/run={run}")
-        pods = pods if isinstance(found, Unknown) else {pod.node: pod for pod in found}
+        if not isinstance(found, Unknown):
+            pods = {pod.node: pod for pod in found}
         settled = {node for node, pod in pods.items() if pod.address or pod.refusal}
-        if len(settled) == count or (settled.issuperset(needed) and clock() > start + 15):
+        if len(settled) == count or (settled.issuperset(needed) and tries.elapsed > 15):
             break
-        await asyncio.sleep(0.3)
     return pods
 
 
 def _question(access: Access) -> str:
-    """About the name server's own Service, for printf.
+    """Returns a DNS question about the name server's own Service, escaped for printf.
 
     No label may have 10 letters: its length would be a line feed, where printf and Ubuntu's dd start a new packet. So
     under another domain it asks for the Service's name by its address.
@@ -84,7 +89,8 @@ async def _try(access: Access, api: ApiOverSsh, node: str, pods: dict[str, _Pod]
         remedy = f"Check {network} pod on it, and run `keelyard logs {node}`."
         return Finding(node, "A pod on it got no address in 2 minutes.", remedy, quoted=said)
     names = sorted(other for other in pods if pods[other].address)
-    peers = [pods[other] for other in (names * 2)[names.index(node) + 1 :][: min(2, len(names) - 1)]]
+    place = names.index(node)
+    peers = [pods[other] for other in [*names[place + 1 :], *names[:place]][:2]]  # the next two in a ring
     data = {**access.basics(node), "POD": pod.name, "PEERS": [peer.address for peer in peers], "PATIENCE": 45}
     data |= {"DNS_ADDRESS": access.dns_address, "DNS_PATIENCE": dns_patience, "DNS_QUESTION": _question(access)}
     match (await api.shell.on(access.host(node), "live/health/scripts/probe.sh", **data)).strip():
@@ -100,72 +106,67 @@ async def _try(access: Access, api: ApiOverSsh, node: str, pods: dict[str, _Pod]
 async def probe(
     access: Access, api: ApiOverSsh, nodes: Sequence[str], others: Sequence[str], dns_patience: int
 ) -> list[Finding]:
-    """On `nodes`. Some of the `others` get a pod too, so that each has two peers to try."""
-    everywhere, run = [*nodes, *others[: max(0, 3 - len(nodes))]], secrets.token_hex(4)
-    image = (await api.run("live/health/scripts/pause-image.sh", VERSION=access.version))[1].strip()
-    manifests = [_manifest(node, image, {"keelyard/verify": access.name, "keelyard/run": run}) for node in everywhere]
+    """Tries the pod network from a pod on each of `nodes`. Some `others` get one too, so that each has two peers."""
+    everywhere = [*nodes, *others[: max(0, 3 - len(nodes))]]
+    run = secrets.token_hex(4)
+    _, image = await api.run("live/health/scripts/pause-image.sh", VERSION=access.version)
+    labels = {"keelyard/verify": access.name, "keelyard/run": run}
+    manifests = as_list([_manifest(node, image.strip(), labels) for node in everywhere])
     try:
-        made = await api.kubectl(
-            "create", *_NAMESPACE, "--validate=false", "-f", "-", stdin=as_list(manifests), seconds=60
-        )
+        made = await api.kubectl("create", *_NAMESPACE, "--validate=false", "-f", "-", stdin=manifests, seconds=60)
         if not made.succeeded:
             # A policy of the user's own is no fault of this run, and would otherwise fail every later one.
             is_policy = any(word in made.reason for word in ("Forbidden", "webhook", "denied"))
-            found, remedy = (
-                "It took no probe pod, so the pod network was not tried.",
-                "Let it take pods in kube-system.",
-            )
-            return [Finding(API, found, remedy, is_wrong=not is_policy, quoted=made.reason)]
+            found = "It took no probe pod, so the pod network was not tried."
+            return [Finding(API, found, "Let it take pods in kube-system.", is_wrong=not is_policy, quoted=made.reason)]
         pods = await _started(api, run, nodes, len(everywhere))
-        return [*filter(None, await asyncio.gather(*(_try(access, api, n, pods, dns_patience) for n in nodes)))]
+        tried = await asyncio.gather(*(_try(access, api, node, pods, dns_patience) for node in nodes))
+        return [finding for finding in tried if finding]
     finally:
-        await api.kubectl(
-            "delete", "pods", *_NAMESPACE, "-l", f"keelyard/verify={access.name}", "--wait=false", seconds=60
-        )
-
-
-_PATIENCE = 240
-_SETTLING = 20  # seconds, for add-ons that this run didn't change, but whose pods it may have moved
-_SHARED = (ADDONS, INGRESS)  # any node or add-on that is broken can break these
+        selector = f"keelyard/verify={access.name}"
+        await api.kubectl("delete", "pods", *_NAMESPACE, "-l", selector, "--wait=false", seconds=60)
 
 
 def blame(found: Sequence[Finding], changed: Collection[str]) -> tuple[list[Finding], list[Finding]]:
-    """What the run must answer for, and the rest. `changed` has the subjects that it touched."""
+    """Returns what the run must answer for, and the rest. `changed` has the subjects that it touched."""
     was_broken = any(finding.is_wrong and finding.subject not in changed for finding in found)
     ours = [f for f in found if f.is_wrong and f.subject in changed and not (was_broken and f.subject in _SHARED)]
     return ours, [finding for finding in found if finding not in ours]
 
 
 def _fail(ours: Sequence[Finding]) -> Failure:
-    lines = [*map(str, ours[:8]), *([f"There are {len(ours) - 8} more."] if ours[8:] else [])]
-    return Failure("\n".join([*lines, "All changes are made. Once this is mended, run pulumi up to look again."]))
+    lines = [str(finding) for finding in ours[:8]]
+    if len(ours) > 8:
+        lines.append(f"There are {len(ours) - 8} more.")
+    return Failure("\n".join([*lines, "All changes are made. Once this is fixed, run pulumi up to look again."]))
 
 
 def _touched(access: Access, seen: survey.Survey, changed: Collection[str], began: str) -> set[str]:
-    """A node that was NotReady before the run began is not the run's doing, whatever it did there."""
-    nodes = () if isinstance(seen.picture.nodes, Unknown) else seen.picture.nodes.values()
+    """Returns the subjects that the run answers for. A node that was NotReady before it began is none of them."""
+    nodes = known_or(seen.picture.nodes, {}).values()
     touched = {*changed} - {node.name for node in nodes if not node.is_ready and node.since and node.since < began}
-    return {API, *touched, *[ETCD] * (not touched.isdisjoint(access.control_planes))}
+    if touched.intersection(access.control_planes):
+        touched.add(ETCD)
+    return {API, *touched}
 
 
 async def verify(access: Access, api: ApiOverSsh, changed: Collection[str], began: str) -> list[Finding]:
     """Returns the warnings. `changed` names nodes, and has ADDONS and INGRESS if they changed."""
-    clock = asyncio.get_running_loop().time
-    start, members = clock(), None
+    members = None
     api.shell.say("looking at the nodes, etcd, the add-ons and ingress")
-    while True:
-        seen = await survey.of_cluster(access, api, clock() + 60, members)
+    tries = Poll(_PATIENCE)
+    async for _ in tries:
+        seen = await survey.of_cluster(access, api, now() + 60, members)
         touched = _touched(access, seen, changed, began)
         nodes = [name for name in access.nodes if name in touched]
         ours, others = blame(list(findings.of_cluster(access, seen)), touched)
         may_settle = {finding.subject for finding in others if finding.is_wrong} in ({ADDONS}, {ADDONS, INGRESS})
-        if not ours and not (nodes and may_settle and clock() < start + _SETTLING):
+        if not ours and not (nodes and may_settle and tries.elapsed < _SETTLING):
             break
-        if ours and clock() > start + _PATIENCE:
-            raise _fail(ours)
         only_pods_are_late = all(finding.subject in _SHARED for finding in (*ours, *others))
         members = seen.picture.members if only_pods_are_late else None
-        await asyncio.sleep(1)
+    else:
+        raise _fail(ours)
     if not nodes or isinstance(seen.picture.nodes, Unknown):
         return others
 

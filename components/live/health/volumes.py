@@ -1,9 +1,10 @@
-"""Volumes that nothing claims. They keep their data, and their space or their price, until somebody frees them."""
+"""Reports the volumes that nothing claims. They keep their data, and their space or price, until they are freed."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from ..membership.actions import known_or
 from ..membership.picture import Picture, Unknown, Volume
 from .finding import Finding
 
@@ -12,14 +13,14 @@ _DELETE = """'{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'"""
 
 
 class Price(NamedTuple):
-    """Of one GB of a Hetzner volume for a month, before VAT."""
+    """The price of one GB of a Hetzner volume for a month, before VAT."""
 
     amount: Decimal
     currency: str
 
 
 def unclaimed(volumes: Sequence[Volume] | Unknown) -> list[Volume]:
-    return [] if isinstance(volumes, Unknown) else [one for one in volumes if one.phase in ("Released", "Failed")]
+    return [one for one in known_or(volumes, ()) if one.phase in ("Released", "Failed")]
 
 
 def is_billed(volume: Volume) -> bool:
@@ -36,9 +37,8 @@ def _cost(volume: Volume, holders: Sequence[str], price: Price | Unknown) -> str
 
 
 def findings(picture: Picture, price: Price | Unknown) -> Iterator[Finding]:
-    nodes = {} if isinstance(picture.nodes, Unknown) else picture.nodes
     for volume in unclaimed(picture.volumes):
-        holders = sorted(volume.nodes & nodes.keys())
+        holders = sorted(volume.nodes & known_or(picture.nodes, {}).keys())
         found = f"Its claim {volume.claim} is gone, and its data is kept. {_cost(volume, holders, price)}."
         if volume.provisioner and volume.is_retained:
             free = f"To delete the data, run `kubectl patch pv {volume.name} -p {_DELETE}`."

@@ -1,1 +1,1 @@
-"""Who is in the live cluster, and who may leave it: `observe`, then `plan`, then `apply`. None of it uses Pulumi."""
+"""Decides who is in the live cluster, and who may leave it: `observe`, then `plan`, then `apply`."""

@@ -1,10 +1,11 @@
-"""What a plan can ask for, and how it asks for time."""
+"""Defines what a plan can ask for, and how it asks for time."""
 
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from ...failure import Failure
 from .picture import Unknown
 
 _T = TypeVar("_T")
@@ -51,7 +52,18 @@ class Wait(Exception):
 
 
 def known(part: _T | Unknown) -> _T:
-    """The only way into a part of the picture, so no plan acts on one that was not seen."""
+    """Returns a part of the picture, or raises `Wait`. So no plan acts on a part that was not seen."""
     if isinstance(part, Unknown):
         raise Wait(part.reason)
     return part
+
+
+def known_or_fail(answer: _T | Unknown) -> _T:
+    if isinstance(answer, Unknown):
+        raise Failure(f"{answer.reason}\nRun pulumi up again.")
+    return answer
+
+
+def known_or(part: _T | Unknown, default: _T) -> _T:
+    """Returns a part of the picture, for a report that says elsewhere what could not be seen."""
+    return default if isinstance(part, Unknown) else part

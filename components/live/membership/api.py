@@ -1,13 +1,22 @@
 """Reaches the live cluster, through the first control plane that answers SSH."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
+from ...failure import Failure
+from ...poll import now
 from ...ssh import script
 from ...ssh.client import SshHost
-from ...ssh.shell import Shell
+from ...ssh.shell import Data, Shell
+from .actions import Wait
+from .picture import Unknown
 
+HEAD_START = 0.7  # seconds, for the first control plane. It usually answers, and each login costs work
+_ADVICE = "No control plane could be reached. Check that they run, and that this computer may reach them."
+_scripts = script.files_in("kubeadm/scripts")
+_T = TypeVar("_T")
 _PKI = "/etc/kubernetes/pki/etcd"
 _ETCDCTL = (
     f"etcdctl --cacert={_PKI}/ca.crt --cert={_PKI}/healthcheck-client.crt --key={_PKI}/healthcheck-client.key "
@@ -26,7 +35,7 @@ class Answer(NamedTuple):
 
 
 class Api(Protocol):
-    """Each call runs on a control plane."""
+    """Runs each call on a control plane."""
 
     @property
     def url(self) -> str: ...
@@ -39,12 +48,25 @@ class Api(Protocol):
 
 
 async def etcdctl(api: Api, node: str, *words: str) -> Answer:
-    """In that node's etcd pod. It goes through the API, so it works from a control plane that is not yet a member."""
+    """Runs etcdctl in that node's pod. It uses the API, so it works from a control plane that is not yet a member."""
     return await api.kubectl("exec", "-n", "kube-system", f"etcd-{node}", "--", *_ETCDCTL.split(), *words, seconds=25)
 
 
-_scripts = script.files_in("kubeadm/scripts")
-_ADVICE = "No control plane could be reached. Check that they run, and that this computer may reach them."
+async def or_unknown(deadline: float | None, question: Awaitable[_T]) -> _T | Unknown:
+    """Returns the answer. With a deadline, a late answer gives `Unknown`, and so does a failed login."""
+    if deadline is None:
+        return await question
+    try:
+        async with asyncio.timeout_at(deadline):
+            return await question
+    except TimeoutError:
+        return Unknown("It gave no answer in time.")
+    except Failure as failure:
+        return Unknown(str(failure))
+
+
+async def is_silent(shell: Shell, host: SshHost, deadline: float) -> bool:
+    return isinstance(await or_unknown(deadline, shell.on(host, seconds=10)), Unknown)
 
 
 @dataclass(frozen=True)
@@ -52,7 +74,7 @@ class ApiOverSsh:
     url: str
     hosts: list[SshHost]  # all steps share the list, which keeps the one that last answered in front
     shell: Shell
-    data: Mapping[str, script.Value]
+    data: Data
 
     async def run(self, *files: str, seconds: int = 300, **data: script.Value) -> tuple[SshHost, str]:
         everything = {**self.data, **data, "ENDPOINT": self.url}
@@ -73,3 +95,29 @@ class ApiOverSsh:
 
     async def upgrade_core_addons(self) -> None:
         await self.run(*_scripts("lib/core-addons", "upgrade-core-addons"))
+
+    async def put_a_live_one_first(self, deadline: float) -> None:
+        """Logs in to all control planes at once. Trying them in turn would spend the whole time on a dead one."""
+
+        async def log_in(host: SshHost) -> SshHost:
+            await asyncio.sleep(0 if host == self.hosts[0] else HEAD_START)
+            await self.shell.run([host], [], {}, 10)
+            return host
+
+        tries = [asyncio.ensure_future(or_unknown(deadline, log_in(host))) for host in self.hosts]
+        for attempt in asyncio.as_completed(tries):
+            if not isinstance(live := await attempt, Unknown):
+                self.hosts.sort(key=lambda other: other != live)
+                break
+        for other in tries:
+            other.cancel()
+        await asyncio.gather(*tries, return_exceptions=True)
+
+    async def ask(self, question: Callable[[Api], Awaitable[_T]], seconds: float, to_log_in: float = 0) -> _T | Unknown:
+        """Asks through a live control plane. Finding one counts against `seconds`, unless `to_log_in` is set."""
+        deadline = now() + (to_log_in or seconds)
+        await self.put_a_live_one_first(deadline)
+        try:
+            return await or_unknown(now() + seconds if to_log_in else deadline, question(self))
+        except Wait as wait:
+            return Unknown(str(wait))

@@ -1,6 +1,5 @@
 """Carries plans out."""
 
-import asyncio
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar, assert_never
 
 from ...failure import Failure
+from ...poll import Poll
 from .actions import Action, Wait
 from .api import Answer, Api, etcdctl
 from .drain import drain, wait_for_ingress_to_leave
@@ -24,8 +24,8 @@ def _require(answer: Answer, doing: str) -> None:
 
 
 def _cordon_patch(value: bool | None) -> str:
-    """The annotation tells Keelyard's cordons from an admin's."""
-    notes = {"keelyard/cordoned": value and "true"}
+    """Returns a patch that cordons, or with None uncordons. Its annotation tells our cordons from an admin's."""
+    notes = {"keelyard/cordoned": "true" if value else None}
     return json.dumps({"metadata": {"annotations": notes}, "spec": {"unschedulable": value}})
 
 
@@ -40,10 +40,12 @@ class Applier:
 
         An action that fails is never simply repeated: the plan is made again, on a new picture.
         """
-        clock, done, pause = asyncio.get_running_loop().time, set[Action](), 0.2
-        deadline = clock() + patience
-        while True:
-            picture, before = await observe(self.api, *parts), len(done)
+        done: set[Action] = set()
+        pause = 0.2
+        tries = Poll(patience)
+        async for _ in tries:
+            picture = await observe(self.api, *parts)
+            before = len(done)
             try:
                 if not (actions := plan(picture, self.wanted, done)):
                     return picture
@@ -52,16 +54,17 @@ class Applier:
                     done.add(action)
                 if len(done) == before:
                     raise Wait(f"`{actions[-1].verb} {actions[-1].node}` had no effect. Run pulumi up again.")
+                tries.pause = 0
             except Wait as wait:
-                if len(done) == before and clock() > deadline:
-                    lines = [str(wait), *await self._sick_pods(wait.names), advice]
-                    raise Failure("\n".join(filter(None, lines))) from None
-                await asyncio.sleep(pause := min(pause + 0.1, 0.7 if wait.names else 2))
+                last_wait = wait
+                tries.pause = pause = min(pause + 0.1, 0.7 if wait.names else 2)
             if len(done) > before:
-                deadline = clock() + patience
+                tries.restart()
+        lines = [str(last_wait), *await self._sick_pods(last_wait.names), advice]
+        raise Failure("\n".join(filter(None, lines)))
 
     async def ask(self, question: Callable[[Picture], _T], *parts: Part, patience: float = 90, advice: str = "") -> _T:
-        """The answer, from the first picture that is enough for one."""
+        """Returns the answer from the first picture that is enough for one."""
 
         def plan(picture: Picture, *_: object) -> None:
             question(picture)
@@ -69,7 +72,7 @@ class Applier:
         return question(await self.converge(plan, *parts, patience=patience, advice=advice))
 
     async def do(self, *actions: Action) -> None:
-        """For actions that are safe on any cluster, and may be repeated."""
+        """Applies actions that are safe on any cluster, and may be repeated."""
         await self.converge(lambda _, __, done: [action for action in actions if action not in done])
 
     async def _sick_pods(self, names: Sequence[str]) -> list[str]:

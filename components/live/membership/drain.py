@@ -1,11 +1,11 @@
 """Empties a node with the real `kubectl drain`."""
 
-import asyncio
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ...failure import Failure
+from ...poll import Poll
 from .actions import Wait, known
 from .api import Answer, Api
 from .observe import listed, observe
@@ -19,7 +19,7 @@ _SLICE = 30  # seconds, after which the node is looked at again
 
 
 class Pod(NamedTuple):
-    """One that a drain evicts."""
+    """A pod that a drain evicts."""
 
     name: str  # as NAMESPACE/NAME
     node: str
@@ -70,15 +70,14 @@ async def _is_down(api: Api, node: str) -> bool:
 
 
 def _refusal(answer: Answer) -> str:
-    """The API's own reason. kubectl's last lines say only that it ran out of time."""
+    """Returns the API's own reason. kubectl's last lines say only that it ran out of time."""
     lines = answer.stderr.splitlines()
     refusals = [line for line in lines if line.startswith("error when") and not _OUT_OF_TIME.search(line)]
     return refusals[-1][:500] if refusals else answer.reason
 
 
 async def drain(api: Api, wanted: Wanted, node: str) -> None:
-    """It returns only once kubectl has said that the node is empty, or the API has shown it."""
-
+    """Empties the node. It returns only once kubectl has said that the node is empty, or the API has shown it."""
     reasons: list[str] = []
 
     async def evict(seconds: int, *flags: str) -> bool:
@@ -91,19 +90,16 @@ async def drain(api: Api, wanted: Wanted, node: str) -> None:
         # A dead node never confirms that a pod has ended.
         return answer.succeeded or (is_down and await _are_all_ending(api, node))
 
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + wanted.drain_seconds
-    while not await evict(max(1, min(_SLICE, round(deadline - clock())))):
-        if clock() >= deadline:
-            break
-        await asyncio.sleep(1)
-    else:
-        return
+    tries = Poll(wanted.drain_seconds)
+    async for _ in tries:
+        seconds_left = round(wanted.drain_seconds - tries.elapsed)
+        if await evict(max(1, min(_SLICE, seconds_left))):
+            return
     left = [pod.name for pod in await movable_pods(api, node)]
     if left and not wanted.is_forced(node):
         raise Failure(
             f"After {wanted.drain_seconds} s these pods are still on {node}: {', '.join(left[:10])}. kubectl said:\n"
-            f"  | {reasons[-1]}\nMend that, or set maintenance.forceDrain to {node}, which deletes the pods in place "
+            f"  | {reasons[-1]}\nFix that, or set maintenance.forceDrain to {node}, which deletes the pods in place "
             "of evicting them. No machine was deleted."
         )
     if left and not await evict(45, "--disable-eviction") and not await _are_all_ending(api, node):
@@ -111,9 +107,9 @@ async def drain(api: Api, wanted: Wanted, node: str) -> None:
 
 
 async def wait_for_ingress_to_leave(api: Api, node: str) -> None:
-    """The controller fails its health check first and stops serving later, so no request goes to a stopped node."""
-    clock = asyncio.get_running_loop().time
-    deadline, selector = clock() + 60, ("--field-selector", f"spec.nodeName={node}", "-l", "keelyard/role=ingress")
+    """Waits for the controller's pod to end. It fails its health check first, so no request goes to a stopped node."""
+    selector = ("--field-selector", f"spec.nodeName={node}", "-l", "keelyard/role=ingress")
     if not await _is_down(api, node):
-        while known(await listed(api, bool, "pods", "--all-namespaces", *selector)) and clock() < deadline:
-            await asyncio.sleep(1)
+        async for _ in Poll(60):
+            if not known(await listed(api, bool, "pods", "--all-namespaces", *selector)):
+                return

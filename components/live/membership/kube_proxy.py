@@ -1,6 +1,5 @@
 """Gives kube-proxy the stack file's settings, and takes them back if it doesn't start."""
 
-import asyncio
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -9,18 +8,20 @@ import yaml
 
 from ...digest import digest
 from ...failure import Failure
+from ...poll import Poll
+from ..access import Json
 from .actions import Wait, known
 from .apply import Applier
 from .observe import listed, observe
 from .readiness import runs
 
-_Json = dict[str, Any]
-_HERE, _LABEL, _MARK = ("-n", "kube-system"), ("-l", "k8s-app=kube-proxy"), "keelyard/settings"
+_HERE = ("-n", "kube-system")
+_MARK = "keelyard/settings"
 _STEADY = 5  # seconds. It has no readiness probe, so even one that is about to end counts as ready
 
 
-def merged(live: Mapping[str, Any], fields: Mapping[str, Any], wanted: Mapping[str, Any]) -> _Json:
-    """`fields` has every field that the file can set. One that it doesn't set goes back to its default."""
+def merged(live: Mapping[str, Any], fields: Mapping[str, Any], wanted: Mapping[str, Any]) -> Json:
+    """Merges the file's settings in. Of the `fields` that it can set, one that it doesn't goes back to its default."""
     result = {key: value for key, value in live.items() if key not in fields}
     for key, inner in fields.items():
         if isinstance(inner, dict) and inner:
@@ -38,32 +39,34 @@ async def _roll(cluster: Applier, text: str, mark: str) -> None:
             raise Failure(f"The API did not take kube-proxy's settings: {answer.reason}\nRun pulumi up again.")
 
 
-async def _first_to_end(cluster: Applier, mark: str, *, is_new: bool) -> _Json | None:
-    """A pod with these settings that has ended, or None once all have run for a moment."""
+async def _require_running(cluster: Applier) -> None:
+    picture = await observe(cluster.api, "kube_proxy")
+    down = sum(not node.is_ready for node in known(picture.nodes).values())
+    if not all(runs(workload, down) for workload in known(picture.kube_proxy)):
+        raise Wait("kube-proxy does not run everywhere. See kubectl describe pods -n kube-system kube-proxy.")
 
-    def has_ended(container: _Json) -> bool:
+
+async def _first_to_end(cluster: Applier, mark: str, *, is_new: bool) -> Json | None:
+    """Returns a pod with these settings that has ended, or None once all have run for a moment."""
+
+    def has_ended(container: Json) -> bool:
         state = container["state"]  # an older pod may have restarted with its node
         return "terminated" in state or bool(container["restartCount"] and (is_new or "waiting" in state))
 
-    def ended(pod: _Json) -> _Json | None:
+    def ended(pod: Json) -> Json | None:
         has_settings = pod["metadata"].get("annotations", {}).get(_MARK) == mark
         return pod if has_settings and any(map(has_ended, pod["status"].get("containerStatuses", ()))) else None
 
-    clock = asyncio.get_running_loop().time
-    rolling, deadline = clock(), clock() + 240 + 30 * len(cluster.wanted.nodes)
-    while clock() < rolling + _STEADY:
+    async for _ in Poll(240 + 30 * len(cluster.wanted.nodes)):
         try:
-            if pods := known(await listed(cluster.api, ended, "pods", *_HERE, *_LABEL)):
-                return pods[0]
-            picture = await observe(cluster.api, "kube_proxy")
-            down = sum(not node.is_ready for node in known(picture.nodes).values())
-            if not all(runs(workload, down) for workload in known(picture.kube_proxy)):
-                raise Wait("kube-proxy does not run everywhere. See kubectl describe pods -n kube-system kube-proxy.")
+            async for _ in Poll(_STEADY):
+                if pods := known(await listed(cluster.api, ended, "pods", *_HERE, "-l", "k8s-app=kube-proxy")):
+                    return pods[0]
+                await _require_running(cluster)
+            return None
         except Wait as wait:
-            if (rolling := clock()) > deadline:
-                raise Failure(f"{wait} Then run pulumi up again.") from None
-        await asyncio.sleep(1)
-    return None
+            reason = str(wait)
+    raise Failure(f"{reason} Then run pulumi up again.")
 
 
 async def configure(cluster: Applier, fields: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
@@ -71,7 +74,8 @@ async def configure(cluster: Applier, fields: Mapping[str, Any], wanted: Mapping
     if not found.succeeded:
         raise Failure(f"The API did not show kube-proxy: {found.reason}\nSee `keelyard status`.")
     settings, daemon_set = json.loads(found.stdout)["items"]
-    old, mark = settings["data"]["config.conf"], digest(wanted)[:12]
+    mark = digest(wanted)[:12]
+    old = settings["data"]["config.conf"]
     old_mark = daemon_set["spec"]["template"]["metadata"].get("annotations", {}).get(_MARK, "")
     cluster.say("restarting kube-proxy with its settings")
     await _roll(cluster, yaml.safe_dump(merged(yaml.safe_load(old), fields, wanted)), mark)

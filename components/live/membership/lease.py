@@ -1,4 +1,4 @@
-"""The Lease that keeps scheduled reboots and `pulumi up` apart, and the rights of those who coordinate the reboots."""
+"""Sets up and holds the Lease that keeps scheduled reboots and `pulumi up` apart."""
 
 import datetime as dt
 import json
@@ -10,8 +10,10 @@ from .apply import Applier
 from .picture import Unknown
 
 COORDINATOR = "keelyard-reboots"  # its user
-_NAME, _HERE = "keelyard-maintenance", {"namespace": "kube-system"}
-_RUN, _RBAC = "pulumi up", "rbac.authorization.k8s.io"
+_NAME = "keelyard-maintenance"
+_HERE = {"namespace": "kube-system"}
+_RUN = "pulumi up"
+_RBAC = "rbac.authorization.k8s.io"
 SECONDS = 300  # longer than a lone control plane takes to restart
 
 
@@ -21,11 +23,12 @@ def _held(seconds: int) -> dict[str, Any]:
 
 
 async def hold(api: Api, seconds: int = SECONDS) -> str | Unknown:
-    """Returns who has it instead, or nothing. All runs share it, as only reboots must wait for them."""
+    """Takes the Lease. Returns who has it instead, or nothing. All runs share it, as only reboots must wait."""
     found = await api.kubectl("get", "lease", "-n", "kube-system", _NAME, "--ignore-not-found", "-o", "json")
     if not found.succeeded:
         return Unknown(found.reason)
-    if not (spec := (lease := json.loads(found.stdout or "{}")).get("spec")):
+    lease = json.loads(found.stdout or "{}")
+    if not (spec := lease.get("spec")):
         return ""
     age = dt.datetime.now(dt.UTC) - dt.datetime.fromisoformat(spec["renewTime"])
     if spec["holderIdentity"] != _RUN and age.total_seconds() < spec["leaseDurationSeconds"]:

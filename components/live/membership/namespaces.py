@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Container, Mapping
 
-from ...failure import Failure
-from .actions import Action, applying
+from .actions import Action, applying, known_or_fail
 from .api import Api
 from .apply import Applier
 from .observe import listed
@@ -21,17 +20,11 @@ async def security_levels(api: Api) -> dict[str, str] | Unknown:
     return {metadata["name"]: metadata.get("labels", {}).get(ENFORCE, "") for metadata in found}
 
 
-async def _existing(cluster: Applier) -> dict[str, str]:
-    if isinstance(levels := await security_levels(cluster.api), Unknown):
-        raise Failure(f"{levels.reason}\nRun pulumi up again.")
-    return levels
-
-
 async def make_missing(cluster: Applier, names: Collection[str]) -> None:
-    """Applying one that exists would strip its labels, Pod Security's among them."""
+    """Makes only the missing ones. Applying one that exists would strip its labels, Pod Security's among them."""
     if not names:
         return
-    missing = sorted({*names} - (await _existing(cluster)).keys())
+    missing = sorted({*names} - known_or_fail(await security_levels(cluster.api)).keys())
     if missing:
         await cluster.do(applying({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in missing))
 
@@ -41,7 +34,7 @@ async def secure(cluster: Applier, levels: Mapping[str, str], named: Container[s
     if not levels:
         return
     await make_missing(cluster, levels)
-    present = await _existing(cluster)
+    present = known_or_fail(await security_levels(cluster.api))
     for name, level in levels.items():
         if present.get(name) != level and (name in named or present.get(name) not in CONFINING):
             await cluster.do(Action("label namespace", details=(name, f"{ENFORCE}={level}")))

@@ -3,13 +3,12 @@
 import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
-from ...failure import Failure
-from .api import Api, etcdctl
+from .api import Api, etcdctl, or_unknown
 from .picture import TOPOLOGY, LiveNode, Member, Picture, Unknown, Volume, Workload
 
 Part = Literal["members", "volumes", "addons", "kube_proxy", "dns"]
@@ -61,21 +60,22 @@ def _unready(pod: _Json) -> tuple[str, str] | None:
 
 
 async def _workload(api: Api, item: _Json) -> Workload:
-    status, is_daemon_set = item.get("status", {}), item["kind"] == "DaemonSet"
-    fields = ("desiredNumberScheduled", "updatedNumberScheduled", "numberReady")
-    counts = (
-        status.get(field, 0)
-        for field in (fields if is_daemon_set else ("replicas", "updatedReplicas", "readyReplicas"))
+    metadata, status = item["metadata"], item.get("status", {})
+    is_daemon_set = item["kind"] == "DaemonSet"
+    workload = Workload(
+        name=metadata["name"],
+        namespace=metadata["namespace"],
+        image=item["spec"]["template"]["spec"]["containers"][0]["image"],
+        is_daemon_set=is_daemon_set,
+        is_observed=status.get("observedGeneration") == metadata["generation"],
+        wanted=status.get("desiredNumberScheduled" if is_daemon_set else "replicas", 0),
+        updated=status.get("updatedNumberScheduled" if is_daemon_set else "updatedReplicas", 0),
+        ready=status.get("numberReady" if is_daemon_set else "readyReplicas", 0),
     )
-    is_observed = status.get("observedGeneration") == item["metadata"]["generation"]
-    image = item["spec"]["template"]["spec"]["containers"][0]["image"]
-    wanted, updated, ready = counts
-    name, namespace = item["metadata"]["name"], item["metadata"]["namespace"]
-    workload = Workload(name, image, is_daemon_set, is_observed, wanted, updated, ready, namespace)
-    if not is_daemon_set or ready >= wanted:
+    if not is_daemon_set or workload.ready >= workload.wanted:
         return workload
     selector = ",".join(map("=".join, item["spec"]["selector"]["matchLabels"].items()))
-    unready = await listed(api, _unready, "pods", "-n", namespace, "-l", selector)
+    unready = await listed(api, _unready, "pods", "-n", workload.namespace, "-l", selector)
     return workload if isinstance(unready, Unknown) else replace(workload, unready=tuple(sorted(unready)))
 
 
@@ -110,7 +110,7 @@ async def listed(api: Api, read: Callable[[_Json], _T | None], *words: str) -> l
 
 
 async def _members(api: Api, nodes: Mapping[str, LiveNode]) -> Sequence[Member] | Unknown:
-    """Through the first control plane whose etcd has a quorum behind it."""
+    """Lists etcd's members, through the first control plane whose etcd has a quorum behind it."""
     reason = "no Node is a control plane"
     for node in sorted((node for node in nodes.values() if node.is_control_plane), key=lambda node: not node.is_ready):
         questions = ("member list", "endpoint health --cluster", "endpoint status --cluster")
@@ -128,37 +128,30 @@ async def _members(api: Api, nodes: Mapping[str, LiveNode]) -> Sequence[Member] 
 
 
 def _is_only_full(health: _Json) -> bool:
-    """etcdctl asks for alarms only after an answer with a quorum (etcd: etcdctl/ctlv3/command/ep_command.go)."""
+    """Tells a full member from a sick one. etcdctl shows alarms only with a quorum (ctlv3/command/ep_command.go)."""
     return bool(re.fullmatch(r"Active Alarm\(s\): (NOSPACE ?)+", health.get("error", "")))
 
 
 def _member(item: _Json, healthy: Mapping[str | None, bool], statuses: Sequence[_Json]) -> Member:
     name, address = item.get("name", ""), str(urlsplit(item["peerURLs"][0]).hostname)
     status: _Json = next((one["Status"] for one in statuses if one["Status"]["header"]["member_id"] == item["ID"]), {})
-    version = status.get("version", Unknown(f"etcd on {name} did not tell its version."))
-    is_learner, is_leader = item.get("isLearner", False), status.get("leader") == item["ID"]
     errors = " ".join(error for one in statuses for error in one["Status"].get("errors", ()))
-    alarms = tuple(sorted(set(re.findall(rf"memberID:{item['ID']} +alarm:(\w+)", errors))))
-    is_healthy, size = healthy.get(address, False), status.get("dbSize", 0)
-    return Member(f"{item['ID']:x}", name, address, is_learner, is_healthy, is_leader, version, size, alarms)
-
-
-async def by(deadline: float | None, question: Awaitable[_T]) -> _T | Unknown:
-    """With a deadline on the event loop's clock, no answer in time is `Unknown`, and so is no login."""
-    if deadline is None:
-        return await question
-    try:
-        async with asyncio.timeout_at(deadline):
-            return await question
-    except TimeoutError:
-        return Unknown("It gave no answer in time.")
-    except Failure as failure:
-        return Unknown(str(failure))
+    return Member(
+        id=f"{item['ID']:x}",
+        name=name,
+        address=address,
+        is_learner=item.get("isLearner", False),
+        is_healthy=healthy.get(address, False),
+        is_leader=status.get("leader") == item["ID"],
+        version=status.get("version", Unknown(f"etcd on {name} did not tell its version.")),
+        size=status.get("dbSize", 0),
+        alarms=tuple(sorted(set(re.findall(rf"memberID:{item['ID']} +alarm:(\w+)", errors)))),
+    )
 
 
 async def observe(api: Api, *parts: Part, deadline: float | None = None) -> Picture:
-    """The Nodes, and the parts that are named."""
-    found = await by(deadline, listed(api, _node, "nodes"))
+    """Looks at the Nodes, and at the parts that are named."""
+    found = await or_unknown(deadline, listed(api, _node, "nodes"))
     if isinstance(found, Unknown):
         return Picture(found, found, found, found, found, found)
     nodes = {node.name: node for node in found}
@@ -169,5 +162,5 @@ async def observe(api: Api, *parts: Part, deadline: float | None = None) -> Pict
         "kube_proxy": lambda: _workloads(api, "k8s-app=kube-proxy"),
         "dns": lambda: _workloads(api, "k8s-app=kube-dns"),
     }
-    answers = await asyncio.gather(*(by(deadline, questions[part]()) for part in parts))
+    answers = await asyncio.gather(*(or_unknown(deadline, questions[part]()) for part in parts))
     return replace(Picture(nodes), **dict[str, Any](zip(parts, answers, strict=True)))

@@ -1,4 +1,4 @@
-"""The live cluster as it was seen, and what the stack file wants of it."""
+"""Describes the live cluster as it was seen, and what the stack file wants of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class LiveNode:
 
 @dataclass(frozen=True)
 class Member:
-    """Of etcd."""
+    """A member of etcd."""
 
     id: str
     name: str  # empty until it has started

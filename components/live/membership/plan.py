@@ -1,4 +1,4 @@
-"""Pure functions from a picture and the stack file to what to do next, for nodes that stop or leave.
+"""Plans how nodes stop and leave. A plan is a pure function from a picture and the stack file to what to do next.
 
 Each returns only the actions that are safe on this one picture. It is then asked again, on a new picture and with what
 is `done`, until it returns none. It raises `Wait` to be asked later, and `Failure` to stop the run.
@@ -18,17 +18,15 @@ def own_nodes(picture: Picture, wanted: Wanted) -> list[LiveNode]:
 
 
 def is_own(member: Member, picture: Picture, wanted: Wanted) -> bool:
-    """A member that never registered a Node can be told only by its name."""
+    """Tells whether a member is this stack's. One that never registered a Node can be told only by its name."""
     node = known(picture.nodes).get(member.name)
-    return (
-        node.stack == wanted.stack
-        if node
-        else member.name in wanted.nodes or member.name.startswith(f"{wanted.stack}-")
-    )
+    if node:
+        return node.stack == wanted.stack
+    return member.name in wanted.nodes or member.name.startswith(f"{wanted.stack}-")
 
 
 def require_spare(picture: Picture, name: str) -> None:
-    """Every other voter must be healthy before this node's etcd stops."""
+    """Waits until every other voter is healthy, before this node's etcd stops."""
     others = (member for member in known(picture.members) if not member.is_learner and member.name != name)
     if sick := [member.name or member.address for member in others if not member.is_healthy]:
         raise Wait(
@@ -38,23 +36,25 @@ def require_spare(picture: Picture, name: str) -> None:
 
 
 def _survivors(picture: Picture, wanted: Wanted, member: Member) -> list[Member]:
-    """The other healthy voters. The last is the best to work through: its Node is Ready, and it stays."""
+    """Returns the other healthy voters. The best to work through comes first: its Node is Ready, and it stays."""
     nodes = known(picture.nodes)
-    healthy = [
-        other for other in known(picture.members) if other.is_healthy and not other.is_learner and other != member
-    ]
-    return sorted(healthy, key=lambda m: (m.name in nodes and nodes[m.name].is_ready, m.name in wanted.nodes, m.name))
+
+    def fitness(other: Member) -> tuple[bool, bool, str]:
+        return other.name in nodes and nodes[other.name].is_ready, other.name in wanted.nodes, other.name
+
+    voters = [other for other in known(picture.members) if not other.is_learner and other != member]
+    return sorted((other for other in voters if other.is_healthy), key=fitness, reverse=True)
 
 
 def move_leader(picture: Picture, wanted: Wanted, member: Member) -> list[Action]:
-    """Without this, every write waits for an election."""
+    """Moves the lead away from a member. Without this, every write waits for an election."""
     if member.is_leader and (survivors := _survivors(picture, wanted, member)):
-        return [Action("move leader", member.name, (survivors[-1].name, member.address, survivors[-1].id))]
+        return [Action("move leader", member.name, (survivors[0].name, member.address, survivors[0].id))]
     return []
 
 
 def remove_member(picture: Picture, wanted: Wanted, member: Member) -> list[Action]:
-    """The only source of this action, so that each removal first proves that the survivors are a quorum."""
+    """Removes a member once it has proved that the survivors are a quorum. Nothing else asks for this action."""
     voters = sum(not other.is_learner for other in known(picture.members) if other != member)
     survivors, name = _survivors(picture, wanted, member), member.name or member.address
     if 2 * len(survivors) <= voters:
@@ -62,24 +62,25 @@ def remove_member(picture: Picture, wanted: Wanted, member: Member) -> list[Acti
             f"Without {name}, only {len(survivors)} of etcd's {voters} voters would be healthy, so it stays a member. "
             "Start the control planes that are off."
         )
-    return [*move_leader(picture, wanted, member), Action("remove member", name, (survivors[-1].name, member.id))]
+    return [*move_leader(picture, wanted, member), Action("remove member", name, (survivors[0].name, member.id))]
 
 
 def cordon(node: LiveNode) -> list[Action]:
-    """A cordon that an admin set is left as it is."""
+    """Cordons the node. A cordon that an admin set is left as it is."""
     return [] if node.is_cordoned else [Action("cordon", node.name)]
 
 
 def empty(node: LiveNode, done: Container[Action]) -> list[Action]:
-    """Ingress goes last, so that it serves for as long as the node has pods."""
+    """Empties the node. Ingress goes last, so that it serves for as long as the node has pods."""
     actions = [*cordon(node), Action("drain", node.name)]
-    actions += [Action("pause ingress", node.name)] * (node.ingress in ("true", "paused"))
+    if node.ingress in ("true", "paused"):
+        actions.append(Action("pause ingress", node.name))
     return [action for action in actions if action not in done]
 
 
 def return_to_service(node: LiveNode) -> list[Action]:
-    paused = [Action("resume ingress", node.name)] * (node.ingress == "paused")
-    return paused + [Action("uncordon", node.name)] * node.is_cordoned_by_keelyard
+    resume = [Action("resume ingress", node.name)] if node.ingress == "paused" else []
+    return [*resume, Action("uncordon", node.name)] if node.is_cordoned_by_keelyard else resume
 
 
 def _is_stale(member: Member, picture: Picture, wanted: Wanted) -> bool:
@@ -96,8 +97,10 @@ def stale_members(picture: Picture, wanted: Wanted, done: Container[Action]) -> 
     for member in members:
         if _is_stale(member, picture, wanted):
             return remove_member(picture, wanted, member)
+    if is_full(members):  # it takes no writes
+        return []
     actions = []
-    for node in () if is_full(members) else own_nodes(picture, wanted):
+    for node in own_nodes(picture, wanted):
         if node.name in wanted.nodes and node.machine != wanted.nodes[node.name].machine:
             actions.append(Action("delete node", node.name))  # its machine was replaced, so it has no pods to drain
         elif node.is_control_plane and node.name not in {*wanted.nodes, *(member.name for member in members)}:
@@ -121,7 +124,8 @@ def removed_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> 
     if cordons := [action for node in nodes.values() for action in cordon(node) if action not in done]:
         return cordons
 
-    node, member, leaving_etcd = nodes.get(names[0]), members.get(names[0]), []
+    node, member = nodes.get(names[0]), members.get(names[0])
+    leaving_etcd = []
     if member:
         require_spare(picture, member.name)
         leaving_etcd = remove_member(picture, wanted, member)
@@ -134,7 +138,7 @@ def removed_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> 
 
 
 def belongs(picture: Picture, wanted: Wanted, name: str) -> bool:
-    """Whether the cluster agrees with a machine that takes itself for a member. Only a clear no leads to a wipe."""
+    """Tells whether the cluster agrees that a machine is a member. Only a clear no leads to a wipe."""
     nodes, node = known(picture.nodes), wanted.nodes[name]
     if name not in nodes or not node.is_control_plane:
         return name in nodes
@@ -145,22 +149,24 @@ def belongs(picture: Picture, wanted: Wanted, name: str) -> bool:
 
 
 def earlier_join(picture: Picture, wanted: Wanted, done: Container[Action], name: str) -> list[Action]:
-    """Before a control plane is wiped to join again. A voter that is wiped first would count against quorum."""
+    """Removes a control plane that is to join again. A voter that is wiped first would count against quorum."""
     for member in known(picture.members):
         if member.address == wanted.nodes[name].address:
             return remove_member(picture, wanted, member)
-    return [action for action in [Action("delete node", name)] if name in known(picture.nodes) and action not in done]
+    deletion = Action("delete node", name)
+    return [deletion] if name in known(picture.nodes) and deletion not in done else []
 
 
 def make_way(picture: Picture, wanted: Wanted, done: Container[Action], name: str, *, drain: bool) -> list[Action]:
-    """Before the node's etcd stops, if it has one, and with `drain` before its pods do."""
-    nodes, has_etcd = known(picture.nodes), wanted.nodes[name].is_control_plane
+    """Prepares for the node's etcd to stop, if it has one, and with `drain` for its pods to stop."""
+    nodes = known(picture.nodes)
+    has_etcd = wanted.nodes[name].is_control_plane
     if has_etcd:
         require_spare(picture, name)
     # The only node of a cluster has nowhere to send its pods.
     if drain and name in nodes and len(nodes) > 1 and (emptying := empty(nodes[name], done)):
         return emptying
-    own = (member for member in (known(picture.members) if has_etcd else ()) if member.name == name)
+    own = [member for member in known(picture.members) if member.name == name] if has_etcd else []
     return [move for member in own for move in move_leader(picture, wanted, member) if move not in done]
 
 
@@ -180,11 +186,7 @@ def turn_of(picture: Picture, wanted: Wanted, name: str, *, owns_cluster: bool) 
 
 
 def check_upgrade(picture: Picture, wanted: Wanted) -> None:
-    _check_skew(picture, wanted)
-    _check_etcd_floor(picture, wanted)
-
-
-def _check_skew(picture: Picture, wanted: Wanted) -> None:
+    """Refuses an upgrade that would leave another stack's node, or a member of etcd, too far behind."""
     for node in known(picture.nodes).values():
         allowed = 1 if node.is_control_plane else 3
         is_theirs = node.stack != wanted.stack and node.version.startswith("1.")
@@ -193,13 +195,16 @@ def _check_skew(picture: Picture, wanted: Wanted) -> None:
                 f"{node.name}, which another stack brought, runs v{node.version}. That is too far behind "
                 f"{wanted.version}, so nothing was upgraded. Put kubernetes.version back, and upgrade that stack first."
             )
+    _check_etcd_floor(picture, wanted)
 
 
 def _check_etcd_floor(picture: Picture, wanted: Wanted) -> None:
-    """`bridge-etcd` raises the members in the file. That leaves those of other stacks, and those that are leaving."""
+    """Checks the members that `bridge-etcd` can't raise: those of other stacks, and those that are leaving."""
     minor = wanted.version.rpartition(".")[0] + "."
     has_begun = any(node.is_control_plane and node.version.startswith(minor) for node in known(picture.nodes).values())
-    for member in known(picture.members) if wanted.etcd_floor and not has_begun else ():
+    if has_begun or not wanted.etcd_floor:
+        return
+    for member in known(picture.members):
         name = member.name
         if name not in wanted.nodes and member.is_healthy and is_below_floor(member.version, wanted.etcd_floor):
             raise Failure(
@@ -215,13 +220,14 @@ def is_below_floor(version: str | Unknown, floor: str) -> bool:
 
 
 def check_restore(picture: Picture, wanted: Wanted) -> None:
-    """Control planes that are not in the file are not halted. With a majority of etcd, they would go on serving.
+    """Refuses a restore while control planes outside the file have a majority of etcd, as they would go on serving.
 
     A restore is for a cluster that doesn't answer, so that is no bar. restore.sh checks again that none does.
     """
     if isinstance(picture.members, Unknown):
         return
-    voters, halted = [m for m in picture.members if not m.is_learner], {node.address for node in wanted.nodes.values()}
+    voters = [member for member in picture.members if not member.is_learner]
+    halted = {node.address for node in wanted.nodes.values()}
     outside = [member.name for member in voters if member.is_healthy and member.address not in halted]
     if 2 * len(outside) > len(voters):
         raise Failure(

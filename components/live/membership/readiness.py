@@ -11,7 +11,7 @@ _TOPOLOGY_STEPS: tuple[tuple[Verb, str], ...] = (("label", TOPOLOGY), ("annotate
 
 
 def _has_arrived(node: LiveNode | None) -> bool:
-    """A node that has been Ready once is not waited for, so a dead one blocks nothing."""
+    """Tells whether a node is Ready, or has been once. So a dead one blocks nothing."""
     if node is None:
         return False
     is_starting = any("uninitialized" in taint or "not-ready" in taint for taint in node.taints)
@@ -19,14 +19,16 @@ def _has_arrived(node: LiveNode | None) -> bool:
 
 
 def _taints(node: LiveNode, wanted: tuple[str, ...]) -> list[Action]:
-    """Once Kubernetes has written a node's taints, a patch can no longer take the last one away."""
+    """Removes the old taints. Once Kubernetes has written a node's taints, a patch can't take the last one away."""
     old = [taint for taint in node.applied_taints if taint in node.taints and taint not in wanted]
-    record = [Action("annotate", node.name, (f"keelyard/taints={' '.join(wanted)}",))] * (node.applied_taints != wanted)
-    return [*(Action("untaint", node.name, (taint,)) for taint in old), *record]
+    actions = [Action("untaint", node.name, (taint,)) for taint in old]
+    if node.applied_taints != wanted:
+        actions.append(Action("annotate", node.name, (f"keelyard/taints={' '.join(wanted)}",)))
+    return actions
 
 
 def _topology(nodes: Iterable[LiveNode], wanted: Wanted) -> list[Action]:
-    """A label that someone else has set stays, as volumes may be bound to its value."""
+    """Sets the region and zone. A label that someone else has set stays, as volumes may be bound to its value."""
     due: dict[tuple[str, str], list[str]] = {}
     for node in nodes:
         has = {key: (value, applied) for key, value, applied in node.topology}
@@ -60,14 +62,14 @@ def new_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list
 
 
 def runs(workload: Workload, down: int) -> bool:
-    """In its current form, wherever it can while that many nodes are down."""
+    """Tells whether it runs in its current form, wherever it can while that many nodes are down."""
     is_current = bool(down) or workload.updated >= workload.wanted  # a rollout stalls at a dead node
     enough = workload.ready + down >= workload.wanted if workload.is_daemon_set else workload.ready > 0
     return workload.is_observed and is_current and enough
 
 
 def _require_running(picture: Picture, wanted: Wanted, workloads: Iterable[Workload]) -> None:
-    """A pod that was broken before the run is left to `verify`, which warns. The edit may be what removes its node."""
+    """Waits for workloads. A pod that was broken before the run is left to `verify`: the edit may remove its node."""
     nodes = known(picture.nodes)
     down = sum(not node.is_ready for node in nodes.values())
     new = wanted.nodes.keys() - wanted.settled
@@ -83,12 +85,12 @@ def _require_running(picture: Picture, wanted: Wanted, workloads: Iterable[Workl
 
 
 def require_daemon_sets(picture: Picture, wanted: Wanted) -> None:
-    """A new node needs its own before an old node's pods move to it."""
+    """Waits for the DaemonSets. A new node needs their pods before an old node's pods move to it."""
     _require_running(picture, wanted, (workload for workload in known(picture.addons) if workload.is_daemon_set))
 
 
 def core_addons(picture: Picture, wanted: Wanted, done: Container[Action]) -> list[Action]:
-    """CoreDNS and kube-proxy move to a new version only once every control plane has."""
+    """Upgrades CoreDNS and kube-proxy, but only once every control plane has the new version."""
     versions = {node.version for node in known(picture.nodes).values() if node.is_control_plane}
     is_behind = any(not proxy.image.endswith(f":v{wanted.version}") for proxy in known(picture.kube_proxy))
     if versions == {wanted.version} and is_behind and (upgrade := Action("upgrade core addons")) not in done:

@@ -1,4 +1,4 @@
-"""Who may do what. A certificate can't be revoked, so each names a user whose only rights are these bindings."""
+"""Grants rights. A certificate can't be revoked, so each names a user whose only rights are these bindings."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Each step's plans, in order. kubeadm/ runs these from Pulumi."""
+"""Runs the plans of each step that changes who is in the cluster."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -60,7 +60,7 @@ async def is_below_etcd_floor(cluster: Applier, name: str, floor: str) -> bool:
 
 
 async def must_join(cluster: Applier, name: str, *, is_member: bool) -> bool:
-    """Whether a machine that has tried before is to be wiped and joined. If so, nothing of it is left in etcd."""
+    """Tells whether to wipe and join a machine that has tried before. If so, it is first taken out of etcd."""
     is_control_plane = cluster.wanted.nodes[name].is_control_plane
     parts: list[Part] = ["members"] if is_control_plane else []
     if is_member and await cluster.ask(lambda picture: plan.belongs(picture, cluster.wanted, name), *parts):
@@ -90,7 +90,7 @@ async def remove_nodes(cluster: Applier) -> None:
 
 
 async def remove_one(cluster: Applier, name: str) -> None:
-    """Before its machine is made anew."""
+    """Takes one node out of the cluster, before its machine is recreated."""
 
     def next_actions(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
         staying = {other: WantedNode("", "") for other in known(picture.nodes) if other != name}

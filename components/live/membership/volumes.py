@@ -5,12 +5,13 @@ from collections.abc import Collection, Container
 from typing import Any
 
 from ...failure import Failure
-from .actions import Action, known
+from .actions import Action, known, known_or_fail
 from .apply import Applier
 from .observe import listed
-from .picture import Picture, Unknown, Volume, Wanted, data_id
+from .picture import Picture, Volume, Wanted, data_id
 
 _MOST_NAMED = 10
+_SET_BY_THE_API = ("uid", "resourceVersion", "creationTimestamp")
 
 
 def held_by(picture: Picture, node: str) -> list[Volume]:
@@ -43,20 +44,8 @@ def why_it_must_stay(picture: Picture, node: str, may_lose: Container[str], last
     )
 
 
-def retain(picture: Picture, classes: Container[str]) -> list[Action]:
-    """Marks the claimed volumes of these classes to be kept. One that nothing claims is being freed on purpose."""
-    return [
-        Action("retain volume", details=(volume.name,))
-        for volume in known(picture.volumes)
-        if volume.storage_class in classes and volume.phase == "Bound" and not volume.is_retained
-    ]
-
-
-_SET_BY_THE_API = ("uid", "resourceVersion", "creationTimestamp")
-
-
 async def _recreate_class(cluster: Applier, live: dict[str, Any]) -> None:
-    """The API refuses to change a class's reclaimPolicy. Deleting a class touches no volume."""
+    """Recreates a class, as the API refuses to change its reclaimPolicy. Deleting a class touches no volume."""
     metadata = {key: value for key, value in live["metadata"].items() if key not in _SET_BY_THE_API}
     retaining = json.dumps({**live, "metadata": metadata, "reclaimPolicy": "Retain"})
     answer = await cluster.api.kubectl("replace", "--force", "--validate=false", "-f", "-", stdin=retaining, seconds=60)
@@ -66,14 +55,14 @@ async def _recreate_class(cluster: Applier, live: dict[str, Any]) -> None:
 
 
 async def retain_volumes(cluster: Applier, classes: Collection[str]) -> None:
-    found = await listed(cluster.api, dict, "storageclasses", "--show-managed-fields")
-    if isinstance(found, Unknown):
-        raise Failure(f"{found.reason}\nRun pulumi up again.")
-    for live in found:
+    """Makes these storage classes, and the volumes that they have made, keep their data when a claim is deleted."""
+    for live in known_or_fail(await listed(cluster.api, dict, "storageclasses", "--show-managed-fields")):
         if live["metadata"]["name"] in classes and live.get("reclaimPolicy") != "Retain":
             await _recreate_class(cluster, live)
 
     def plan(picture: Picture, wanted: Wanted, done: set[Action]) -> list[Action]:
-        return retain(picture, classes)
+        # A volume that nothing claims is being freed on purpose.
+        claimed = [one for one in known(picture.volumes) if one.storage_class in classes and one.phase == "Bound"]
+        return [Action("retain volume", details=(one.name,)) for one in claimed if not one.is_retained]
 
     await cluster.converge(plan, "volumes")

@@ -44,7 +44,7 @@ CASES = {
     ),
     "a stopped kubelet explains NotReady": (
         seen(DOWN, machines={W1: Facts(units={"kubelet.service": "is not running"})}),
-        [f"{W1}: kubelet.service is not running. Run `keelyard repair`", f"{W1}: Its Node is NotReady. Mend the above"],
+        [f"{W1}: kubelet.service is not running. Run `keelyard repair`", f"{W1}: Its Node is NotReady. Fix the above"],
     ),
     "a missing Node": (seen({W1: None}), [f"{W1}: The cluster has no Node"]),
     "another stack's node is not behind": (seen({THEIRS: {"version": "1.36.8"}}), []),
@@ -55,7 +55,7 @@ CASES = {
     "one whose error may be an app's": (seen(paths={"ingress": "HTTP 503"}), ["add-ons: https://10.0.0.4 answers"]),
     "a full etcd is not compacted while a member is sick": (
         seen(members={C1: {"alarms": ("NOSPACE",)}, C2: DEAD}),
-        [C2, "etcd: It has raised the alarm NOSPACE at 0 MiB, and takes no writes. Mend the above first."],
+        [C2, "etcd: It has raised the alarm NOSPACE at 0 MiB, and takes no writes. Fix the above first."],
     ),
     "a sick member": (seen(members={C2: DEAD}), [f"{C2}: Its member of etcd is not healthy"]),
     "a lost member": (seen(members={C2: None}), [f"{C2}: It is no member of etcd"]),
@@ -101,7 +101,7 @@ def test_what_is_found(survey, expected):
 def test_repair_never_overwrites_a_file_that_data_may_depend_on(path):
     (changed,) = findings.of_everything(ACCESS, on(C1, files={path: "changed"}))
     (missing,) = findings.of_everything(ACCESS, on(C1, files={path: "missing"}))
-    assert (changed.mend, missing.mend.target) == (None, path)
+    assert (changed.fix, missing.fix.target) == (None, path)
 
 
 def test_a_preview_warns_in_a_few_lines():

@@ -8,6 +8,7 @@ import pytest
 
 from components.failure import Failure
 from components.ssh import client, script
+from components.ssh.shell import Shell
 
 GREETING = "echo Welcome to the lab; printf '== no line end'; printf 'tput: no terminal' >&2"
 CHATTY_SUDO = 'echo "sudo: unable to resolve host lab" >&2; shift; exec "$@"'
@@ -16,7 +17,7 @@ CHATTY_SUDO = 'echo "sudo: unable to resolve host lab" >&2; shift; exec "$@"'
 def by_the_program(payload):
     host = client.SshHost("vm", "ops", "", "", ())
     try:
-        return asyncio.run(client.run_as_root([host], "bash -s", payload, pytest.fail, patience=0, advice=""))[1]
+        return asyncio.run(Shell("test", pytest.fail, patience=0, shared=False).send([host], "bash -s", payload))[1]
     except Failure as failure:
         return f"failed: {failure}"
 

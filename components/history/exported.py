@@ -1,0 +1,63 @@
+"""Finds each cluster's logins and add-ons in an export of a stack's state."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from ..live.access import Access, Json
+from ..ssh.client import host_block
+from . import migrate
+from .saved import ADDONS, STASH, Saved, applied, revealed
+
+_STASH_TYPES = "keelyard:kubeadm:Kubeadm$pulumi:index:Stash"
+
+
+def _name(resource: Json) -> str:
+    return str(resource["urn"].split("::", 3)[3])
+
+
+def _with_leaving_nodes(access: Access, saved: Saved, steps: Container[str]) -> Access:
+    """Adds the logins of nodes whose removal has failed. They are gone from the file, but their Commands remain."""
+    logins = dict(access.logins)
+    keys = set(access.keys)
+
+    def add(alias: str, connection: Json) -> None:
+        jump = f"{alias}-jump" if connection.get("proxy") else ""
+        block = host_block(alias, connection["host"], connection["user"], int(connection["port"]), jump)
+        logins[alias] = [connection["user"], block, f"{alias} {connection['hostKey']}\n", jump]
+        keys.add(connection["privateKey"])
+        if jump:
+            add(jump, connection["proxy"])
+
+    for node in saved.subjects("upgrade-node"):
+        connection = migrate.connection_of(saved, node)
+        if connection and node not in logins and f"{node}-upgrade-node" in steps:
+            add(node, connection)
+    return replace(access, logins=logins, keys=sorted(keys))
+
+
+def _completed(access: Access, cluster: str, saved: Saved, resources: list[Json]) -> Access:
+    """Adds what `Access` doesn't keep, as other resources have it. `cluster` is its name in Pulumi."""
+    addons = [one for one in resources if one.get("parent", "").endswith(f"{ADDONS}::{cluster}")]
+    providers = [one for one in resources if one["urn"].endswith(f"pulumi:providers:hcloud::{cluster}")]
+    settled = saved.mark(f"{cluster}-settled")
+    return replace(
+        access,
+        objects=applied((one["urn"], one.get("inputs", {}), one.get("outputs", {})) for one in addons),
+        behind=settled.get("behind", ()) if isinstance(settled, dict) else (),
+        hcloud=revealed(providers[0].get("inputs", {})) if providers else {},
+    )
+
+
+def clusters(export: Json) -> dict[str, Access]:
+    """Returns the clusters by name. The export must show its secrets."""
+    resources = [one for one in export["deployment"].get("resources") or () if not one.get("delete")]
+    saved = Saved({one["urn"]: one.get("outputs", {}) for one in resources})
+    found = {}
+    for stash in resources:
+        if not stash["urn"].endswith(f"{_STASH_TYPES}::{_name(stash)}") or not _name(stash).endswith(STASH):
+            continue
+        cluster = _name(stash).removesuffix(STASH)
+        if access := saved.access(cluster):
+            steps = {_name(one) for one in resources if one.get("parent") == stash["parent"]}
+            found[access.name] = _with_leaving_nodes(_completed(access, cluster, saved, resources), saved, steps)
+    return found
