@@ -14,7 +14,7 @@ _SECRET_FIELDS = ["data", "stringData"]
 
 
 def declare(name: str, manifest: Manifest, options: ResourceOptions, suffix: str = "") -> Resource:
-    """As a resource of its own type, which a preview lists even while there is no cluster to ask.
+    """Declares it as a resource of its own type, which a preview lists even while there is no cluster to ask.
 
     The SDK's classes would register the same, but importing them takes a second of every run.
     """

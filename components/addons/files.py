@@ -15,10 +15,11 @@ from ..pins import PINS
 Manifest = dict[str, Any]
 
 _FOLDER = Path(__file__).parents[2] / "manifests"
+_REMEDY = "Check that this computer reaches it, or set addons.crdMirror. Then run pulumi up again."
 
 
 def load(name: str) -> list[Manifest]:
-    """With each `pin:NAME` replaced by that image of pins.yaml."""
+    """Reads a file of manifests/, with each `pin:NAME` replaced by that image of pins.yaml."""
     text = re.sub(r"\bpin:([\w-]+)", lambda pin: PINS.images[pin[1]], (_FOLDER / f"{name}.yaml").read_text())
     return list(yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
@@ -28,8 +29,12 @@ def only(kind: str, manifests: list[Manifest]) -> Manifest:
     return found
 
 
+def daemon_pod(manifests: list[Manifest]) -> Any:
+    return only("DaemonSet", manifests)["spec"]["template"]["spec"]
+
+
 def on_control_planes(config: StackConfig, name: str) -> list[Manifest]:
-    """Not a toleration of everything, which would bring the pod back to a node that is draining."""
+    """Lets its Deployment tolerate the control planes' taints. Tolerating all would return it to a draining node."""
     manifests = load(name)
     keys = {taint.key for pool in config.pools.values() if pool.role == "control-plane" for taint in pool.taints}
     only("Deployment", manifests)["spec"]["template"]["spec"]["tolerations"] += [
@@ -39,18 +44,16 @@ def on_control_planes(config: StackConfig, name: str) -> list[Manifest]:
 
 
 def keep_at(config: StackConfig, site: str, workload: Manifest) -> None:
-    """A node elsewhere has its site's label from its first moment to its last. One at the founding site may lack it.
+    """Keeps a workload's pods at one site, even while the file has no other: its last nodes may still be there.
 
-    It holds with one site too, as the last nodes of another are still there when the file has lost them.
+    A node elsewhere has its site's label from its first moment to its last. One at the founding site may lack it.
     """
     rules = [{"key": "keelyard/site", "operator": "In", "values": [site]}]
-    rules += [{"key": "keelyard/site", "operator": "DoesNotExist"}] * (site == config.founding_site)
+    if site == config.founding_site:
+        rules.append({"key": "keelyard/site", "operator": "DoesNotExist"})
     terms = {"nodeSelectorTerms": [{"matchExpressions": [rule]} for rule in rules]}
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
     workload["spec"]["template"]["spec"]["affinity"] = affinity
-
-
-_REMEDY = "Check that this computer reaches it, or set addons.crdMirror. Then run pulumi up again."
 
 
 def _download(url: str, sha256: str) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 from ..config import StackConfig
 from ..digest import digest
 from ..engine.machine import IngressFront
-from .files import Manifest, load, only
+from .files import Manifest, daemon_pod, load, only
 
 _CERTIFICATE = "default-certificate"
 # With use-forwarded-headers, ingress-nginx's lua_ingress.lua takes this header for the Host, and the balancer passes on
@@ -14,91 +14,76 @@ _CERTIFICATE = "default-certificate"
 _DROP_FORWARDED_HOST = "server_rewrite_by_lua_block { ngx.req.clear_header('X-Forwarded-Host') }"
 
 
-def _container(manifests: list[Manifest]) -> Any:
-    return only("DaemonSet", manifests)["spec"]["template"]["spec"]["containers"][0]
-
-
-def _arguments(manifests: list[Manifest]) -> list[str]:
-    arguments: list[str] = _container(manifests)["args"]
-    return arguments
-
-
-def _publish(manifests: list[Manifest], front: IngressFront, *flags: str) -> None:
-    """The address in Ingresses' status. It may be an Output, so it is a value of its own."""
+def _publish(container: Any, front: IngressFront, *flags: str) -> None:
+    """Sets the address in Ingresses' status. It may be an Output, so it is a value of its own."""
     address = front.address if front.public_address is None else front.public_address
-    _container(manifests).setdefault("env", []).append({"name": "STATUS_ADDRESS", "value": address})
-    _arguments(manifests).extend(f"{flag}=$(STATUS_ADDRESS)" for flag in flags)
+    container.setdefault("env", []).append({"name": "STATUS_ADDRESS", "value": address})
+    container["args"] += [f"{flag}=$(STATUS_ADDRESS)" for flag in flags]
 
 
 def _nginx(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
     manifests = load("ingress-nginx")
+    container = daemon_pod(manifests)["containers"][0]
+    settings = only("ConfigMap", manifests)["data"]
     waits = ("proxy-read-timeout", "proxy-send-timeout", "client-body-timeout")
-    only("ConfigMap", manifests)["data"] |= dict.fromkeys(waits, str(config.ingress.timeout))
+    settings |= dict.fromkeys(waits, str(config.ingress.timeout))
     if front:
         trust = "use-forwarded-headers" if front.speaks == "http" else "use-proxy-protocol"
-        only("ConfigMap", manifests)["data"] |= {trust: "true", "proxy-real-ip-cidr": f"{front.address}/32"}
+        settings |= {trust: "true", "proxy-real-ip-cidr": f"{front.address}/32"}
         if front.speaks == "http":
-            only("ConfigMap", manifests)["data"]["http-snippet"] = _DROP_FORWARDED_HOST
-        _publish(manifests, front, "--publish-status-address")
+            settings["http-snippet"] = _DROP_FORWARDED_HOST
+        _publish(container, front, "--publish-status-address")
     if config.ingress.default_certificate:
-        _arguments(manifests).append(f"--default-ssl-certificate=$(POD_NAMESPACE)/{_CERTIFICATE}")
+        container["args"].append(f"--default-ssl-certificate=$(POD_NAMESPACE)/{_CERTIFICATE}")
     return manifests
 
 
 def _traefik(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
     manifests = load("traefik")
+    container = daemon_pod(manifests)["containers"][0]
+    flags = container["args"]
     waits = [f"entrypoints.{port}.transport.respondingtimeouts.readtimeout" for port in ("http", "https")]
     waits += [f"providers.kubernetesingressnginx.proxy{way}timeout" for way in ("read", "send")]
-    _arguments(manifests).extend(f"--{wait}={config.ingress.timeout}" for wait in waits)
+    flags.extend(f"--{wait}={config.ingress.timeout}" for wait in waits)
     published = ["--providers.kubernetesingressnginx.publishstatusaddress"]
     published += ["--providers.kubernetesingress.ingressendpoint.ip"]
     if config.ingress.gateway_api:
-        _arguments(manifests).append("--providers.kubernetesgateway.experimentalchannel=false")  # which turns it on
+        flags.append("--providers.kubernetesgateway.experimentalchannel=false")  # which turns it on
         published.append("--providers.kubernetesgateway.statusaddress.ip")
     if front:
         trust = "forwardedheaders" if front.speaks == "http" else "proxyprotocol"
-        _arguments(manifests).extend(
-            f"--entrypoints.{port}.{trust}.trustedips={front.address}/32" for port in ("http", "https")
-        )
+        flags.extend(f"--entrypoints.{port}.{trust}.trustedips={front.address}/32" for port in ("http", "https"))
         if front.speaks == "http":
             # Allow lists test the peer by default. The last entry of X-Forwarded-For is the balancer's own.
-            _arguments(manifests).append("--providers.kubernetesingressnginx.ipallowliststrategy.depth=1")
-            _arguments(manifests).append("--entrypoints.http.http.middlewares=drop-client-headers@file")
-        _publish(manifests, front, *published)
+            flags.append("--providers.kubernetesingressnginx.ipallowliststrategy.depth=1")
+            flags.append("--entrypoints.http.http.middlewares=drop-client-headers@file")
+        _publish(container, front, *published)
     elif address := config.ingress.virtual_ip:
-        _arguments(manifests).extend(f"{flag}={address}" for flag in published)
+        flags.extend(f"{flag}={address}" for flag in published)
     if config.ingress.default_certificate:
         files = {"certFile": "/etc/traefik/certificate/tls.crt", "keyFile": "/etc/traefik/certificate/tls.key"}
-        only("ConfigMap", manifests)["data"]["tls.yaml"] = json.dumps(
-            {"tls": {"stores": {"default": {"defaultCertificate": files}}}}
-        )
+        tls = {"stores": {"default": {"defaultCertificate": files}}}
+        only("ConfigMap", manifests)["data"]["tls.yaml"] = json.dumps({"tls": tls})
     return manifests
 
 
 def _gateway_api(config: StackConfig) -> list[Manifest]:
     manifests = load("gateway-api")
     if config.ingress.default_certificate:
-        (http,) = listeners = only("Gateway", manifests)["spec"]["listeners"]
+        listeners = only("Gateway", manifests)["spec"]["listeners"]
         tls = {"certificateRefs": [{"name": _CERTIFICATE}]}
-        listeners.append({**http, "name": "https", "port": 443, "protocol": "HTTPS", "tls": tls})
+        listeners.append({**listeners[0], "name": "https", "port": 443, "protocol": "HTTPS", "tls": tls})
     return manifests
 
 
 def ingress(config: StackConfig, front: IngressFront | None) -> list[Manifest]:
-    shared, pair = load("ingress"), config.ingress.default_certificate
-    controller = (_traefik if config.ingress.controller == "traefik" else _nginx)(config, front)
-    if pair:
+    shared = load("ingress")
+    controller = _traefik(config, front) if config.ingress.controller == "traefik" else _nginx(config, front)
+    if pair := config.ingress.default_certificate:
         metadata = {"name": _CERTIFICATE, "namespace": only("Namespace", shared)["metadata"]["name"]}
         data = {"tls.crt": pair.certificate, "tls.key": pair.key.get_secret_value()}
-        shared.append(
-            {
-                "apiVersion": "v1",
-                "kind": "Secret",
-                "metadata": metadata,
-                "type": "kubernetes.io/tls",
-                "stringData": data,
-            }
-        )
+        secret = {"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls"}
+        shared.append({**secret, "metadata": metadata, "stringData": data})
     # New settings or a new certificate roll the pods, whether or not the controller would notice by itself.
     read = [only("ConfigMap", controller)["data"], pair and pair.certificate]
     pod = only("DaemonSet", controller)["spec"]["template"]

@@ -2,17 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..config import Node, StackConfig, plan_nodes, sites
 from ..config.nodes import may_be_public
 from ..engine.machine import IngressFront
-from .files import Manifest, keep_at, load, on_control_planes, only
+from .files import Manifest, daemon_pod, keep_at, load, on_control_planes, only
 from .ingress import ingress
-
-
-def _pod(manifests: list[Manifest]) -> Any:
-    return only("DaemonSet", manifests)["spec"]["template"]["spec"]
 
 
 def _flannel(config: StackConfig) -> list[Manifest]:
@@ -23,18 +19,19 @@ def _flannel(config: StackConfig) -> list[Manifest]:
 
 
 def _network_policy(config: StackConfig) -> list[Manifest]:
-    manifests, kubernetes = load("network-policy"), config.kubernetes
+    manifests = load("network-policy")
+    kubernetes = config.kubernetes
     node_ports = kubernetes.api_server.extra_args.get("service-node-port-range", "30000-32767")
     ranges = [f"--service-cluster-ip-range={kubernetes.service_cidr}", f"--service-node-port-range={node_ports}"]
-    _pod(manifests)["containers"][0]["args"] += ranges
+    daemon_pod(manifests)["containers"][0]["args"] += ranges
     return manifests
 
 
 def _metrics_ports(config: StackConfig) -> list[Manifest]:
-    """The relay serves a public address only where the file shows one, as each such node has a packet filter."""
+    """Lets the relay serve public addresses only where the file shows one, as each such node has a packet filter."""
     manifests = load("metrics-ports")
     if any(may_be_public(node) for node in plan_nodes(config)):
-        (served,) = (one for one in _pod(manifests)["containers"][0]["env"] if one["name"] == "SERVED")
+        (served,) = (one for one in daemon_pod(manifests)["containers"][0]["env"] if one["name"] == "SERVED")
         served["value"] = "0.0.0.0/0"
     return manifests
 
@@ -44,7 +41,7 @@ def _load_balancer(config: StackConfig) -> list[Manifest]:
     only("IPAddressPool", manifests)["spec"]["addresses"] = list(config.load_balancer.addresses)
     here = (pool for pool in config.pools.values() if config.site_of(pool) == config.founding_site)
     if not any(pool.numbers for pool in here if pool.role == "worker"):
-        _pod(manifests)["containers"][0]["args"].append("--ignore-exclude-lb")  # kubeadm's label on control planes
+        daemon_pod(manifests)["containers"][0]["args"].append("--ignore-exclude-lb")  # kubeadm labels control planes
     keep_at(config, config.founding_site, only("DaemonSet", manifests))  # no other site could announce an address
     return manifests
 
@@ -83,27 +80,28 @@ def of_sites(config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:
 
 
 def for_stack(config: StackConfig, front: IngressFront | None) -> Iterator[tuple[str, list[Manifest]]]:
-    """Each add-on's name and objects."""
+    """Yields each add-on's name and objects."""
     yield from ((addon.name, addon.objects()) for addon in _wanted(config, front))
-    yield from () if config.join else of_sites(config)
+    if not config.join:
+        yield from of_sites(config)
 
 
 def storage_classes(config: StackConfig) -> list[str]:
-    objects = [*(load("local-path") if config.addons.local_path else ())]
+    objects = load("local-path") if config.addons.local_path else []
     objects += [manifest for _, of_site in of_sites(config) for manifest in of_site]
     return [manifest["metadata"]["name"] for manifest in objects if manifest["kind"] == "StorageClass"]
 
 
 def crds_of(config: StackConfig) -> dict[str, str]:
-    """For each add-on that needs upstream's CRDs, their name in pins.yaml."""
+    """Returns, for each add-on that needs upstream's CRDs, their name in pins.yaml."""
     return {addon.name: addon.crds for addon in _wanted(config, None) if addon.crds}
 
 
 def first_images(config: StackConfig) -> Callable[[Node], list[str]]:
-    """What a node pulls as soon as it has joined: the images of the network and, if it serves ingress, of that."""
+    """Says what a node pulls as soon as it has joined: the images of the network and, if it serves ingress, of that."""
     images: dict[str, list[str]] = {"flannel": [], "ingress": []}
     for addon in _wanted(config, None):
         if addon.name in images:
-            pod = _pod(addon.objects())
+            pod = daemon_pod(addon.objects())
             images[addon.name] = sorted({part["image"] for part in pod["containers"] + pod.get("initContainers", [])})
     return lambda node: images["flannel"] + (images["ingress"] if node.serves_ingress else [])

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
-from .addresses import Address, AddressRange, Host, Name, Namespace, Network
+from .addresses import Address, AddressRange, HostName, Name, Namespace, Network
 from .block import Block, fold
 from .keys import Certificates, PrivateKey, PublicKey
 from .pools import Port
-from .values import Many, Map, Seconds, Switch, between, items, matching, one_of
+from .values import Many, Map, Seconds, Switch, between, items, like, one_of
 
 
 class Ssh(Block):
@@ -33,11 +33,10 @@ class Person(Block):
 
     @model_validator(mode="before")
     @classmethod
-    def _names_some(cls, block: Any) -> Any:
-        """Read as "not set", an emptied list would give the role in every namespace."""
-        for key, value in block.items() if isinstance(block, dict) else ():
-            if fold(key) == "namespaces" and not items(value):
-                raise ValueError("has an empty list of namespaces. Name some, or remove the key to mean all")
+    def _refuse_empty_namespaces(cls, block: Any) -> Any:
+        """Refuses an emptied list. Read as "not set", it would give the role in every namespace."""
+        if isinstance(block, dict) and any(fold(key) == "namespaces" and not items(block[key]) for key in block):
+            raise ValueError("has an empty list of namespaces. Name some, or remove the key to mean all")
         return block
 
 
@@ -49,7 +48,7 @@ class LoadBalancer(Block):
 class ApiEndpoint(Block):
     virtual_ip: Address | None = None
     """A free address on the control planes' LAN, which keepalived moves between them. It can't change."""
-    host: Host | None = None
+    host: HostName | None = None
     """Your own balancer, which forwards to port 6443 of the control planes. It can't change."""
     port: Port = 6443
     """Your balancer's port."""
@@ -65,9 +64,8 @@ class TlsPair(Block):
     def _belong_together(self) -> Self:
         key = serialization.load_pem_private_key(self.key.get_secret_value().encode(), None)
         if x509.load_pem_x509_certificate(self.certificate.encode()).public_key() != key.public_key():
-            raise ValueError(
-                "the key is not the certificate's. Put the server's own certificate first, and give its key"
-            )
+            remedy = "Put the server's own certificate first, and give its key"
+            raise ValueError(f"the key is not the certificate's. {remedy}")
         return self
 
 
@@ -91,19 +89,17 @@ class Wireguard(Block):
     rotation: Annotated[int, between(0, 1_000_000)] = 0
     """Change the number to give every link new keys."""
     mtu: Annotated[int, between(1280, 1420)] = 1400
-    """Of the tunnel. The way between the sites must carry 60 bytes more."""
-    hub: Host | None = None
+    """The tunnel's MTU. Set it at least 60 below your line's."""
+    hub: HostName | None = None
     """Without a `hetzner` block: the node that all other sites can reach, on UDP port 51820."""
-    hub_address: Host | None = None
+    hub_address: HostName | None = None
     """The hub's public address, if that is not its own."""
     joined_networks: Map[Name, Many[Network]] = {}
     """By site, the addresses or ranges that the nodes of joined stacks may have."""
 
 
 class Join(Block):
-    stack: Annotated[
-        str, BeforeValidator(matching(r"[\w.-]+(/[\w.-]+){0,2}", "a stack's name, as in org/keelyard/main"))
-    ]
+    stack: Annotated[str, like(r"[\w.-]+(/[\w.-]+){0,2}", "a stack's name, as in org/keelyard/main")]
     """The stack whose cluster these pools join. It must set `allowJoin`."""
     site: Name | None = None
     """If the pools are on another network: its name in that stack's `wireguard.joinedNetworks`. It can't change."""

@@ -1,6 +1,7 @@
 """Names and addresses on a network, as people type them."""
 
 import re
+from collections.abc import Callable
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network, ip_address, ip_interface
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -9,7 +10,7 @@ import idna
 from pydantic import BeforeValidator
 
 from .errors import HOLDS_LOGIN, may_hold_password, show
-from .values import matching, text
+from .values import T, like, text
 
 TUNNEL_PORT = 51825  # between public hosts. A hub or the user's own VPN may have WireGuard's usual one
 PRIVATE_RANGES = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
@@ -24,7 +25,7 @@ def is_private(cidr: IPv4Network) -> bool:
 
 
 def name(value: Any) -> str:
-    """A part of a host name: `Dev_1` becomes `dev-1`."""
+    """Reads a part of a host name: `Dev_1` becomes `dev-1`."""
     tidied = re.sub(r"[_. ]+", "-", text(value).lower())
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", tidied):
         raise ValueError(f"{show(value)} can't be part of a host name. Use up to 40 letters, digits and inner dashes")
@@ -45,11 +46,15 @@ def domain_name(value: Any) -> str:
     return domain
 
 
-def _address(value: Any) -> IPv4Address:
+def _parsed(parse: Callable[[str], T], value: Any, complaint: str) -> T:
     try:
-        return IPv4Address(text(str(value)))
+        return parse(text(str(value)))
     except ValueError:
-        raise ValueError(f"{show(str(value))} is not an IPv4 address. Give one such as 192.168.1.10") from None
+        raise ValueError(f"{show(str(value))} {complaint}") from None
+
+
+def _address(value: Any) -> IPv4Address:
+    return _parsed(IPv4Address, value, "is not an IPv4 address. Give one such as 192.168.1.10")
 
 
 def _host(value: Any) -> str:
@@ -59,29 +64,19 @@ def _host(value: Any) -> str:
 def _certificate_name(value: Any) -> str:
     line = text(value)
     if line.count(":") > 1:
-        try:
-            return str(ip_address(line))
-        except ValueError:
-            raise ValueError(f"{show(line)} is neither a host name nor an address. Give one, with no scheme") from None
+        return str(_parsed(ip_address, line, "is neither a host name nor an address. Give one, with no scheme"))
     return f"*.{_dns_name(line[2:])}" if line.startswith("*.") else _host(line)
 
 
 def _interface(value: Any) -> IPv4Interface:
-    try:
-        return IPv4Interface(text(str(value)))
-    except ValueError:
-        raise ValueError(f"{show(str(value))} is not an IPv4 address. Give one such as 192.168.1.11/24") from None
+    return _parsed(IPv4Interface, value, "is not an IPv4 address. Give one such as 192.168.1.11/24")
 
 
 def _range(value: Any) -> str:
-    try:
-        typed = ip_interface(text(str(value)))
-    except ValueError:
-        raise ValueError(f"{show(str(value))} is not an address or range. Give one such as 203.0.113.0/24") from None
+    typed = _parsed(ip_interface, value, "is not an address or range. Give one such as 203.0.113.0/24")
     if typed.ip != typed.network.network_address:
-        raise ValueError(
-            f"{typed} is ambiguous. Write {typed.network} for the range, or {typed.ip} for the one address"
-        )
+        remedy = f"Write {typed.network} for the range, or {typed.ip} for the one address"
+        raise ValueError(f"{typed} is ambiguous. {remedy}")
     return str(typed.network)
 
 
@@ -97,15 +92,14 @@ def url(value: Any) -> str:
     if "@" in rest.partition("/")[0] or may_hold_password(rest):
         raise ValueError(HOLDS_LOGIN)
     if scheme.lower() not in ("http", "https") or not re.fullmatch(r"[\w.-]+(:\d{1,5})?(/[\w.~:/%+=@-]*)?", rest, re.A):
-        raise ValueError(
-            f"{show(line)} is not a plain http or https address. Give one such as https://example.com/path"
-        )
+        remedy = "Give one such as https://example.com/path"
+        raise ValueError(f"{show(line)} is not a plain http or https address. {remedy}")
     parts = urlsplit(f"{scheme}://{rest}")
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path}"
 
 
 def _address_range(value: Any) -> str:
-    """As FIRST-LAST, whether it was typed so, as a CIDR or as one address."""
+    """Returns it as FIRST-LAST, whether it was typed so, as a CIDR or as one address."""
     ends = re.split(r"\s*[-\u2013]\s*", text(str(value)))
     if len(ends) == 1:
         network = _network(ends[0])
@@ -118,17 +112,14 @@ def _address_range(value: Any) -> str:
 
 
 Name = Annotated[str, BeforeValidator(name)]
-Namespace = Annotated[
-    str,
-    BeforeValidator(matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace's name, such as shop", lower=True)),
-]
+Namespace = Annotated[str, like(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace's name, such as shop", lower=True)]
 AddressRange = Annotated[str, BeforeValidator(_address_range)]
 Domain = Annotated[str, BeforeValidator(domain_name)]
-Host = Annotated[str, BeforeValidator(_host)]
+HostName = Annotated[str, BeforeValidator(_host)]
 CertificateName = Annotated[str, BeforeValidator(_certificate_name)]
 Address = Annotated[IPv4Address, BeforeValidator(_address)]
 Interface = Annotated[IPv4Interface, BeforeValidator(_interface)]
 Range = Annotated[str, BeforeValidator(_range)]
 Network = Annotated[IPv4Network, BeforeValidator(_network)]
 Url = Annotated[str, BeforeValidator(url)]
-User = Annotated[str, BeforeValidator(matching(r"\w[\w.-]{0,31}", "a user name, such as ops"))]
+User = Annotated[str, like(r"\w[\w.-]{0,31}", "a user name, such as ops")]

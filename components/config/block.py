@@ -13,7 +13,7 @@ from .errors import show
 
 
 def fold(key: object) -> str:
-    """`podCidr`, `pod_cidr`, `pod-cidr` and `PodCIDR` are one key."""
+    """Makes one key of `podCidr`, `pod_cidr`, `pod-cidr` and `PodCIDR`."""
     return re.sub(r"[\s_-]", "", str(key)).lower()
 
 
@@ -35,7 +35,7 @@ class Block(BaseModel):
 
     @classmethod
     def keyed_fields(cls) -> dict[str, FieldInfo]:
-        """By their keys in the stack file."""
+        """Returns the fields by their keys in the stack file."""
         return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @classmethod
@@ -49,7 +49,8 @@ class Block(BaseModel):
             return {}
         if not isinstance(block, dict):
             return block
-        spellings, typed = cls.spellings(), dict[str, str]()
+        spellings = cls.spellings()
+        typed: dict[str, str] = {}
         for key in block:
             proper = spellings.get(fold(key), str(key))
             if proper in typed:
@@ -67,5 +68,5 @@ def blocks_in(annotation: Any) -> Iterator[type[Block]]:
 
 
 def is_map(annotation: Any) -> bool:
-    """Whether its keys are names that the user chooses."""
+    """Says whether its keys are names that the user chooses."""
     return typing.get_origin(annotation) is dict or any(map(is_map, typing.get_args(annotation)))

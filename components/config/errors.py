@@ -11,6 +11,7 @@ import pulumi
 _MOST_SHOWN = 30
 _SHOWN_VALUE = re.compile(r"""['"].{65}\.\.\.|'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")  # as `show` writes it
 
+KeyPath = tuple[str | int, ...]  # the keys and list positions that lead to a setting
 HOLDS_LOGIN = "holds a user name or password, which would not stay secret. Remove it"
 
 
@@ -20,7 +21,7 @@ class Problem(NamedTuple):
 
 
 class ConfigError(pulumi.RunError):
-    """Pulumi prints a RunError as a plain message."""
+    """Lists what is wrong. It is a RunError, which Pulumi prints as a plain message."""
 
     def __init__(self, problems: Iterable[Problem], *, ending: str = "", most: int = _MOST_SHOWN) -> None:
         self.problems = list(dict.fromkeys(problems))

@@ -24,15 +24,14 @@ def _private_key(value: Any) -> str:
         load(key.encode(), None)
     except (TypeError, ValueError, UnsupportedAlgorithm) as error:
         if re.search("password|encrypted|bcrypt", str(error), re.IGNORECASE):
-            raise ValueError(
-                "has a passphrase. Remove it from a copy of the key, with `ssh-keygen -p -f COPY`"
-            ) from None
+            remedy = "Remove it from a copy of the key, with `ssh-keygen -p -f COPY`"
+            raise ValueError(f"has a passphrase. {remedy}") from None
         raise ValueError("is not a private key. Give the file's whole text, from BEGIN to END, not its path") from None
     return key
 
 
 def _public_key(value: Any) -> str:
-    """Drops a comment after the key, and a host name before it as ssh-keyscan prints."""
+    """Reads one public key. It drops a comment after the key, and a host name before it as ssh-keyscan prints."""
     found = _PUBLIC_KEY.findall(document(value))
     try:
         (line,) = (" ".join(parts) for parts in found)

@@ -46,7 +46,7 @@ _ALL = (_SWITCHES + _NUMBERS + _MAPS_OF_TEXT + _OTHERS).split()
 
 
 def typed(value: Any, path: str = "") -> Any:
-    """The kubelet would not start on `maxPods: "200"`, `failSwapOn: no` or `kubeReserved: {cpu: 1}`."""
+    """Gives each value its field's type. The kubelet would not start on `maxPods: "200"` or `failSwapOn: no`."""
     block = path.rpartition(".")[0]
     if isinstance(value, dict):
         return {key: typed(inner, f"{path}.{key}".lstrip(".")) for key, inner in value.items()}
@@ -62,7 +62,9 @@ def typed(value: Any, path: str = "") -> Any:
 
 def unknown(settings: dict[str, Any], where: str, allowed: Container[str], block: str = "") -> Iterator[Problem]:
     known = {name.removeprefix(block).partition(".")[0] for name in _ALL if name.startswith(block)}
-    for key, value in settings.items() if known else ():
+    if not known:  # this block's keys are the user's own
+        return
+    for key, value in settings.items():
         if key not in known and block + key not in allowed:
             guess = nearest(key, known)
             remedy = f"Did you mean {guess}?" if guess else "Remove it."

@@ -1,41 +1,42 @@
 """The `kubernetes` block."""
 
-import json
 from ipaddress import IPv4Network
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from ..pins import PINS
-from .addresses import CertificateName, Host, Namespace, Network, Range, Url
+from .addresses import CertificateName, HostName, Namespace, Network, Range, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates, Fingerprint
 from .kubelet import typed
-from .values import (
-    LONGEST_DOCUMENT,
-    TOO_DEEP,
-    Many,
-    Map,
-    Switch,
-    Text,
-    between,
-    document,
-    is_too_deep,
-    matching,
-    one_of,
-    text,
-)
+from .values import Many, Map, Switch, Text, between, document, like, matching, one_of, text, tree
 from .version import SupportedVersion
 
-_Duration = Annotated[
-    str, BeforeValidator(matching(r"(\d{1,9}(ms|s|m|h))+", "a time with its unit, such as 30s", lower=True))
-]
+DNS_DOMAIN = "cluster.local"
+CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}
+
+# One value for all nodes would be wrong, or would break how Keelyard reaches the cluster.
+OWN_ARGUMENTS = """
+    advertise-address secure-port etcd-servers client-ca-file encryption-provider-config service-cluster-ip-range
+    cluster-cidr name data-dir initial-cluster initial-cluster-state initial-advertise-peer-urls listen-peer-urls
+    listen-client-urls advertise-client-urls force-new-cluster
+"""
+OWN_KUBELET_SETTINGS = (
+    "apiVersion",
+    "kind",
+    "cgroupDriver",
+    "staticPodPath",
+    "providerID",
+    "containerRuntimeEndpoint",
+)
+
+_Duration = Annotated[str, like(r"(\d{1,9}(ms|s|m|h))+", "a time with its unit, such as 30s", lower=True)]
 _Count = Annotated[int, between(0, 2**31 - 1)]
 
 
-class _Rules(Block):
+class ProxyRules(Block):
     masquerade_all: Switch | None = None
     """Gives all traffic to a Service the node's address as its source."""
     sync_period: _Duration | None = None
@@ -44,13 +45,9 @@ class _Rules(Block):
     """The least time between two writes."""
 
 
-class Iptables(_Rules):
+class Iptables(ProxyRules):
     localhost_node_ports: Switch | None = None
     """Whether NodePorts answer on 127.0.0.1."""
-
-
-class Nftables(_Rules):
-    pass
 
 
 class Conntrack(Block):
@@ -71,6 +68,7 @@ class Conntrack(Block):
 
 
 class KubeProxy(Block):
+    # These are the fields of KubeProxyConfiguration that are safe to set for all nodes.
     mode: Annotated[Literal["iptables", "nftables"], one_of("iptables", "nftables")] | None = None
     """`iptables`, as without it, or `nftables`."""
     node_port_addresses: Many[Range] = ()
@@ -81,22 +79,18 @@ class KubeProxy(Block):
     """The kernel's table of connections."""
     iptables: Iptables = Iptables()
     """For the mode `iptables`."""
-    nftables: Nftables = Nftables()
+    nftables: ProxyRules = ProxyRules()
     """For the mode `nftables`."""
 
     def given(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
-RegistryHost = Annotated[
-    str, BeforeValidator(matching(r"[a-z0-9][-a-z0-9.]*(:\d+)?", "a registry's host, such as docker.io", lower=True))
-]
+RegistryHost = Annotated[str, like(r"[a-z0-9][-a-z0-9.]*(:\d+)?", "a registry's host, such as docker.io", lower=True)]
 
 
 class Registry(Block):
-    username: Annotated[str, BeforeValidator(matching(r"[^:\s]+", "a user name without a colon or space"))] | None = (
-        None
-    )
+    username: Annotated[str, like(r"[^:\s]+", "a user name without a colon or space")] | None = None
     """The login that every node pulls with."""
     password: Annotated[SecretStr, BeforeValidator(document)] | None = None
     """Its password or token, as a secret."""
@@ -112,51 +106,12 @@ class Registry(Block):
         return self
 
 
-DNS_DOMAIN = "cluster.local"
-CRI_SOCKETS = {"containerd": "unix:///run/containerd/containerd.sock", "cri-o": "unix:///var/run/crio/crio.sock"}
-
-# One value for all nodes would be wrong, or would break how Keelyard reaches the cluster.
-OWN_ARGUMENTS = """
-    advertise-address secure-port etcd-servers client-ca-file encryption-provider-config service-cluster-ip-range
-    cluster-cidr name data-dir initial-cluster initial-cluster-state initial-advertise-peer-urls listen-peer-urls
-    listen-client-urls advertise-client-urls force-new-cluster
-"""
-OWN_KUBELET_SETTINGS = (
-    "apiVersion",
-    "kind",
-    "cgroupDriver",
-    "staticPodPath",
-    "providerID",
-    "containerRuntimeEndpoint",
-)
-
-
 def _argument(value: Any) -> str:
-    name = matching(r"[a-z0-9][-a-z0-9_]*", "a flag's name, such as audit-log-maxage", lower=True)(
-        text(value).lstrip("-")
-    )
+    read = matching(r"[a-z0-9][-a-z0-9_]*", "a flag's name, such as audit-log-maxage", lower=True)
+    name = read(text(value).lstrip("-"))
     if name in OWN_ARGUMENTS.split():
         raise ValueError(f"{name} is set by Keelyard and kubeadm. Remove it")
     return name
-
-
-def tree(value: Any) -> dict[str, Any]:
-    """Settings that are passed on as they are: a map, or its YAML text."""
-    try:
-        if isinstance(value, str) and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(document(value))):
-            raise ValueError("uses a YAML alias. Write the value out")
-        found = yaml.safe_load(document(value)) if isinstance(value, str) else value
-    except RecursionError:
-        raise ValueError(TOO_DEEP) from None
-    except yaml.YAMLError:
-        raise ValueError("is not valid YAML. Check its indentation and quotes") from None
-    if not isinstance(found, dict):
-        raise ValueError("must be a map, as in {key: value}")
-    if is_too_deep(found):
-        raise ValueError(TOO_DEEP)
-    if len(written := json.dumps(found, default=str)) > LONGEST_DOCUMENT:
-        raise ValueError(f"is longer than the limit of {LONGEST_DOCUMENT} characters")
-    return dict(json.loads(written))
 
 
 def _kubelet_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -176,8 +131,7 @@ def _audit_policy(policy: dict[str, Any]) -> dict[str, Any]:
 
 Arguments = Map[Annotated[str, BeforeValidator(_argument)], Text]
 KubeletSettings = Annotated[dict[str, Any], BeforeValidator(tree), AfterValidator(_kubelet_settings)]
-_Plugin = Annotated[str, BeforeValidator(matching(r"[A-Z]\w+", "an admission plugin's name, such as AlwaysPullImages"))]
-
+_Plugin = Annotated[str, like(r"[A-Z]\w+", "an admission plugin's name, such as AlwaysPullImages")]
 _SecurityLevel = Annotated[
     Literal["privileged", "baseline", "restricted"], one_of("privileged", "baseline", "restricted")
 ]
@@ -189,7 +143,7 @@ class Component(Block):
 
 
 class Oidc(Block):
-    issuer_url: Annotated[str, BeforeValidator(matching(r"https://\S+", "an https address"))]
+    issuer_url: Annotated[str, like(r"https://\S+", "an https address")]
     """Exactly as the tokens' `iss` claim has it."""
     client_id: Text
     """The audience that tokens must name."""
@@ -248,7 +202,7 @@ class Kubernetes(Block):
     """Pods' addresses; each node takes a /24. It can't change."""
     service_cidr: Network = IPv4Network("10.96.0.0/12")
     """Services' addresses. It can't change."""
-    dns_domain: Host = DNS_DOMAIN
+    dns_domain: HostName = DNS_DOMAIN
     """What Services' names end in. It can't change."""
     api_server: ApiServer = ApiServer()
     """The API server's settings."""

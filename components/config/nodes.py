@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv4Network
 
 from . import sites
 from .addresses import is_address, is_private
-from .pools import CONTROL_PLANE_TAINT, Host, Pool, Taint
+from .pools import CONTROL_PLANE_TAINT, ListedHost, Pool, Taint
 from .stack import StackConfig
 
 MOST_NODES = 500
@@ -19,7 +19,7 @@ CONTROL_PLANE_COUNTS = (1, 3, 5)
 class Node:
     name: str
     pool_name: str
-    number: str  # or an existing host's name
+    number: str  # the last part of its name: its number, or an existing host's name
     pool: Pool
     address: str | None  # None until DHCP gives one
     vm_id: int | None
@@ -32,7 +32,7 @@ class Node:
         return self.pool.role == "control-plane"
 
     @property
-    def host(self) -> Host | None:
+    def host(self) -> ListedHost | None:
         return (self.pool.hosts or {}).get(self.number)
 
     @property
@@ -41,7 +41,7 @@ class Node:
 
     @property
     def how_to_reset(self) -> str:
-        """For an existing host. Without a control plane, the file would have an even number or none."""
+        """Says how to reset an existing host. A control plane needs a stand-in, or their number would be even."""
         leave = "put another host in its place" if self.is_control_plane else "take it out of the file"
         return f"{leave} in one run, and put it back under the same name in the next"
 
@@ -51,7 +51,7 @@ def has_public_address(node: Node) -> bool:
 
 
 def may_be_public(node: Node) -> bool:
-    """The address of a host that is given by name is known only after the first login."""
+    """Counts a host that is given by name too, as its address is known only after the first login."""
     return has_public_address(node) or bool(node.host and not is_address(node.address))
 
 
@@ -60,12 +60,11 @@ def slot(text: str, slots: int) -> int:
 
 
 def _place(config: StackConfig, pool_name: str, number: str) -> tuple[str | None, int | None]:
-    """The node's address and VM id, where they are known beforehand."""
+    """Returns the node's address and VM id, where they are known beforehand."""
     pool = config.pools[pool_name]
     site = next((kind for kind in sites.kinds() if kind.has(config, pool)), None)
-    address, vm_id = (
-        (site.address(config, pool_name, number), site.vm_id(config, pool_name, number)) if site else (None, None)
-    )
+    address = site.address(config, pool_name, number) if site else None
+    vm_id = site.vm_id(config, pool_name, number) if site else None
     if pool.first_address and not pool.hosts:
         address = str(IPv4Address((int(pool.first_address.ip) + int(number) - 1) % 2**32))
     return address, vm_id
@@ -84,23 +83,27 @@ def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
 
 
 def plan_nodes(config: StackConfig) -> list[Node]:
-    """Control planes first; then by pool and number."""
+    """Lists the control planes first, and then goes by pool and number."""
     has_workers = bool(config.join) or any(pool.role == "worker" and pool.numbers for pool in config.pools.values())
     reserves_control_planes = has_workers and not config.kubernetes.schedule_on_control_planes
     nodes = []
     for pool_name, pool in sorted(config.pools.items(), key=lambda entry: (entry[1].role, entry[0])):
-        reserved = (CONTROL_PLANE_TAINT,) if pool.role == "control-plane" and reserves_control_planes else ()
-        serves_ingress, site, taints = _serves_ingress(config, pool), config.site_of(pool), (*reserved, *pool.taints)
+        taints = pool.taints
+        if pool.role == "control-plane" and reserves_control_planes:
+            taints = (CONTROL_PLANE_TAINT, *taints)
+        serves_ingress = _serves_ingress(config, pool)
         for number in pool.numbers:
             address, vm_id = _place(config, pool_name, number)
             own_name = pool.hosts[number].node_name if pool.hosts else None
             name = own_name or f"{config.name}-{pool_name}-{number}"
-            nodes.append(Node(name, pool_name, number, pool, address, vm_id, serves_ingress, taints, site))
+            nodes.append(
+                Node(name, pool_name, number, pool, address, vm_id, serves_ingress, taints, config.site_of(pool))
+            )
     return nodes
 
 
 def emptiest(nodes: Sequence[Node], choices: Mapping[str, Sequence[str]], made: Mapping[str, str]) -> dict[str, str]:
-    """Each node's place. `choices` is by pool. All control planes count together, as they are one etcd."""
+    """Spreads the nodes over their pools' `choices`. All control planes count together, as they are one etcd."""
     places = {node.name: made[node.name] for node in nodes if node.name in made}
     # Those that have one choice go first, so that the others can make way.
     for node in sorted(nodes, key=lambda node: len(choices[node.pool_name])):
@@ -111,7 +114,7 @@ def emptiest(nodes: Sequence[Node], choices: Mapping[str, Sequence[str]], made: 
 
 
 def majority(nodes: Sequence[Node], places: Mapping[str, str], remedy: str) -> Iterator[str]:
-    """`nodes` has those of other sites too. A lone control plane goes without saying."""
+    """Warns of a place that holds most of several control planes. `nodes` has those of other sites too."""
     members = [node.name for node in nodes if node.is_control_plane]
     for place, count in Counter(places[name] for name in members if name in places).items():
         if len(members) > 1 and 2 * count > len(members):

@@ -1,25 +1,34 @@
-"""The blocks about keeping a cluster: maintenance, backups and add-ons."""
+"""The blocks about running a cluster: maintenance, backups, add-ons and apps."""
 
 import re
 import zoneinfo
 from functools import cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WrapValidator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WrapValidator, model_validator
 
-from .addresses import Url
+from .addresses import Name, Namespace, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates
 from .sites import AddonFields
-from .values import Many, Map, Period, Seconds, Secret, Switch, Text, between, items, matching, switch, text
+from .values import Many, Map, Period, Seconds, Secret, Switch, Text, between, items, like, matching, switch, text, tree
 
+SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9.]*-\d{8}-\d{6}"
+_NODE_NAME = r"[a-z0-9]+([-.]+[a-z0-9]+)*"
+_A_NODE = "a node's name, such as demo-general-2"
+_SOME_DATA = "the name of a node, a disk, a claim or a volume, such as demo-general-2 or shop/postgres-data"
+_A_SNAPSHOT = "latest, or a snapshot's name such as demo-control-1-20270131-060000"
+_A_CHART = "a chart's name such as redis, or an address such as oci://ghcr.io/org/charts/redis"
+_A_VERSION = "an exact version such as 1.2.3. With a range, the same file would give another app each day"
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _TIME = r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
 _SHORTEST = 15  # minutes
 
 
 class Window(NamedTuple):
+    """A weekly window of time, as in `Sun 03:00-05:00 UTC`."""
+
     days: tuple[int, ...]  # on which it opens. Monday is 0
     start: int  # minutes after midnight
     minutes: int
@@ -36,7 +45,8 @@ class Window(NamedTuple):
         if not (found := re.fullmatch(rf"([A-Za-z, -]*?) *{_TIME} *- *{_TIME} *([\w/+-]*)", line, re.ASCII)):
             raise ValueError(f"{show(line)} is not a window. Write it as Sun 03:00-05:00 UTC")
         start, end = (int(found[group]) * 60 + int(found[group + 1]) for group in (2, 4))
-        if (minutes := (end - start) % 1440 or 1440 * (end > start)) < _SHORTEST:
+        minutes = end - start if end > start else (end - start) % 1440  # it may pass midnight
+        if minutes < _SHORTEST:
             raise ValueError(f"{show(line)} is shorter than {_SHORTEST} minutes. Make it longer")
         return cls(_days(found[1].lower()), start % 1440, minutes, _zone(found[6]))
 
@@ -54,13 +64,14 @@ def _days(typed: str) -> tuple[int, ...]:
     days: set[int] = set()
     for part in re.split(r"[ ,]+", re.sub(r" *- *", "-", typed).strip(" ,")):
         first, dash, last = part.partition("-")
-        days |= {(_day(first) + n) % 7 for n in range((_day(last if dash else first) - _day(first)) % 7 + 1)}
+        start, end = _day(first), _day(last if dash else first)
+        days |= {(start + offset) % 7 for offset in range((end - start) % 7 + 1)}
     return tuple(sorted(days))
 
 
 @cache  # listing the zones opens each one's file, and every node's step reads the window
 def _zone(typed: str) -> str:
-    """A short name such as CET or EST is refused: some of those never follow summer time."""
+    """Finds a zone by its place. It refuses a short name such as EST, as some of those never follow summer time."""
     if typed.upper() == "UTC":
         return "UTC"
     for name in zoneinfo.available_timezones():
@@ -71,13 +82,7 @@ def _zone(typed: str) -> str:
 
 
 TypedWindow = Annotated[str, BeforeValidator(lambda value: str(Window.parse(value)))]
-
-
-SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9.]*-\d{8}-\d{6}"
-
-_NODE_NAME, _A_NODE = r"[a-z0-9]+([-.]+[a-z0-9]+)*", "a node's name, such as demo-general-2"
-NodeName = Annotated[str, BeforeValidator(matching(_NODE_NAME, _A_NODE, lower=True))]
-_SOME_DATA = "the name of a node, a disk, a claim or a volume, such as demo-general-2 or shop/postgres-data"
+NodeName = Annotated[str, like(_NODE_NAME, _A_NODE, lower=True)]
 
 
 def _data_name(value: Any) -> str:
@@ -87,11 +92,8 @@ def _data_name(value: Any) -> str:
     return name
 
 
-_DataName = Annotated[str, BeforeValidator(_data_name)]
-
-
 def _all_or_some(value: Any, _: object) -> bool | tuple[str, ...]:
-    """Pydantic would report a mistake once for each of the two forms."""
+    """Reads a switch or a list of nodes. Pydantic would report a mistake once for each of the two forms."""
     try:
         return switch(value)
     except ValueError:
@@ -103,7 +105,7 @@ def means_no(token: str) -> bool:
     return token.lower() in ("false", "no", "off", "never", "none", "disabled")
 
 
-def _an_order(token: str) -> str:
+def _rebuild_token(token: str) -> str:
     if means_no(token):
         raise ValueError(f"any new value rebuilds the machine, and so would {token}. Remove the entry")
     return token
@@ -116,7 +118,7 @@ class Maintenance(Block):
     """How long a drain may take, such as `5m`; a bare number is seconds."""
     force_drain: Annotated[Switch | Many[NodeName], WrapValidator(_all_or_some)] = False
     """Lets a drain delete pods that a budget protects, or that have no controller. `true`, or the names of nodes."""
-    allow_data_loss: Many[_DataName] = ()
+    allow_data_loss: Many[Annotated[str, BeforeValidator(_data_name)]] = ()
     """Nodes, disks (`NODE-DISK`), claims (`NAMESPACE/NAME`) or volumes whose data may be lost: those that exist now."""
     reboot: Text | None = None
     """Any new value, such as today's date, reboots the machines once, in turn, drained. It is no schedule."""
@@ -124,8 +126,8 @@ class Maintenance(Block):
     """When nodes reboot by themselves if an update needs it, such as `Sun 03:00-05:00 UTC`."""
     resize: Switch = False
     """Restarts machines that differ from their pool's size or PCI devices, in turn and drained, to change them."""
-    rebuild: Map[NodeName, Annotated[Text, AfterValidator(_an_order)]] = {}
-    """Any new value for a node or the gateway, such as today's date, drains it and makes its machine anew."""
+    rebuild: Map[NodeName, Annotated[Text, AfterValidator(_rebuild_token)]] = {}
+    """Any new value for a node or the gateway, such as today's date, drains it and recreates its machine."""
     bridge_etcd: Switch = False
     """Raises etcd now to the patch that the next Kubernetes minor needs. An upgrade in place does that by itself."""
     security_updates: Switch = True
@@ -135,7 +137,7 @@ class Maintenance(Block):
 class S3(Block):
     endpoint: Url
     """Such as `https://fsn1.your-objectstorage.com`."""
-    bucket: Annotated[str, BeforeValidator(matching(r"[a-z0-9][-a-z0-9.]{1,62}", "a bucket's name", lower=True))]
+    bucket: Annotated[str, like(r"[a-z0-9][-a-z0-9.]{1,62}", "a bucket's name", lower=True)]
     """Snapshots go in a folder named after the cluster."""
     region: Text | None = None
     """Only if the service needs one."""
@@ -168,16 +170,7 @@ class Backup(Block):
 
 
 class Restore(Block):
-    snapshot: Annotated[
-        str,
-        BeforeValidator(
-            matching(
-                f"latest|{SNAPSHOT_NAME}",
-                "latest, or a snapshot's name such as demo-control-1-20270131-060000",
-                lower=True,
-            )
-        ),
-    ]
+    snapshot: Annotated[str, like(f"latest|{SNAPSHOT_NAME}", _A_SNAPSHOT, lower=True)]
     """Takes the cluster back to this snapshot, once. `latest` is the newest when the restore begins."""
 
 
@@ -192,3 +185,35 @@ class _OnEverySite(Block):
 
 class Addons(AddonFields, _OnEverySite):
     pass
+
+
+class Chart(Block):
+    chart: Annotated[str, like(r"\w[\w.-]*|oci://[\w.-]+(:\d+)?(/[\w.-]+)+", _A_CHART)]
+    """Its name in `repository`, or its whole `oci://` address."""
+    repository: Url | None = None
+    """The Helm repository's address."""
+    version: Annotated[str, like(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?", _A_VERSION)]
+    """The chart's exact version."""
+    namespace: Namespace = "default"
+    """It is made if it is missing."""
+    values_files: Many[Text] = ()
+    """Files of values, beside the stack file. A later one wins."""
+    values: Annotated[dict[str, Any], BeforeValidator(tree)] = {}
+    """Values, which win over the files. Any may be a secret."""
+    after: Many[Name] = ()
+    """Charts that must be installed first, as for their CRDs."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.chart.startswith("oci://") and self.repository:
+            raise ValueError("has both an oci:// chart and a repository. Remove the repository")
+        if not self.chart.startswith("oci://") and not self.repository:
+            raise ValueError("has no repository. Add its address, or give the chart as oci://...")
+        return self
+
+
+class Apps(Block):
+    manifests: Many[Text] = ()
+    """YAML files, or folders of them, beside the stack file."""
+    charts: Map[Name, Chart] = {}
+    """Helm charts, by the name of their release."""

@@ -8,15 +8,25 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from . import checks, secrecy, sites
-from .block import Block, blocks_in, fold, is_blank, is_map
-from .errors import HOLDS_LOGIN, ConfigError, Problem, may_hold_password, nearest, refuse, without_value, written_path
+from .block import fold, is_blank
+from .errors import (
+    HOLDS_LOGIN,
+    ConfigError,
+    KeyPath,
+    Problem,
+    may_hold_password,
+    nearest,
+    refuse,
+    without_value,
+    written_path,
+)
 from .stack import StackConfig
 from .values import TOO_DEEP, is_too_deep
 
-_Path = tuple[str | int, ...]
-
+MoreChecks = Callable[[StackConfig], Iterable[Problem]]
+_MOST_ROUNDS = 8
 # Put in place of a required field that is unreadable, so that the other checks can still run.
-_PLACEHOLDERS: dict[_Path, Any] = {
+_PLACEHOLDERS: dict[KeyPath, Any] = {
     ("name",): "cluster",
     ("pools",): {},
     ("kubernetes",): {},
@@ -24,42 +34,32 @@ _PLACEHOLDERS: dict[_Path, Any] = {
 }
 
 
-def related(one: list[str], other: list[str]) -> bool:
-    return all(a == b for a, b in zip(one, other, strict=False))
-
-
-def _block_at(path: _Path) -> type[Block]:
-    block: type[Block] = StackConfig
-    steps = (step for step in path if not isinstance(step, int))  # a number is a place in a list
-    for step in steps:
-        field = block.keyed_fields()[str(step)]
-        block = next(blocks_in(field.annotation))
-        if is_map(field.annotation):
-            next(steps)
-    return block
+def _is_related(one: list[str], other: list[str]) -> bool:
+    return one[: len(other)] == other[: len(one)]
 
 
 def explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
-    """The problem, and the path of the field that was meant."""
+    """Words one of Pydantic's errors. Returns the problem, and the path of the field that was meant."""
     path = meant = tuple(step for step in details["loc"] if step != "[key]")
     if details["type"] == "extra_forbidden":
-        known = _block_at(path[:-1]).spellings().values()
+        known = secrecy.block_at(path[:-1]).spellings().values()
         guess = nearest(str(path[-1]), known)
-        message = (
-            f"is not a known key. Did you mean {guess}?" if guess else f"is not one of the keys {', '.join(known)}"
-        )
         if len(path) == 1 and "." in str(path[0]):
             message = "is one key with dots in it. Remove it, and set it with `pulumi config set --path`"
+        elif guess:
+            message = f"is not a known key. Did you mean {guess}?"
+        else:
+            message = f"is not one of the keys {', '.join(known)}"
         meant = (*path[:-1], guess or path[-1])
     elif details["type"] == "missing":
-        field = _block_at(path[:-1]).keyed_fields()[str(path[-1])]
+        field = secrecy.block_at(path[:-1]).keyed_fields()[str(path[-1])]
         message = f"is missing. {field.description}".rstrip(".")
     elif isinstance(details["input"], str) and ":\u00a0" in details["input"]:
         message = "has a non-breaking space after a colon, so YAML read it as text. Type a plain space"
     elif len(path) == 1 and isinstance(details["input"], str) and details["input"].lstrip().startswith("{"):
         message = "is a block in quotes, or one that is not valid YAML. Write it without quotes around it"
     elif details["type"] == "model_type":
-        message = f"must be a block, with keys among {', '.join(_block_at(path).spellings().values())}"
+        message = f"must be a block, with keys among {', '.join(secrecy.block_at(path).spellings().values())}"
     else:
         message = details["msg"].removeprefix("Value error, ")
         if may_hold_password(str(details["input"])):  # a check may have quoted a part of it, without the @
@@ -67,10 +67,10 @@ def explain(details: ErrorDetails) -> tuple[Problem, list[str]]:
     return Problem(written_path(path) or "config", message), [*map(str, meant)]
 
 
-def set_aside(raw: Any, path: _Path, *, missing: bool) -> None:
+def set_aside(raw: Any, path: KeyPath, *, missing: bool) -> None:
     """Takes an unreadable field out, or the whole block that lacks a required one."""
-    of_sites = (((kind.name, key), value) for kind in sites.kinds() for key, value in kind.placeholders.items())
-    placeholder = dict([*_PLACEHOLDERS.items(), *of_sites]).get(path)
+    of_sites = {(kind.name, key): value for kind in sites.kinds() for key, value in kind.placeholders.items()}
+    placeholder = (_PLACEHOLDERS | of_sites).get(path)
     steps = [step for step in path if isinstance(step, str) and step != "[key]"]
     if missing and placeholder is None:
         steps.pop()
@@ -86,14 +86,6 @@ def set_aside(raw: Any, path: _Path, *, missing: bool) -> None:
         return
 
 
-Check = Callable[[StackConfig], Iterable[Problem]]
-_MOST_ROUNDS = 8
-
-
-def no_more_checks(config: StackConfig) -> Iterable[Problem]:
-    return ()
-
-
 def refuse_deep_nesting(settings: Mapping[str, Any]) -> None:
     refuse(Problem(str(key), TOO_DEEP) for key, value in settings.items() if is_too_deep(value))
 
@@ -107,7 +99,9 @@ def _copied(value: Any) -> Any:
     return value
 
 
-def parse(settings: Mapping[str, Any], *, default_name: str | None = None, more: Check = no_more_checks) -> StackConfig:
+def parse(
+    settings: Mapping[str, Any], *, default_name: str | None = None, more: MoreChecks | None = None
+) -> StackConfig:
     """Checks settings that are keyed as in a stack file, but without `keelyard:`. They hold no Outputs."""
     refuse_deep_nesting(settings)
     raw = {key: _copied(value) for key, value in settings.items() if fold(key) != "name" or not is_blank(value)}
@@ -124,13 +118,13 @@ def parse(settings: Mapping[str, Any], *, default_name: str | None = None, more:
             config = StackConfig.model_validate(raw)
         except ValidationError as error:
             explained = [explain(details) for details in error.errors()]
-            earlier = list(unreadable)
-            found += [p for p, meant in explained if not any(related(meant, path) for path in earlier)]
+            found += [one for one, meant in explained if not any(_is_related(meant, path) for path in unreadable)]
             unreadable += [meant for _, meant in explained]
             for details in error.errors():
                 set_aside(raw, details["loc"], missing=details["type"] == "missing")
         else:
             named = {problem.path for problem in found}
-            refuse([*found, *checks.problems(config, unreadable), *(p for p in more(config) if p.path not in named)])
+            further = [problem for problem in more(config) if problem.path not in named] if more else []
+            refuse([*found, *checks.problems(config, unreadable), *further])
             return config
     raise ConfigError(found)

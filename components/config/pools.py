@@ -7,15 +7,20 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
-from .addresses import Host as HostName
-from .addresses import Interface, Name, User
+from .addresses import HostName, Interface, Name, User
 from .block import Block, fold
 from .errors import show
 from .keys import HostKey
 from .kubernetes import KubeletSettings
 from .sites import PoolFields
-from .values import Many, Map, Switch, Text, between, items, matching, one_of, size, text
+from .values import Many, Map, Switch, Text, between, items, like, matching, one_of, size, text
 
+HIGHEST_NUMBER = 250
+LONGEST_NODE_NAME = 52  # `system:node:` and the name must fit a certificate's 64 characters
+MOST_DISKS = 8
+# The system needs what is in these, or `kubeadm reset` empties them.
+_NOT_WITHIN = "/bin /boot /dev /etc /lib /proc /root /run /sbin /sys /usr /opt/cni /var/log/keelyard"
+_NOT_IN_VAR_LIB = "apt cloud cni dpkg etcd keelyard kubelet systemd"
 _WORD = r"[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?"
 _PREFIX = r"(?=[^/]{1,253}/)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/"
 _RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
@@ -25,13 +30,13 @@ _any_key = matching(f"({_PREFIX})?{_WORD}", f"a valid key. Use an optional prefi
 _any_value = matching(f"({_WORD})?", f"a valid value. Use {_RULE}")
 
 
-def _value(value: Any) -> str:
+def _label_value(value: Any) -> str:
     if date := re.fullmatch(r"(\d{4}-\d\d-\d\d)( 00:00:00 \+0000 UTC)", str(value)):
         raise ValueError(f'YAML read this as a date and a time. Put it in quotes, as in "{date[1]}"')
     return _any_value(value)
 
 
-def _key(value: Any) -> str:
+def _label_key(value: Any) -> str:
     key = _any_key(value)
     if key.startswith("keelyard/") or key in ("kubernetes.io/hostname", "node-role.kubernetes.io/control-plane"):
         raise ValueError(f"{key} is set by Keelyard or Kubernetes. Remove it")
@@ -58,20 +63,14 @@ def _taint(typed: Any) -> Taint:
     if not found or fold(found[3]) not in _EFFECTS:
         effects = ", ".join(_EFFECTS.values())
         raise ValueError(f"{show(line)} is not a taint. Write key=value:Effect or key:Effect, with one of {effects}")
-    return Taint(_key(found[1]), _value(found[2] or ""), _EFFECTS[fold(found[3])])
+    return Taint(_label_key(found[1]), _label_value(found[2] or ""), _EFFECTS[fold(found[3])])
 
 
 CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
 
-LabelKey = Annotated[str, BeforeValidator(_key)]
-LabelValue = Annotated[str, BeforeValidator(_value)]
+LabelKey = Annotated[str, BeforeValidator(_label_key)]
+LabelValue = Annotated[str, BeforeValidator(_label_value)]
 TypedTaint = Annotated[Taint, PlainValidator(_taint, json_schema_input_type=str)]
-
-
-MOST_DISKS = 8
-# The system needs what is in these, or `kubeadm reset` empties them.
-_NOT_WITHIN = "/bin /boot /dev /etc /lib /proc /root /run /sbin /sys /usr /opt/cni /var/log/keelyard"
-_NOT_IN_VAR_LIB = "apt cloud cni dpkg etcd keelyard kubelet systemd"
 
 
 def _mount(value: Any) -> str:
@@ -108,7 +107,7 @@ def _one_or_more(value: Any) -> Any:
     return items([value] if isinstance(value, dict) else value)
 
 
-def _apart(disks: tuple[DataDisk, ...]) -> tuple[DataDisk, ...]:
+def _distinct_disks(disks: tuple[DataDisk, ...]) -> tuple[DataDisk, ...]:
     if len(disks) > MOST_DISKS:
         raise ValueError(f"has {len(disks)} disks, and the limit is {MOST_DISKS}")
     for index, disk in enumerate(disks):
@@ -124,28 +123,25 @@ def _apart(disks: tuple[DataDisk, ...]) -> tuple[DataDisk, ...]:
 
 
 # Not `Many`, which would take two like disks for one that was typed twice.
-DataDisks = Annotated[tuple[DataDisk, ...], BeforeValidator(_one_or_more), AfterValidator(_apart)]
+DataDisks = Annotated[tuple[DataDisk, ...], BeforeValidator(_one_or_more), AfterValidator(_distinct_disks)]
 
-
-HIGHEST_NUMBER = 250
-LONGEST_NODE_NAME = 52  # `system:node:` and the name must fit a certificate's 64 characters
 
 Role = Literal["control-plane", "worker"]
 Port = Annotated[int, between(1, 65535)]
-_Module = Annotated[str, BeforeValidator(matching(r"\w[\w-]{0,55}", "a module's name, such as iscsi_tcp", lower=True))]
-_Sysctl = Annotated[str, BeforeValidator(matching(r"\w+(\.[\w-]+)+", "a sysctl's name, such as vm.max_map_count"))]
+_Module = Annotated[str, like(r"\w[\w-]{0,55}", "a module's name, such as iscsi_tcp", lower=True)]
+_Sysctl = Annotated[str, like(r"\w+(\.[\w-]+)+", "a sysctl's name, such as vm.max_map_count")]
 _OWN_PACKAGES = "kubeadm kubelet kubectl cri-tools kubernetes-cni containerd containerd.io runc cri-o"
 
 
-def _not_own(package: str) -> str:
+def _not_keelyards(package: str) -> str:
     if package in _OWN_PACKAGES.split():
         raise ValueError(f"{package} is installed by Keelyard. Remove it")
     return package
 
 
 # apt takes a dash at the end for an order to remove.
-_a_package = matching(r"[a-z0-9][-a-z0-9+.]{0,98}[a-z0-9+]", "a package's name, such as open-iscsi", lower=True)
-_Package = Annotated[str, BeforeValidator(_a_package), AfterValidator(_not_own)]
+_a_package = like(r"[a-z0-9][-a-z0-9+.]{0,98}[a-z0-9+]", "a package's name, such as open-iscsi", lower=True)
+_Package = Annotated[str, _a_package, AfterValidator(_not_keelyards)]
 
 
 class Jump(Block):
@@ -159,7 +155,7 @@ class Jump(Block):
     """Its ed25519 or ECDSA host key. Without one, the key seen at the first login is pinned."""
 
 
-class Host(Jump):
+class ListedHost(Jump):
     user: User = "root"
     """The login user: root, or one with passwordless sudo."""
     jump: Jump | None = None
@@ -179,7 +175,7 @@ class _OnEverySite(Block):
     """Nodes 1 to N. A pool gives one of `count`, `nodes` and `hosts`."""
     nodes: Many[Annotated[int, between(1, HIGHEST_NUMBER)]] | None = None
     """The nodes' numbers, to drop or renew particular ones."""
-    hosts: Map[Name, Host] | None = None
+    hosts: Map[Name, ListedHost] | None = None
     """Machines that already exist, by name."""
     labels: Map[LabelKey, LabelValue] = {}
     """Node labels."""
@@ -206,14 +202,14 @@ class _OnEverySite(Block):
 class Pool(PoolFields, _OnEverySite):
     @property
     def numbers(self) -> list[str]:
-        """Or the names of its hosts."""
+        """Returns the last part of each node's name: its number, or a host's name."""
         if self.hosts is not None:
             return list(self.hosts)
         return [str(number) for number in sorted(self.nodes or range(1, (self.count or 0) + 1))]
 
     @property
     def new_numbers(self) -> str:
-        """How to get as many new machines."""
+        """Says how to replace all of the pool's machines."""
         if self.hosts is not None:
             return "put other hosts in a new pool"
         taken = [int(number) for number in self.numbers]

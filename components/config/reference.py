@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
 from . import secrecy
@@ -37,7 +36,7 @@ Pulumi tells a program only which top-level blocks hold a secret, and Keelyard r
 in a block that holds a secret, the settings that can't be secret must be in that file. An ESC environment can supply
 the secrets.
 """
-_SLIPS = """## Slips
+_MISTAKES = """## Config mistakes
 
 These are refused, as Pulumi or the kubelet would pass over them without a word:
 
@@ -66,31 +65,32 @@ def _rows(block: type[Block], prefix: str = "") -> Iterator[str]:
     for name, field in block.keyed_fields().items():
         path = prefix + name
         yield f"| `{path}` | {_default(field)} | {field.description} |"
+        if is_map(field.annotation):
+            path += ".KEY"
+        elif field.default == ():
+            path += "[]"
         for inner in blocks_in(field.annotation):
-            yield from _rows(
-                inner, f"{path}.KEY." if is_map(field.annotation) else f"{path}{'[]' * (field.default == ())}."
-            )
+            yield from _rows(inner, f"{path}.")
 
 
 def _secrets() -> str:
     def listed(names: Iterable[str]) -> str:
         return ", ".join(f"`{name.replace('*', 'NAME')}`" for name in names)
 
-    kept, flags = listed(secrecy.KEPT_SECRET), " and ".join(f"`{flag}`" for flag in secrecy.SHOWN_FLAGS)
-    return _SECRETS.format(credentials=listed(secrecy.credentials()), kept=kept, flags=flags)
+    flags = " and ".join(f"`{flag}`" for flag in secrecy.SHOWN_FLAGS)
+    return _SECRETS.format(credentials=listed(secrecy.credentials()), kept=listed(secrecy.KEPT_SECRET), flags=flags)
 
 
 def markdown() -> str:
     table = "| key | default | meaning |\n|---|---|---|"
     plain, sections = [], []
-    for name, field in StackConfig.model_fields.items():
-        key, inner = to_camel(name), next(blocks_in(field.annotation), None)
-        if inner:
+    for key, field in StackConfig.keyed_fields().items():
+        if inner := next(blocks_in(field.annotation), None):
             title = f"{key}.NAME" if is_map(field.annotation) else key
             sections.append(f"## {title}\n\n{field.description}\n\n{table}\n" + "\n".join(_rows(inner)) + "\n")
         else:
-            plain.append(f"| `{key}` | {'' if name == 'name' else _default(field)} | {field.description} |")
-    return "\n".join([_HEAD, table, *plain, "", *sections, _secrets(), _SLIPS])
+            plain.append(f"| `{key}` | {'' if key == 'name' else _default(field)} | {field.description} |")
+    return "\n".join([_HEAD, table, *plain, "", *sections, _secrets(), _MISTAKES])
 
 
 def _as_typed(schema: Any) -> Any:

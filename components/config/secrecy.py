@@ -14,11 +14,9 @@ from typing import Any, NamedTuple
 from pydantic import SecretStr
 
 from .block import Block, blocks_in, fold, is_blank, is_map
-from .errors import Problem, command_path, without_value, written_path
+from .errors import KeyPath, Problem, command_path, without_value, written_path
 from .source import PREFIX, StackFile
 from .stack import StackConfig
-
-Path = tuple[str | int, ...]
 
 CREDENTIAL_ENDINGS = ("password", "token", "apikey", "clientsecret")
 
@@ -48,7 +46,7 @@ class _Setting(NamedTuple):
     annotation: Any
 
 
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """Yields each plain value that is set, with its path."""
     if isinstance(value, Mapping):
         for key, inner in value.items():
@@ -60,9 +58,10 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, value
 
 
-def _setting_at(path: Path) -> _Setting | None:
+def _setting_at(path: KeyPath) -> _Setting | None:
     block: type[Block] | None = StackConfig
-    names, annotation = [], None
+    names = []
+    annotation: Any = StackConfig
     steps = (step for step in path if isinstance(step, str))
     while block and (step := next(steps, None)) is not None:
         key = block.spellings().get(fold(step))
@@ -74,6 +73,12 @@ def _setting_at(path: Path) -> _Setting | None:
         if block and is_map(annotation) and next(steps, None) is not None:
             names.append("*")
     return _Setting(".".join(names), annotation)
+
+
+def block_at(path: KeyPath) -> type[Block]:
+    setting = _setting_at(path)
+    assert setting, "the path leads to a block that the models have"
+    return next(blocks_in(setting.annotation))
 
 
 def _holds_secret_text(annotation: Any) -> bool:
@@ -89,12 +94,12 @@ def credentials(block: type[Block] = StackConfig, prefix: str = "") -> Iterator[
             yield from credentials(inner, f"{prefix}{key}.*." if is_map(field.annotation) else f"{prefix}{key}.")
 
 
-def is_setting(path: Path) -> bool:
+def is_setting(path: KeyPath) -> bool:
     """Says whether the models know each key on the way."""
     return _setting_at(path) is not None
 
 
-def may_be_secret(path: Path) -> bool:
+def may_be_secret(path: KeyPath) -> bool:
     """Says whether a secret at this path stays out of the plain state and of previews."""
     setting = _setting_at(path)
     if setting is None or fold(path[-1]) in map(fold, SHOWN_FLAGS):
@@ -103,7 +108,7 @@ def may_be_secret(path: Path) -> bool:
     return is_listed or _holds_secret_text(setting.annotation)
 
 
-def is_credential(path: Path, value: Any) -> bool:
+def is_credential(path: KeyPath, value: Any) -> bool:
     """Says whether a value must be a secret. A chart's values and the like have no model, so there its looks decide."""
     setting = _setting_at(path)
     if setting and _holds_secret_text(setting.annotation):
@@ -116,7 +121,7 @@ def is_credential(path: Path, value: Any) -> bool:
     return is_named_so or bool(PRIVATE_KEY.search(text) or _PASSWORD_IN_URL.search(text))
 
 
-def addresses_with_logins(settings: Mapping[str, Any]) -> Iterator[Path]:
+def addresses_with_logins(settings: Mapping[str, Any]) -> Iterator[KeyPath]:
     """Yields the settings that the state would show, and that hold an address with a user name or password."""
     for path, value in leaves(settings):
         if isinstance(value, str) and _LOGIN_IN_URL.search(value) and is_setting(path) and not may_be_secret(path):
@@ -125,28 +130,35 @@ def addresses_with_logins(settings: Mapping[str, Any]) -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Encryption:
+    """Holds what is encrypted in a stack's config against what must be, and what may be.
+
+    Pulumi says only which top-level keys hold a secret (pulumi/pulumi: sdk/go/common/resource/config/map.go,
+    SecureKeys). The file tells which value it is. One that the file lacks, as from an ESC environment, may be it.
+    """
+
     settings: Mapping[str, Any]
     secure_blocks: Container[str]  # the top-level keys that hold a secret
     file: StackFile | None = None
     project: str = PREFIX
 
-    def _is_encrypted(self, path: Path) -> bool | None:
-        """Returns None if nothing tells."""
+    def _is_encrypted(self, path: KeyPath) -> bool | None:
+        """Says whether the value is encrypted. Returns None if nothing tells."""
         if path[0] not in self.secure_blocks:
             return False
         if len(path) == 1:
             return True
         return self.file.is_encrypted(path) if self.file else None
 
-    def _command(self, path: Path, *flags: str) -> str:
+    def _command(self, path: KeyPath, *flags: str) -> str:
         prefix = "" if self.project == PREFIX else f"{PREFIX}:"
         other_file = ["--config-file", self.file.named_as] if self.file and self.file.named_as else []
         return shlex.join(["pulumi", "config", "set", *other_file, *flags, "--path", prefix + command_path(path)])
 
-    def _exposed(self) -> Iterator[tuple[Path, Problem]]:
+    def exposed(self, *, known_keys: bool) -> Iterator[Problem]:
+        """Yields the secrets that would not stay so: those under keys that the models know, or else the others."""
         for path, _ in leaves(self.settings):
             is_encrypted = self._is_encrypted(path)
-            if is_encrypted is False or may_be_secret(path):
+            if is_encrypted is False or may_be_secret(path) or is_setting(path) != known_keys:
                 continue
             if is_encrypted:
                 found = "is a secret, but the state and previews would show it"
@@ -154,15 +166,7 @@ class Encryption:
                 found = f"may be the secret in {PREFIX}:{path[0]}, as it was not found in the stack file"
                 found += ", and the state and previews would show it"
             remedy = f"If that is safe, put it in the file in plain text: run `{self._command(path)} VALUE`"
-            yield path, Problem(written_path(path), f"{found}. {remedy}")
-
-    def exposed_settings(self) -> list[Problem]:
-        """Returns the secrets that would not stay so. They are refused before a check can quote one."""
-        return [problem for path, problem in self._exposed() if is_setting(path)]
-
-    def exposed_elsewhere(self) -> list[Problem]:
-        """Returns those under a key that no model has. Most are misspelt, which is said first."""
-        return [problem for path, problem in self._exposed() if not is_setting(path)]
+            yield Problem(written_path(path), f"{found}. {remedy}")
 
     def plain_credentials(self) -> Iterator[Problem]:
         for path, value in leaves(self.settings):

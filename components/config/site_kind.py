@@ -32,50 +32,50 @@ class SiteKind:
         return self.is_used(config) and (is_here if self.makes_machines else pool.hosts is not None)
 
     def address(self, config: StackConfig, pool_name: str, number: str) -> str | None:
-        """Of a node whose pool gives no `firstAddress`. None if it is known only once the machine runs."""
+        """Returns a node's address where its pool gives none, or None if only the running machine can tell."""
         return None
 
     def vm_id(self, config: StackConfig, pool_name: str, number: str) -> int | None:
-        """Only where the machine's id is chosen before it is made."""
+        """Returns the machine's id, if that is chosen before it is made."""
         return None
 
     def other_machines(self, config: StackConfig) -> Sequence[str]:
-        """The names of those that it makes, and that are no nodes."""
+        """Names the machines that it makes, and that are no nodes."""
         return ()
 
     def networks(self, config: StackConfig) -> Mapping[str, IPv4Network]:
-        """Those that it makes, by their settings."""
+        """Returns the networks that it makes, by their settings."""
         return {}
 
     def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
-        """Apart from the other checks, as credentials may come from the environment."""
+        """Checks the credentials. This is not among `checks`, as they may come from the environment."""
         return iter(())
 
     def provider_secrets(self, config: StackConfig) -> Mapping[str, str]:
-        """Its provider's secret inputs, as the stack file gives them. A copy of the state lacks them."""
+        """Returns its provider's secret inputs, as the stack file gives them. A copy of the state lacks them."""
         return {}
 
     def first_run_problems(self, config: StackConfig) -> Iterator[Problem]:
-        """What is refused only before anything is made, as it can't change afterwards."""
+        """Yields what is refused only before anything is made, as it can't change afterwards."""
         return iter(())
 
     def fixed_settings(self, config: StackConfig) -> Mapping[str, object]:
-        """The settings that can never change, by path. It is asked of a site that is not used, too."""
+        """Returns the settings that can never change, by path. It is asked of a site that is not used, too."""
         return {}
 
     def risks(
         self, config: StackConfig, before: Collection[str], lost: Container[str]
     ) -> Iterator[tuple[str, object, str]]:
-        """A setting's path, whether a change to it is risky, and the preview's sentence.
+        """Yields a setting's path, whether a change to it is risky, and the preview's sentence.
 
         `before` has the old paths, and `lost` those whose old value, or an item of it, is gone.
         """
         return iter(())
 
     def openings(self, config: StackConfig) -> Iterator[tuple[str, str]]:
-        """The path of each setting that opens something to the internet, and the preview's sentence."""
+        """Yields the path of each setting that opens something to the internet, and the preview's sentence."""
         return iter(())
 
     def addons(self, config: StackConfig) -> Iterator[tuple[str, list[dict[str, Any]]]]:
-        """Each add-on's name and objects. Each has one Deployment, which reads `Site.cloud_secret`."""
+        """Yields each add-on's name and objects. Each has one Deployment, which reads `Site.cloud_secret`."""
         return iter(())

@@ -16,14 +16,13 @@ import psutil
 import yaml
 
 from .block import fold
-from .errors import Problem
+from .errors import KeyPath, Problem
 from .stack import StackConfig
 from .values import DEEPEST
 
 PREFIX = "keelyard"
 _MOST_TRIED = 100
 _NO_NUMBER = r"(?i)\d{4}-\d\d?-\d|(~|null|yes|no|on|off|\d+(:\d+)+)$"
-_Path = tuple[str | int, ...]
 
 
 def misspelt_prefixes(keys: Iterable[str], project: str) -> Iterator[Problem]:
@@ -68,8 +67,8 @@ def _entries(node: yaml.Node | None) -> dict[str, tuple[yaml.Node, yaml.Node]]:
     return {str(key.value): (key, value) for key, value in node.value}
 
 
-def _scalars(node: yaml.Node | None, value: Any, path: _Path) -> Iterator[tuple[_Path, yaml.ScalarNode, Any]]:
-    """Each scalar as it was typed, with what Pulumi made of it."""
+def _scalars(node: yaml.Node | None, value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, yaml.ScalarNode, Any]]:
+    """Yields each scalar as it was typed, with what Pulumi made of it."""
     if isinstance(node, yaml.ScalarNode):
         yield path, node, value
     elif len(path) > DEEPEST:
@@ -88,7 +87,7 @@ def _as_text(value: Any) -> str:
 
 
 def _could_become(typed: str, value: Any) -> bool:
-    """Whether Go's YAML or Python's may have made the value of that text."""
+    """Says whether Go's YAML or Python's may have made the value of that text."""
     if isinstance(value, dict | list | None) or fold(typed) == fold(_as_text(value)) or re.match(_NO_NUMBER, typed):
         return True
     for read in (float, partial(int, base=0), partial(int, base=8)):
@@ -98,10 +97,11 @@ def _could_become(typed: str, value: Any) -> bool:
     return False
 
 
-def _may_differ(path: _Path, typed: str, value: Any) -> bool:
+def _may_differ(path: KeyPath, node: yaml.ScalarNode, value: Any) -> bool:
+    typed: str = node.value
     steps = [fold(step) for step in path]
     is_token = steps[:2] in (["maintenance", "reboot"], ["maintenance", "rebuild"])  # quotes would make it a new one
-    if typed == _as_text(value) or isinstance(value, dict | list | None) or is_token:
+    if node.style or typed == _as_text(value) or isinstance(value, dict | list | None) or is_token:
         return False
     block = steps[2:3] if steps[0] == "pools" else steps[1:3]
     if isinstance(value, bool) or typed.lower() in ("true", "false"):
@@ -126,7 +126,8 @@ class StackFile:
         if not (project := next((path for path in projects if path.stem == "Pulumi"), None)):
             return None
         try:
-            described, named = yaml.safe_load(project.read_bytes()), _named_file()
+            described = yaml.safe_load(project.read_bytes())
+            named = _named_file()
             folder = project.parent / (described.get("stackConfigDir") or "")
             path = named or folder / f"Pulumi.{stack}{project.suffix}"
             text = path.read_bytes().replace(b"\t", b" ")  # Go's YAML takes a tab where Python's doesn't
@@ -146,7 +147,7 @@ class StackFile:
                 own[name] = node
         return own
 
-    def is_encrypted(self, path: _Path) -> bool | None:
+    def is_encrypted(self, path: KeyPath) -> bool | None:
         """Says whether the file has that value as a secret. Returns None if it doesn't have the value."""
         node = self._own().get(str(path[0]))
         for step in path[1:]:
@@ -171,7 +172,7 @@ class StackFile:
             elif isinstance(node, yaml.ScalarNode):
                 yield Problem(key, f"on {self._line(node)} is one text, {dropped}. Remove the quotes around it")
 
-    def _all(self) -> Iterator[tuple[_Path, yaml.ScalarNode, Any]]:
+    def _all(self) -> Iterator[tuple[KeyPath, yaml.ScalarNode, Any]]:
         for key, node in self._own().items():
             yield from _scalars(node, self.settings.get(key), (key,))
 
@@ -188,9 +189,8 @@ class StackFile:
                     yield Problem(key[:70], f"{found}. Indent it, and all below it, as the keys under `config:` are")
 
     def misread_values(self, reads_the_same: Callable[[dict[str, Any]], bool]) -> Iterator[Problem]:
-        """Those that would give another cluster if they were in quotes. Only a label's value is quoted back."""
-        unquoted = (found for found in self._all() if not found[1].style)
-        doubtful = (found for found in unquoted if _may_differ(found[0], found[1].value, found[2]))
+        """Yields the values that would give another cluster in quotes. No message repeats one, but for a label's."""
+        doubtful = (scalar for scalar in self._all() if _may_differ(*scalar))
         for path, node, value in islice(doubtful, _MOST_TRIED):
             retyped = copy.deepcopy(self.settings)
             block: Any = retyped
@@ -198,6 +198,6 @@ class StackFile:
                 block = block[step]
             block[path[-1]] = node.value
             if not reads_the_same(retyped):
-                is_label = [*map(fold, path[:3:2])] == ["pools", "labels"]
+                is_label = len(path) > 2 and fold(path[0]) == "pools" and fold(path[2]) == "labels"
                 read = f"{node.value} as {_as_text(value)}" if is_label else "it as another value than was typed"
                 yield Problem(".".join(map(str, path)), f"on {self._line(node)}: YAML reads {read}. Put it in quotes")

@@ -9,10 +9,9 @@ from pydantic import PrivateAttr, model_validator
 from . import sites
 from .access import Admin, ApiEndpoint, Ingress, Join, LoadBalancer, Person, Ssh, Wireguard
 from .addresses import Name
-from .apps import Apps
 from .block import Block
 from .kubernetes import Kubernetes
-from .operations import Addons, Backup, Maintenance, Restore
+from .operations import Addons, Apps, Backup, Maintenance, Restore
 from .pools import Pool
 from .sites import StackFields
 from .values import Map, Switch
@@ -77,7 +76,7 @@ class StackConfig(StackFields, _OnEverySite):
         return self._origin
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """What a program puts into a copy may be a secret, whatever the file had."""
+        """Makes a copy. What a program puts into it may be a secret, whatever the file had."""
         copy = super().model_copy(update=update, deep=deep)
         if update:
             copy._origin = Origin(sources=self._origin.sources)
@@ -94,7 +93,7 @@ class StackConfig(StackFields, _OnEverySite):
 
     @property
     def founding_site(self) -> str:
-        """The control planes' site, which has the API's endpoint. Only a LAN's endpoint is given in the file."""
+        """Returns the control planes' site, which has the API's endpoint. The file gives only a LAN's endpoint."""
         named = [p.site for p in self.pools.values() if p.role == "control-plane" and not p.remote_control_plane]
         if named and all(named):
             return str(named[0])
@@ -105,13 +104,13 @@ class StackConfig(StackFields, _OnEverySite):
 
     @property
     def ingress_site(self) -> str:
-        """Where pools serve ingress by default. A cloud's pool that asks for it takes it there, behind the balancer."""
+        """Says where pools serve ingress by default. A cloud's pool that asks for it takes it to the balancer."""
         asking = {self.site_of(pool) for pool in self.pools.values() if pool.ingress}
         return self.cloud_site if self.cloud_site and self.cloud_site in asking else self.founding_site
 
     @property
     def hub(self) -> str | None:
-        """Where the links meet: the cloud's gateways, or else a node."""
+        """Says where the links meet: the cloud's gateways, or else a node."""
         return self.cloud_site or self.wireguard.hub
 
     def site_of(self, pool: Pool) -> str:
@@ -119,7 +118,7 @@ class StackConfig(StackFields, _OnEverySite):
 
     @property
     def remote_sites(self) -> list[str]:
-        """Those beside the founding one that have nodes, or may get some from a joined stack."""
+        """Returns the other sites than the founding one that have nodes, or may get some from a joined stack."""
         own = {self.site_of(pool) for pool in self.pools.values() if pool.numbers}
         return sorted({*own, *self.wireguard.joined_networks} - {self.founding_site})
 

@@ -1,14 +1,17 @@
 """Plain values as people type them: text, numbers, sizes, choices, lists and maps."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar
 
+import yaml
 from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidatorFunctionWrapHandler, WrapValidator
 
 from .block import fold, is_blank
 from .errors import nearest, show
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 MOST_ITEMS = 256
@@ -19,12 +22,13 @@ TOO_DEEP = f"is nested deeper than the limit of {DEEPEST} levels. Flatten it"
 
 
 def is_too_deep(value: Any, left: int = DEEPEST) -> bool:
-    inner = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
-    return any(not left or is_too_deep(one, left - 1) for one in inner)
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return isinstance(value, list | tuple) and any(not left or is_too_deep(one, left - 1) for one in value)
 
 
 def document(value: Any) -> str:
-    """Text of several lines. It may be secret, so no message repeats it."""
+    """Reads text of several lines. It may be secret, so no message repeats it."""
     text = value.get_secret_value() if isinstance(value, SecretStr) else value
     if not isinstance(text, str):
         raise ValueError("must be text. Put it in quotes")
@@ -56,6 +60,10 @@ def matching(pattern: str, expected: str, *, lower: bool = False) -> Callable[[A
         return line
 
     return tidy
+
+
+def like(pattern: str, expected: str, *, lower: bool = False) -> BeforeValidator:
+    return BeforeValidator(matching(pattern, expected, lower=lower))
 
 
 def one_of(*choices: str, **synonyms: str) -> BeforeValidator:
@@ -90,7 +98,7 @@ def switch(value: Any) -> bool:
 
 
 def size(*, bare_unit: str) -> BeforeValidator:
-    """Gives MiB. As on Proxmox, G and GB mean GiB."""
+    """Reads a size, and gives it in MiB. As on Proxmox, G and GB mean GiB."""
     mebibytes = {"m": 1, "g": 1024, "t": 1024**2}
 
     def tidy(value: Any) -> int:
@@ -113,9 +121,8 @@ def _seconds(value: Any) -> int:
 
 def _seconds_with_unit(value: Any) -> int:
     if re.fullmatch(r"\d{1,6}", number := str(value).strip(), re.ASCII):
-        raise ValueError(
-            f"{number} has no unit. Write {number}h for hours, {number}m for minutes or {number}s for seconds"
-        )
+        remedy = f"Write {number}h for hours, {number}m for minutes or {number}s for seconds"
+        raise ValueError(f"{number} has no unit. {remedy}")
     return _seconds(value)
 
 
@@ -126,6 +133,25 @@ def items(value: Any) -> Any:
     if len(listed) > MOST_ITEMS:
         raise ValueError(f"has {len(listed)} items, and the limit is {MOST_ITEMS}")
     return [item for item in listed if not is_blank(item)]
+
+
+def tree(value: Any) -> dict[str, Any]:
+    """Reads settings that are passed on as they are: a map, or its YAML text."""
+    try:
+        if isinstance(value, str) and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(document(value))):
+            raise ValueError("uses a YAML alias. Write the value out")
+        found = yaml.safe_load(document(value)) if isinstance(value, str) else value
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except yaml.YAMLError:
+        raise ValueError("is not valid YAML. Check its indentation and quotes") from None
+    if not isinstance(found, dict):
+        raise ValueError("must be a map, as in {key: value}")
+    if is_too_deep(found):
+        raise ValueError(TOO_DEEP)
+    if len(written := json.dumps(found, default=str)) > LONGEST_DOCUMENT:
+        raise ValueError(f"is longer than the limit of {LONGEST_DOCUMENT} characters")
+    return dict(json.loads(written))
 
 
 def _entries(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -142,8 +168,6 @@ def _entries(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 def _without_repeats(items: tuple[T, ...]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(items))
 
-
-K = TypeVar("K")
 
 Text = Annotated[str, BeforeValidator(text)]
 Secret = Annotated[SecretStr, BeforeValidator(text)]

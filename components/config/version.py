@@ -25,9 +25,8 @@ class Version(NamedTuple):
     def parse(cls, value: Any) -> "Version":
         typed = str(value).strip().lower().removeprefix("v")
         if isinstance(value, float):
-            raise ValueError(
-                f"YAML read this as the number {value} (it reads 1.30 as 1.3). Name the patch too, as in 1.37.3"
-            )
+            found = f"YAML read this as the number {value} (it reads 1.30 as 1.3)"
+            raise ValueError(f"{found}. Name the patch too, as in 1.37.3")
         if re.fullmatch(r"\d+\.\d+", typed):
             raise ValueError(f"{typed} names no patch. Give all three parts, as in {typed}.0")
         if not re.fullmatch(r"\d{1,3}\.\d{1,3}\.\d{1,3}", typed, re.ASCII):
@@ -36,16 +35,15 @@ class Version(NamedTuple):
 
 
 def end_of_life_warning(version: Version, today: dt.date) -> str | None:
-    """For the log only: nothing that is made may depend on the date."""
+    """Words a warning for the log. Nothing that is made may depend on the date."""
     minor = f"{version.major}.{version.minor}"
     if today <= (ended := PINS.end_of_life[minor]):
         return None
     maintained = [name for name, end in PINS.end_of_life.items() if today <= end]
-    remedy = (
-        f"Upgrade one minor at a time, to {maintained[0]} or later"
-        if maintained
-        else "This release of Keelyard supports no minor that is still maintained: take a newer one, then upgrade"
-    )
+    if maintained:
+        remedy = f"Upgrade one minor at a time, to {maintained[0]} or later"
+    else:
+        remedy = "This release of Keelyard supports no minor that is still maintained: take a newer one, then upgrade"
     return f"kubernetes.version: {minor} reached its end of life on {ended}, and gets no security fixes. {remedy}."
 
 

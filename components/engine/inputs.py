@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from pulumi import Output, Resource, log, runtime
 
@@ -11,6 +10,7 @@ from ..config import sites
 from ..config.block import fold
 from ..config.errors import Problem
 from ..config.secrecy import may_be_secret
+from .keys import private_text, public_text
 from .private import unpack
 
 _UNKNOWN = (
@@ -21,26 +21,20 @@ _SECRET = "is a secret Output, but the state would show it. If that is safe, pas
 
 
 def _stand_ins() -> dict[str, Any]:
-    """For a preview, in place of unknown values that decide no resource."""
-    form = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
+    """Returns what a preview uses in place of unknown values that decide no resource."""
     key = ed25519.Ed25519PrivateKey.generate()
-    public = key.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
     return {
         **{f"backup.s3.{name}": "unknown" for name in ("bucket", "region", "accessKey", "secretKey")},
         "backup.s3.endpoint": "https://unknown.invalid",
         "backup.password": "not known in this preview",
-        "ssh.privateKey": key.private_bytes(*form).decode(),
-        "ssh.authorizedKeys": public.decode(),
+        "ssh.privateKey": private_text(key),
+        "ssh.authorizedKeys": public_text(key),
         **{f"{kind.name}.{name}": kind.placeholders[name] for kind in sites.kinds() for name in kind.may_be_unknown},
     }
 
 
-def _folded(path: str) -> str:
-    return "".join(f".{fold(step)}" for step in path.split(".")) + "."
-
-
 class Resolved:
-    """`settings` has no Outputs. `sources` are the resources that they came from."""
+    """Waits for the settings' Outputs. `settings` then has their values, and `sources` their resources."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.sources: list[Resource] = []
@@ -61,7 +55,7 @@ class Resolved:
             self.problems.append(Problem(path, _SECRET))
         if is_known:
             return self._plain(found, steps)
-        stand_in = next((text for name, text in _stand_ins().items() if _folded(name) == _folded(path)), None)
+        stand_in = next((text for name, text in _stand_ins().items() if fold(name) == fold(path)), None)
         if stand_in is None or not runtime.is_dry_run():
             self.problems.append(Problem(path, _UNKNOWN))
         else:

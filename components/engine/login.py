@@ -26,14 +26,13 @@ class Login:
     jump: "Login | None" = None
 
     def written(self) -> dict[str, Any]:
-        """For another stack to `read`."""
+        """Returns it as plain data, for another stack to `read`."""
         return {**vars(self), "jump": self.jump and self.jump.written()}
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> "Login":
-        return cls(
-            **{**written, "port": int(written["port"]), "jump": written.get("jump") and cls.read(written["jump"])}
-        )
+        jump = cls.read(written["jump"]) if written.get("jump") else None
+        return cls(**{**written, "port": int(written["port"]), "jump": jump})
 
     def connection(self) -> remote.ConnectionArgs:
         proxy = remote.ProxyConnectionArgs(**self.jump._arguments()) if self.jump else None
@@ -63,7 +62,8 @@ def with_jumps(logins: Iterable[Login]) -> list[Login]:
 
 
 def _block(login: Login, *options: str) -> Output[str]:
-    jump, is_pinned = login.jump.alias if login.jump else "", login.host_key is not None
+    jump = login.jump.alias if login.jump else ""
+    is_pinned = login.host_key is not None
     return Output.all(login.host, login.user).apply(
         lambda known: host_block(login.alias, known[0], known[1], login.port, jump, *options, is_pinned=is_pinned)
     )
@@ -81,7 +81,7 @@ def known_hosts(logins: Iterable[Login]) -> Output[str]:
 
 
 def as_kept(login: Login) -> Output[list[str]]:
-    """An entry of `Access.logins`."""
+    """Returns an entry of `Access.logins`."""
     assert login.host_key is not None
     known_host = Output.concat(login.alias, " ", login.host_key, "\n")
     return Output.all(login.user, _block(login), known_host, login.jump.alias if login.jump else "")

@@ -13,12 +13,11 @@ from pydantic.alias_generators import to_camel
 from ..config import checks, parsing, secrecy, sites
 from ..config.block import fold
 from ..config.errors import ConfigError, Problem, refuse
-from ..config.kubernetes import tree
-from ..config.parsing import Check, no_more_checks, refuse_deep_nesting
+from ..config.parsing import MoreChecks, refuse_deep_nesting
 from ..config.secrecy import Encryption, plain_credential
 from ..config.source import PREFIX, StackFile, misspelt_prefixes
 from ..config.stack import Origin, StackConfig
-from ..config.values import TOO_DEEP
+from ..config.values import TOO_DEEP, tree
 from .inputs import Resolved
 from .private import is_secure, whole_config
 
@@ -35,11 +34,11 @@ def parse(settings: Mapping[str, Any], *, default_name: str | None = None) -> St
 
     It waits for any value that is an Output.
     """
-    return _parse(settings, default_name, no_more_checks)
+    return _parse(settings, default_name)
 
 
-def load_with(settings: Mapping[str, Any] | None, overrides: Overrides, more: Check = no_more_checks) -> StackConfig:
-    """Reads `settings`, or else the stack's own, with some keys of their blocks set anew."""
+def load_with(settings: Mapping[str, Any] | None, overrides: Overrides, more: MoreChecks | None = None) -> StackConfig:
+    """Reads `settings`, or else the stack's own, with some keys of their blocks overridden."""
     ignored = list(misspelt_prefixes(whole_config(), pulumi.get_project()))
     try:
         if settings is None:
@@ -76,12 +75,12 @@ def _plain_tokens(config: StackConfig) -> Iterator[Problem]:
 
 
 def credentials(config: StackConfig, has_provider: Callable[[str], object] = lambda package: False) -> list[Problem]:
-    """A site that is given a provider looks there first, and checks what it finds."""
+    """Checks the sites' credentials. A site that is given a provider looks there first, and checks what it finds."""
     kinds = (kind for kind in sites.kinds() if kind.is_used(config) and not has_provider(kind.package))
     return [*_plain_tokens(config), *(problem for kind in kinds for problem in kind.credential_problems(config))]
 
 
-def _parse(settings: Mapping[str, Any], default_name: str | None, more: Check) -> StackConfig:
+def _parse(settings: Mapping[str, Any], default_name: str | None, more: MoreChecks | None = None) -> StackConfig:
     refuse_deep_nesting(settings)
     resolved = Resolved(settings)
     refuse(resolved.problems)
@@ -89,8 +88,10 @@ def _parse(settings: Mapping[str, Any], default_name: str | None, more: Check) -
     return config.with_origin(Origin(sources=tuple(resolved.sources)))
 
 
-def _load_own(overrides: Overrides, more: Check) -> StackConfig:
-    stack, own, secure = pulumi.get_stack(), _own_settings(), _secure_blocks(is_secure)
+def _load_own(overrides: Overrides, more: MoreChecks | None) -> StackConfig:
+    stack = pulumi.get_stack()
+    own = _own_settings()
+    secure = _secure_blocks(is_secure)
     file = StackFile.in_use(project_folder(), stack, own)
     ignored = [*_under_the_projects_name(), *(file.ignored_keys() if file else ())]
     try:
@@ -100,7 +101,7 @@ def _load_own(overrides: Overrides, more: Check) -> StackConfig:
 
     def reads_the_same(retyped: dict[str, Any]) -> bool:
         try:
-            return _parse(_overridden(retyped, overrides), stack, no_more_checks) == config
+            return _parse(_overridden(retyped, overrides), stack) == config
         except ConfigError:
             return False
 
@@ -110,13 +111,13 @@ def _load_own(overrides: Overrides, more: Check) -> StackConfig:
     return config.with_origin(replace(config.origin, node_settings_are_public=are_public))
 
 
-def _parse_own(encryption: Encryption, settings: Mapping[str, Any], more: Check) -> StackConfig:
+def _parse_own(encryption: Encryption, settings: Mapping[str, Any], more: MoreChecks | None) -> StackConfig:
     """Parses the stack's own config, where it also matters how each value is kept."""
     refuse_deep_nesting(encryption.settings)
     if encryption.file:
         refuse(encryption.file.blocks_as_text())
     plain = list(encryption.plain_credentials())
-    if exposed := encryption.exposed_settings():
+    if exposed := list(encryption.exposed(known_keys=True)):  # first, as a check could quote one
         raise ConfigError([*exposed, *plain])
     try:
         config = _parse(settings, pulumi.get_stack(), more)
@@ -124,7 +125,7 @@ def _parse_own(encryption: Encryption, settings: Mapping[str, Any], more: Check)
         named = {fold(problem.path) for problem in plain}
         others = [encryption.censored(problem) for problem in error.problems if fold(problem.path) not in named]
         raise ConfigError([*plain, *others]) from None
-    refuse([*encryption.exposed_elsewhere(), *plain])
+    refuse([*encryption.exposed(known_keys=False), *plain])  # last, as most such keys are misspelt
     return config
 
 
@@ -142,7 +143,7 @@ def _secure_blocks(holds_secret: Callable[[str], bool]) -> set[str]:
 
 
 def _decode(key: str, value: str) -> Any:
-    """Pulumi hands over each top-level value as text: a block as JSON, or as it was typed if it is in quotes."""
+    """Reads a top-level value. Pulumi hands a block over as JSON, or as it was typed if it is in quotes."""
     if value.lstrip()[:1] not in ("{", "[") and value != "null":
         return value
     for read in (json.loads, tree):
@@ -204,10 +205,10 @@ class ClusterArgs:
     """In place of `ssh.authorizedKeys`."""
 
     def config(self) -> StackConfig:
-        """The checked settings. It waits for their Outputs."""
-        s3 = self.backup_s3 and {
-            to_camel(key): value for key, value in vars(self.backup_s3).items() if value is not None
-        }
+        """Returns the checked settings. It waits for their Outputs."""
+        s3 = None
+        if self.backup_s3:
+            s3 = {to_camel(key): value for key, value in vars(self.backup_s3).items() if value is not None}
         given = {
             ("backup", "s3"): s3,
             ("backup", "password"): self.backup_password,

@@ -6,7 +6,7 @@ import pulumi
 
 
 def keep(name: str, value: Any, parent: pulumi.Resource, *, protect: bool = False) -> pulumi.Stash:
-    """The stash's output stays what it was first given."""
+    """Saves a value once. The stash's output stays what it was first given."""
     options = pulumi.ResourceOptions(parent=parent, ignore_changes=["input"], protect=protect)
     return pulumi.Stash(name, input=value, opts=options)
 

@@ -82,12 +82,13 @@ def bind(
     """Binds the names that are not `recorded` yet. `nodes` are those of the file."""
     in_file = {node.name for node in nodes}
     in_file |= {disk_name(node.name, disk.id) for node in nodes for disk in node.pool.data_disks}
+    seen = {} if isinstance(live, Unknown) else live
     bound = {}
     for name in names:
         if name in recorded:
-            is_made_anew = name in in_file and name not in stored
-            bound[name] = [] if is_made_anew else list(recorded[name])
-        elif ids := stored.get(name, set()) | (set() if isinstance(live, Unknown) else live.get(name, set())):
+            is_recreated = name in in_file and name not in stored
+            bound[name] = [] if is_recreated else list(recorded[name])
+        elif ids := stored.get(name, set()) | seen.get(name, set()):
             bound[name] = sorted(ids)
     return Consent(bound, stored)
 

@@ -1,7 +1,7 @@
 """Names the settings that an edit changes, and says what the risky ones do."""
 
 import re
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pydantic import SecretStr
@@ -27,43 +27,56 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
 
 
 def digests(config: StackConfig) -> dict[str, str]:
-    """By path, of each setting that is not at its default. A short secret could be guessed from its own."""
+    """Returns, by path, a digest of each setting that is not at its default. It could give a short secret away."""
     return dict(_leaves(config.model_dump(by_alias=True, exclude_defaults=True, warnings=False), ""))
 
 
-def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -> Iterator[tuple[str, object, str]]:
-    """A path, whether a change there is risky, and what it does."""
-    backup, ingress = config.backup, config.ingress
-    yield "backup.enabled", not backup.enabled, "No more snapshots of etcd are taken on a schedule."
-    yield "backup.s3.bucket", not backup.s3, "Snapshots stay on the cluster's own machines, and are lost with them."
-    for path in ("backup.s3.bucket", "backup.s3.endpoint"):
-        yield (
-            path,
-            backup.s3 and path in before,
-            "Snapshots in the old bucket are not moved, and no restore finds them.",
-        )
-    yield "backup.password", not backup.password, "The copy of the state in the bucket is no longer kept up to date."
-    yield "backup.keep", True, f"Each control plane keeps its newest {backup.keep} snapshots, and deletes the rest."
-    yield "protect", not config.protect, "From this run on, `pulumi destroy` deletes the cluster."
-    yield "allowJoin", config.allow_join, "Whoever can read this stack's secret outputs gets the cluster's keys."
-    yield "ingress.controller", ingress.controller == "none", "No Ingress is served any more."
-    for path in (
-        "ingress.controller",
-        "ingress.timeout",
-        "ingress.gatewayApi",
-        "ingress.defaultCertificate.certificate",
-    ):
-        yield path, ingress.controller != "none", "Ingress restarts, one node at a time, and open connections are cut."
-    yield "ingress.virtualIp", "ingress.virtualIp" in before, "Ingress no longer answers at its old virtual address."
-    yield "addons.localPath", not config.addons.local_path, "Local volumes can no longer be made or cleaned up."
-    yield "ingress.gatewayApi", not ingress.gateway_api, "No HTTPRoute is served any more. The routes themselves stay."
-    enforced = config.kubernetes.network_policy
-    yield "kubernetes.networkPolicy", enforced, "NetworkPolicies that were ignored begin to block traffic."
-    yield "kubernetes.networkPolicy", not enforced, "NetworkPolicies are ignored from now on, so all traffic passes."
-    scraped = "Every pod, and all on the nodes' network, can read etcd's and kube-proxy's metrics."
-    yield "kubernetes.exposeMetrics", config.kubernetes.expose_metrics, scraped
-    silent = "A Service whose address has left loadBalancer.addresses no longer answers there."
-    yield "loadBalancer.addresses", "loadBalancer.addresses" in before, silent
+def _risks(config: StackConfig, before: Collection[str]) -> Iterator[tuple[str, object, str]]:
+    """Yields the risky changes: their settings, whether a change there is risky now, and what it does."""
+    backup, ingress, kubernetes, maintenance = config.backup, config.ingress, config.kubernetes, config.maintenance
+    yield from [
+        ("backup.enabled", not backup.enabled, "No more snapshots of etcd are taken on a schedule."),
+        ("backup.s3.bucket", not backup.s3, "Snapshots stay on the cluster's own machines, and are lost with them."),
+        ("backup.s3.bucket backup.s3.endpoint", backup.s3 and "backup.s3.bucket" in before,
+            "Snapshots in the old bucket are not moved, and no restore finds them."),
+        ("backup.password", not backup.password, "The copy of the state in the bucket is no longer kept up to date."),
+        ("backup.keep", True, f"Each control plane keeps its newest {backup.keep} snapshots, and deletes the rest."),
+        ("protect", not config.protect, "From this run on, `pulumi destroy` deletes the cluster."),
+        ("allowJoin", config.allow_join, "Whoever can read this stack's secret outputs gets the cluster's keys."),
+        ("ingress.controller", ingress.controller == "none", "No Ingress is served any more."),
+        ("ingress.controller ingress.timeout ingress.gatewayApi ingress.defaultCertificate.certificate",
+            ingress.controller != "none", "Ingress restarts, one node at a time, and open connections are cut."),
+        ("ingress.virtualIp", "ingress.virtualIp" in before, "Ingress no longer answers at its old virtual address."),
+        ("addons.localPath", not config.addons.local_path, "Local volumes can no longer be made or cleaned up."),
+        ("ingress.gatewayApi", not ingress.gateway_api, "No HTTPRoute is served any more. The routes themselves stay."),
+        ("kubernetes.networkPolicy", kubernetes.network_policy,
+            "NetworkPolicies that were ignored begin to block traffic."),
+        ("kubernetes.networkPolicy", not kubernetes.network_policy,
+            "NetworkPolicies are ignored from now on, so all traffic passes."),
+        ("kubernetes.exposeMetrics", kubernetes.expose_metrics,
+            "Every pod, and all on the nodes' network, can read etcd's and kube-proxy's metrics."),
+        ("loadBalancer.addresses", "loadBalancer.addresses" in before,
+            "A Service whose address has left loadBalancer.addresses no longer answers there."),
+        *_risks_by_name(config, before),
+        ("ssh.authorizedKeys", "ssh.authorizedKeys" in before,
+            "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."),
+        ("maintenance.securityUpdates", not maintenance.security_updates, "Machines get no more updates."),
+        ("wireguard.rotation", config.remote_sites,
+            "The links get new keys, and are cut for some seconds. "
+            "A node that is down stays out until it is caught up."),
+        ("maintenance.rebootWindow", maintenance.reboot_window,
+            f"Nodes whose updates need it are drained and rebooted in turn, {maintenance.reboot_window}."),
+        ("maintenance.allowDataLoss", maintenance.allow_data_loss,
+            f"This run or a later one may delete the data of {', '.join(maintenance.allow_data_loss)}."),
+        ("maintenance.forceDrain", maintenance.force_drain,
+            "Drains may pass budgets, and delete pods that have no controller."),
+    ]  # fmt: skip
+    for name, pool in config.pools.items():
+        evicts = any(taint.effect == "NoExecute" for taint in pool.taints)
+        yield f"pools.{name}.taints", evicts, f"Pods that don't tolerate NoExecute are evicted from the pool {name}."
+
+
+def _risks_by_name(config: StackConfig, before: Collection[str]) -> Iterator[tuple[str, object, str]]:
     for block, name in sorted({found.groups() for path in before if (found := re.match(_NAMED, path))}):
         if block == "users":
             yield f"users.{name}.role", name not in config.users, f"The kubeconfig of {name} stops working for good."
@@ -71,22 +84,6 @@ def _risks(config: StackConfig, before: Collection[str], lost: Container[str]) -
             gone = f"The chart {name} is uninstalled. Its volume claims stay."
             yield f"apps.charts.{name}.chart", name not in config.apps.charts, gone
             yield f"apps.charts.{name}.namespace", True, gone
-    locked_out = "A key that has left ssh.authorizedKeys no longer logs in. Keys that Keelyard did not add stay."
-    yield "ssh.authorizedKeys", "ssh.authorizedKeys" in before, locked_out
-    yield "maintenance.securityUpdates", not config.maintenance.security_updates, "Machines get no more updates."
-    cut = "The links get new keys, and are cut for some seconds. A node that is down stays out until it is caught up."
-    yield "wireguard.rotation", config.remote_sites, cut
-    window = config.maintenance.reboot_window
-    yield "maintenance.rebootWindow", window, f"Nodes whose updates need it are drained and rebooted in turn, {window}."
-    forced = "Drains may pass budgets, and delete pods that have no controller."
-    lost_data = ", ".join(config.maintenance.allow_data_loss)
-    yield "maintenance.allowDataLoss", lost_data, f"This run or a later one may delete the data of {lost_data}."
-    yield "maintenance.forceDrain", config.maintenance.force_drain, forced
-    for name, pool in config.pools.items():
-        evicts = any(taint.effect == "NoExecute" for taint in pool.taints)
-        yield f"pools.{name}.taints", evicts, f"Pods that don't tolerate NoExecute are evicted from the pool {name}."
-    for kind in sites.kinds():
-        yield from kind.risks(config, before, lost) if kind.is_used(config) else ()
 
 
 def changes(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
@@ -94,13 +91,15 @@ def changes(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
     if changed := sorted(path for path in {*now, *before} if now.get(path) != before.get(path)):
         yield f"Change: {', '.join(changed)}."
     lost = {path for path, old in before.items() if {*old.split()} - {*now.get(path, "").split()}}
-    said = (text for path, risky, text in _risks(config, before, lost) if risky and path in changed)
+    of_sites = [risk for kind in sites.kinds() if kind.is_used(config) for risk in kind.risks(config, before, lost)]
+    risks = [*_risks(config, before), *of_sites]
+    said = (text for paths, is_risky, text in risks if is_risky and any(path in changed for path in paths.split()))
     yield from (f"Beware: {text}" for text in dict.fromkeys(said))
     yield from openings(config, before)
 
 
 def openings(config: StackConfig, before: Mapping[str, str]) -> Iterator[str]:
-    """Apart from `changes`, as a first run must say these too."""
+    """Says what the settings open up. It stands apart from `changes`, as a first run must say these too."""
     now = digests(config)
     for name, person in config.users.items():
         paths = (f"users.{name}.role", f"users.{name}.namespaces")

@@ -1,4 +1,4 @@
-"""Slips in a stack file's text, as the real Pulumi reads it."""
+"""Mistakes in a stack file's text, as the real Pulumi reads it."""
 
 import re
 

@@ -11,7 +11,7 @@ import yaml
 
 from components.config import ConfigError, StackConfig, parse
 from components.config.block import fold
-from components.config.kubernetes import tree
+from components.config.values import tree
 
 from .errors import Refused
 

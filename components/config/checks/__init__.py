@@ -20,7 +20,7 @@ def problems(config: StackConfig, unreadable: Sequence[Sequence[str]] = ()) -> l
 
 
 def unknown_kubelet_fields(config: StackConfig) -> Iterator[Problem]:
-    """It stands apart from the others, so that such a field hides no mistake that needs a whole config to be seen."""
+    """Finds them apart from the other checks, so that such a field hides no mistake that needs a whole config."""
     allowed = config.kubernetes.new_kubelet_fields
     yield from kubelet.unknown(config.kubernetes.kubelet, "kubernetes.kubelet", allowed)
     for name, pool in config.pools.items():

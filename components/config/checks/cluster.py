@@ -37,17 +37,15 @@ def pool_shapes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     for name, pool in config.pools.items():
         given = [field for field in ("count", "nodes", "hosts") if getattr(pool, field) is not None]
         if len(given) != 1:
-            yield Problem(
-                f"pools.{name}", f"has {' and '.join(given) or 'no size'}. Give one of count, nodes and hosts"
-            )
+            found = " and ".join(given) or "no size"
+            yield Problem(f"pools.{name}", f"has {found}. Give one of count, nodes and hosts")
         elif pool.hosts is None and not used:
             blocks = " or ".join(f"`{kind.name}`" for kind in makers)
             yield Problem(f"pools.{name}", f"has no site to make machines on. Add {blocks}, or list `hosts`")
         elif pool.hosts is None and config.site_of(pool) not in (kind.name for kind in used):
             found = f"{config.site_of(pool)} is no block of this file that makes machines"
-            yield Problem(
-                f"pools.{name}.site", f"{found}. Use {' or '.join(kind.name for kind in used)}, or list `hosts`"
-            )
+            blocks = " or ".join(kind.name for kind in used)
+            yield Problem(f"pools.{name}.site", f"{found}. Use {blocks}, or list `hosts`")
         else:
             own = (kind.pool_fields for kind in used if kind.has(config, pool))
             fitting = {"first_address"}.union(*own) if pool.hosts is None else set()
@@ -81,10 +79,8 @@ def clashes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     for node in nodes:
         if len(node.name) > LONGEST_NODE_NAME and (node.pool_name, "length") not in reported:
             reported.add((node.pool_name, "length"))
-            yield Problem(
-                node.path,
-                f"the name {node.name} is over {LONGEST_NODE_NAME} characters. Shorten the cluster's or the pool's",
-            )
+            found = f"the name {node.name} is over {LONGEST_NODE_NAME} characters"
+            yield Problem(node.path, f"{found}. Shorten the cluster's or the pool's")
         remedies = {
             ("name", node.name): "Rename one",
             ("address", node.address): "List each host once" if node.host else "Give one pool another firstAddress",
@@ -98,7 +94,7 @@ def clashes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 
 
 def overlaps(config: StackConfig, networks: Mapping[str, IPv4Network]) -> Iterator[Problem]:
-    """Of the pods' and the Services' ranges with other networks, which are keyed by their setting."""
+    """Refuses the pods' and the Services' ranges where they overlap these networks, which are by their setting."""
     own = {"kubernetes.podCidr": config.kubernetes.pod_cidr, "kubernetes.serviceCidr": config.kubernetes.service_cidr}
     for (path, cidr), (other_path, other) in product(own.items(), networks.items()):
         if path != other_path and cidr.overlaps(other):
@@ -120,20 +116,20 @@ def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 @reads(*SITE, "adopt")
 def adoption(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if config.adopt and config.founding_site == config.cloud_site:
-        yield Problem(
-            "adopt", "takes a cluster of existing hosts, and a cloud's block makes a network of its own. Remove one"
-        )
+        found = "takes a cluster of existing hosts, and a cloud's block makes a network of its own"
+        yield Problem("adopt", f"{found}. Remove one")
 
 
 @reads(*ROSTER, "maintenance.forceDrain")
 def forced_drains(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    """A node that has left the file may be named too. Only an adopted one has no dash in its name."""
+    """Refuses what can't be a node's name. One that has left may be named, and only an adopted one has no dash."""
     named = config.maintenance.force_drain
-    for name in () if isinstance(named, bool) or config.adopt else named:
+    if isinstance(named, bool) or config.adopt:
+        return
+    for name in named:
         if "-" not in name and name not in (node.name for node in nodes):
-            yield Problem(
-                "maintenance.forceDrain", f"{name!r} is not true, false or a node's name, such as demo-general-2"
-            )
+            found = f"{name!r} is not true, false or a node's name"
+            yield Problem("maintenance.forceDrain", f"{found}, such as demo-general-2")
 
 
 @reads("backup.password", "backup.s3")

@@ -12,9 +12,11 @@ from ..stack import StackConfig
 from .check import RANGES, ROSTER, SITE, reads
 from .cluster import overlaps
 
+_JOINED = "wireguard.joinedNetworks"
+
 
 def is_on_lan(config: StackConfig) -> bool:
-    """Whether the founding site is."""
+    """Says whether the founding site is on the user's own network."""
     return config.founding_site != config.cloud_site and any(kind.is_used(config) for kind in sites.kinds())
 
 
@@ -35,20 +37,18 @@ def endpoints(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         ("apiEndpoint.virtualIp", api.virtual_ip, [node for node in nodes if node.is_control_plane]),
         ("ingress.virtualIp", ingress.virtual_ip, [node for node in nodes if node.serves_ingress]),
     ):
-        if address and taken.setdefault(str(address), path) != path:
+        if not address:
+            continue
+        if taken.setdefault(str(address), path) != path:
             yield Problem(path, f"{address} is the address of {taken[str(address)]}. Use a free one")
         for node in holders:
-            if (
-                address
-                and (first := node.pool.first_address)
-                and address not in first.network
-                and first.network.prefixlen < 32
-            ):
+            first = node.pool.first_address
+            if first and address not in first.network and first.network.prefixlen < 32:
                 yield Problem(path, f"{address} is outside {first.network}, the network of {node.path}. Use one inside")
 
 
-def node_networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, str, IPv4Network]]:
-    """The site, setting and range of each node outside the cloud, where the file gives an address."""
+def _node_networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, str, IPv4Network]]:
+    """Yields the site, setting and range of each node outside the cloud, where the file gives an address."""
     for node in (node for node in nodes if node.site != config.cloud_site):
         if node.pool.first_address:
             yield node.site, f"{node.path}.firstAddress", node.pool.first_address.network
@@ -58,25 +58,19 @@ def node_networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str,
 
 @reads(*RANGES, *SITE)
 def ranges(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    return overlaps(config, {path: cidr for _, path, cidr in node_networks(config, nodes)})
+    return overlaps(config, {path: cidr for _, path, cidr in _node_networks(config, nodes)})
 
 
 def warnings(nodes: Sequence[Node]) -> Iterator[str]:
-    """Only warnings, as a LAN may have public addresses. A name is not looked up, so a preview needs no DNS."""
+    """Warns of public and private addresses at one site. A name is not looked up, so a preview needs no DNS."""
     for site in sorted({node.site for node in nodes}):
-        yield from _on_one_network([node for node in nodes if node.site == site])
-
-
-def _on_one_network(nodes: Sequence[Node]) -> Iterator[str]:
-    known = [node for node in nodes if is_address(node.address) or not node.host]
-    public = [node for node in nodes if node.host and has_public_address(node)]
-    private = [node for node in known if not has_public_address(node)]
-    if public and private:
-        found = f"{public[0].path} has the public address {public[0].address}, and {private[0].name} a private one"
-        yield f"{found}. They can't reach each other unless you route that. Otherwise, give the host's pool a `site`."
-
-
-_JOINED = "wireguard.joinedNetworks"
+        known = [node for node in nodes if node.site == site and (is_address(node.address) or not node.host)]
+        public = [node for node in known if node.host and has_public_address(node)]
+        private = [node for node in known if not has_public_address(node)]
+        if public and private:  # it is no mistake for sure, as a LAN may have public addresses
+            found = f"{public[0].path} has the public address {public[0].address}, and {private[0].name} a private one"
+            remedy = "Otherwise, give the host's pool a `site`"
+            yield f"{found}. They can't reach each other unless you route that. {remedy}."
 
 
 @reads(*ROSTER, *SITE, "pools.*.ingress")
@@ -98,12 +92,8 @@ def pools(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         elif pool.ingress and config.ingress_site == cloud and site != cloud:
             yield Problem(f"{path}.ingress", f"can't be on at {site}, as the balancer reaches only {cloud}. Remove it")
     unnamed = [node for node in nodes if node.is_control_plane and node.host and not node.pool.site]
-    if (
-        unnamed
-        and not join
-        and founding not in ("hosts", cloud)
-        and any(pool.site == founding for pool in config.pools.values())
-    ):
+    is_named_elsewhere = any(pool.site == founding for pool in config.pools.values())
+    if unnamed and is_named_elsewhere and not join and founding not in ("hosts", cloud):
         found = f"is missing, so it is not clear whether these hosts are on the network of {founding}"
         remedy = f"Write `site: {founding}` if they are, and any other name if they are not"
         yield Problem(f"pools.{unnamed[0].pool_name}.site", f"{found}. {remedy}")
@@ -114,8 +104,11 @@ def pools(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
 
 @reads(*ROSTER, *SITE, "wireguard", "kubernetes.cni", "allowJoin")
 def links(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    wireguard, cloud, names = config.wireguard, config.cloud_site, [node.name for node in nodes]
-    used = {*map(config.site_of, config.pools.values()), *[cloud] * bool(config.remote_sites)}  # it may be just the hub
+    wireguard, cloud = config.wireguard, config.cloud_site
+    names = [node.name for node in nodes]
+    used = {config.site_of(pool) for pool in config.pools.values()}
+    if cloud and config.remote_sites:  # it may be just the hub
+        used.add(cloud)
     for kind in (kind for kind in sites.kinds() if kind.makes_machines and kind.is_used(config)):
         if kind.name not in used and (cloud or config.remote_sites):
             yield Problem(kind.name, f"has no pool. Give one `site: {kind.name}`, or remove the block")
@@ -138,16 +131,15 @@ def links(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         remedy = f"Try {guess}" if (guess := nearest(wireguard.hub, names)) else f"Name one such as {names[-1]}"
         yield Problem("wireguard.hub", f"{wireguard.hub} is no node of this stack. {remedy}")
     if config.remote_sites and config.kubernetes.cni != "flannel":
-        yield Problem(
-            "kubernetes.cni", "must be flannel with several sites, as only its packets are fitted to the links"
-        )
+        reason = "as only its packets are fitted to the links"
+        yield Problem("kubernetes.cni", f"must be flannel with several sites, {reason}")
 
 
 def _networks(config: StackConfig, nodes: list[Node]) -> Iterator[tuple[str, str, IPv4Network]]:
-    """Each known network's site, setting and range."""
+    """Yields each known network's site, setting and range."""
     for kind in (kind for kind in sites.kinds() if kind.is_used(config)):
         yield from ((kind.name, path, cidr) for path, cidr in kind.networks(config).items())
-    yield from node_networks(config, nodes)
+    yield from _node_networks(config, nodes)
     api = config.api_endpoint
     for path, address in {"apiEndpoint.virtualIp": api.virtual_ip, "apiEndpoint.host": api.host}.items():
         if is_address(str(address)) and config.founding_site != config.cloud_site:
@@ -166,4 +158,5 @@ def overlapping_sites(config: StackConfig, nodes: list[Node]) -> Iterator[Proble
             found = f"{other} at {other_site} overlaps {path} ({cidr}) at {site}"
             yield Problem(other_path, f"{found}. Sites need networks that are apart")
     for _, path, cidr in known:
-        yield from overlaps(config, {path: cidr}) if path.startswith(_JOINED) else ()
+        if path.startswith(_JOINED):
+            yield from overlaps(config, {path: cidr})

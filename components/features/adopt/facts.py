@@ -75,7 +75,7 @@ def _dial(config: StackConfig, node: Node) -> client.SshHost:
     hops: dict[str, Jump] = {f"{node.name}-jump": node.host.jump} if node.host.jump else {}
     blocks, known = "", ""
     for alias, hop in {**hops, node.name: node.host}.items():
-        jump = "".join(hops) if alias == node.name else ""
+        jump = f"{node.name}-jump" if hops and alias == node.name else ""
         blocks += client.host_block(alias, hop.address, hop.user, hop.port, jump, is_pinned=bool(hop.host_key))
         known += f"{alias} {hop.host_key}\n" if hop.host_key else ""
     return client.SshHost(node.name, node.host.user, blocks, known, (config.ssh.private_key.get_secret_value(),))

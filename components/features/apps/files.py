@@ -11,8 +11,8 @@ import yaml
 
 from ...addons.files import Manifest
 from ...config import Problem
-from ...config.apps import Apps
 from ...config.errors import refuse
+from ...config.operations import Apps
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _MOST_MEBIBYTES = 16
@@ -44,16 +44,11 @@ for _tag in ("timestamp", "value", "binary"):
 _Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0o[0-7]+$"), ["0"])  # as in a file's mode
 
 
-class _QuickLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class QuickLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     """Reads the same with libyaml, where there is one. Deep nesting would crash that, so users' files don't get it."""
 
     yaml_constructors = _Loader.yaml_constructors
     yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers
-
-
-def parse_rendered(text: str) -> Any:
-    """Parses one document that Helm has rendered and installed."""
-    return yaml.load(text, _QuickLoader)
 
 
 def _check_size(documents: list[Any]) -> None:

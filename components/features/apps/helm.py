@@ -19,7 +19,7 @@ from ...addons.files import Manifest
 from ...failure import Failure
 from ...live.membership.api import Api
 from . import live
-from .files import HOLD_DATA, ObjectId, overlaid, parse_rendered
+from .files import HOLD_DATA, ObjectId, QuickLoader, overlaid
 from .plan import Release
 
 POLICY = "helm.sh/resource-policy"
@@ -66,7 +66,7 @@ class HelmRecord:
         documents = []
         for text in _SEPARATOR.split(content.get("manifest", "")):
             try:
-                documents.append((text, dict(objects_in(parse_rendered(text), release))))
+                documents.append((text, dict(objects_in(yaml.load(text, QuickLoader), release))))
             except (yaml.YAMLError, ValueError):  # its message would quote the text, which may be a Secret
                 if any(kind in text for kind in HOLD_DATA):
                     raise Failure(

@@ -1,20 +1,27 @@
-"""Builds each site's machines, links the sites through the hub, and hands them to kubeadm as one site."""
+"""Builds each site's machines, links the sites through the hub, and hands them to kubeadm as one site.
 
-from collections.abc import Sequence
-from dataclasses import replace
+A stack that joins a cluster with several sites has no hub. It adds its own peers to the parent's.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
+from ipaddress import IPv4Address, IPv4Network
 from typing import Any
 
 from pulumi import ComponentResource, Input, Output
 
-from ...config import sites
+from ...config import Node, Problem, StackConfig, sites
 from ...config.addresses import is_address
+from ...config.errors import refuse
+from ...engine.hooks import stop_run
 from ...engine.keys import KeyPair
+from ...engine.login import Login
 from ...engine.machine import Hub, Machine, Site
 from ...engine.site import CloudKind, Request
 from ...engine.step import IfDown
 from ...lan.site import LanSite, make_machines
 from ..joining.parent import Parent
-from .joined import link_to_parent, refuse_unlinked
 from .public import Peering
 from .tunnels import Layout, Tunnels
 
@@ -22,7 +29,7 @@ from .tunnels import Layout, Tunnels
 def build_sites(request: Request, parent: Parent | None) -> Site:
     config = request.config
     if parent:
-        refuse_unlinked(config, request.nodes, parent)
+        _refuse_unlinked(config, request.nodes, parent)
     cloud = None
     for kind in sites.kinds():
         if isinstance(kind, CloudKind) and kind.is_used(config):
@@ -32,7 +39,7 @@ def build_sites(request: Request, parent: Parent | None) -> Site:
     else:
         site = LanSite(_at(request, config.founding_site), parent.endpoint if parent else None).site
     if parent and parent.links:
-        site = link_to_parent(request, site, parent.links)
+        site = _link_to_parent(request, site, parent.links)
     elif request.edit.revision("links"):  # they stay once there has been a second site, to take its tunnels away
         site = _link(request, site, cloud)
     if cloud:  # what it brings beside its machines holds whichever site is the founding one
@@ -116,3 +123,51 @@ def _layout(
         ranges=ranges,
         api_servers=[] if endpoint_is_reached else [machine.address for machine in control_planes],
     )
+
+
+def _joined_site(config: StackConfig, offer: Mapping[str, Any]) -> str:
+    """Returns the stack's site, which is empty while the cluster has only one."""
+    if not offer["plan"]["hub_site"]:
+        return ""
+    site: str = (config.join and config.join.site) or offer["plan"]["founding_site"]
+    return site
+
+
+def _unrouted(config: StackConfig, offer: Mapping[str, Any], node: Node, address: str) -> Iterator[Problem]:
+    site = _joined_site(config, offer)
+    ranges = map(IPv4Network, offer["networks"].get(site, ()))
+    if site not in ("", offer["cloud"]) and not any(IPv4Address(address) in cidr for cidr in ranges):
+        remedy = f"Add it to wireguard.joinedNetworks.{site} in the parent's file, and run `pulumi up` there"
+        yield Problem(node.path, f"the other sites have no route to {address}. {remedy}")
+
+
+def _refuse_unlinked(config: StackConfig, nodes: Sequence[Node], parent: Parent) -> None:
+    site = config.join and config.join.site
+    offer = parent.links
+    if site and not (offer and site in offer["networks"] and site != offer["plan"]["founding_site"]):
+        remedy = f"Give its addresses as wireguard.joinedNetworks.{site} there, and run `pulumi up`"
+        refuse([Problem("join.site", f"{parent.stack} has no link to a network named {site}. {remedy}")])
+    if offer:
+        known = (node for node in nodes if is_address(node.address))
+        refuse(problem for node in known for problem in _unrouted(config, offer, node, str(node.address)))
+
+
+def _link_to_parent(request: Request, own: Site, offer: Mapping[str, Any]) -> Site:
+    """Returns the stack's own site, with tunnels to the hub that the parent's `join` output offers."""
+
+    def checked(node: Node, address: str) -> str:
+        """Checks an address again once it is known, as DHCP or a name may give it."""
+        for problem in _unrouted(request.config, offer, node, address):
+            stop_run(f"{problem.path}: {problem.message}")
+        return address
+
+    component = ComponentResource("keelyard:links:Joined", request.name, None, request.opts)
+    site = _joined_site(request.config, offer)
+    written: dict[str, Any] = {field.name: offer["plan"][field.name] for field in fields(Layout)}
+    written |= {number: int(written[number]) for number in ("edits", "mtu", "rotation")}  # Pulumi gives floats
+    machines = [replace(one, site=site, address=one.address.apply(partial(checked, one.node))) for one in own.machines]
+    spokes = [] if site and site == offer["cloud"] else machines
+    hubs = [Hub(Login.read(hub["login"]), hub["id"], (), IfDown.FAIL) for hub in offer["hubs"] if spokes]
+    request.parts.add(Tunnels(Layout(**written), component, hubs, spokes))
+    component.register_outputs({"site": site})
+    return replace(own, machines=machines, linked={machine.name for machine in spokes if site})

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from components.config import ConfigError
-from components.config.apps import Apps
+from components.config.operations import Apps
 from components.features.apps import files
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"

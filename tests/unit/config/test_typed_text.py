@@ -21,10 +21,10 @@ FILE = """config:
 
 
 @pytest.fixture
-def slips(tmp_path, monkeypatch):
+def mistakes(tmp_path, monkeypatch):
     """`read` is what Pulumi makes of `typed`. tests/recorded/test_typed_files.py has the real one do it."""
 
-    def slips(typed="{count: 1}", read=None, after="", more=None):
+    def mistakes(typed="{count: 1}", read=None, after="", more=None):
         (tmp_path / "Pulumi.yaml").write_text("name: keelyard")
         (tmp_path / "Pulumi.dev.yaml").write_bytes((FILE % typed + after).replace("\n", "\r\n").encode("utf-8-sig"))
         settings = edited(SMALL, {"pools.general": read or {"count": 1}})
@@ -37,7 +37,7 @@ def slips(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("pulumi.get_stack", lambda: "dev")
-    yield slips
+    yield mistakes
     use_config({})
 
 
@@ -45,24 +45,24 @@ def slips(tmp_path, monkeypatch):
     ("typed", "read"),
     [("1.0", 1), ("010", 8), ("01234", 668), ("0891", 891), ("1e3", 1000), ("0x1f", 31), ("True", True)],
 )
-def test_a_label_that_yaml_changed_is_named_with_its_line(slips, typed, read):
-    said = slips(f"{{count: 1, labels: {{a: {typed}}}}}", {"count": 1, "labels": {"a": read}})
+def test_a_label_that_yaml_changed_is_named_with_its_line(mistakes, typed, read):
+    said = mistakes(f"{{count: 1, labels: {{a: {typed}}}}}", {"count": 1, "labels": {"a": read}})
     reading = f"YAML reads {typed} as {str(read).lower()}"
     assert said == {"pools.general.labels.a": f"on line 6 of Pulumi.dev.yaml: {reading}. Put it in quotes"}
 
 
-def test_a_number_is_a_slip_only_where_it_could_mean_two_things(slips):
-    assert slips("{count: 010}", {"count": 8}).keys() == {"pools.general.count"}
-    assert slips("{count: 03, ingress: True}", {"count": 3, "ingress": True}) == {}
-    assert slips("{count: 3.0, labels: {a: '010', b: 7}}", {"count": 3, "labels": {"a": "010", "b": 7}}) == {}
+def test_a_number_is_a_mistake_only_where_it_could_mean_two_things(mistakes):
+    assert mistakes("{count: 010}", {"count": 8}).keys() == {"pools.general.count"}
+    assert mistakes("{count: 03, ingress: True}", {"count": 3, "ingress": True}) == {}
+    assert mistakes("{count: 3.0, labels: {a: '010', b: 7}}", {"count": 3, "labels": {"a": "010", "b": 7}}) == {}
 
 
 @pytest.mark.parametrize(
     ("after", "key"),
     [("keelyard:protect: true", "keelyard:protect"), ("Protect: true", "Protect"), ("---\nconfig: {}", "config")],
 )
-def test_a_key_that_pulumi_ignores_is_named_with_its_line(slips, after, key):
-    assert f"on line {7 + after.count(chr(10))} of Pulumi.dev.yaml is ignored" in slips(after=after)[key]
+def test_a_key_that_pulumi_ignores_is_named_with_its_line(mistakes, after, key):
+    assert f"on line {7 + after.count(chr(10))} of Pulumi.dev.yaml is ignored" in mistakes(after=after)[key]
 
 
 @pytest.mark.parametrize(
@@ -72,27 +72,27 @@ def test_a_key_that_pulumi_ignores_is_named_with_its_line(slips, after, key):
         ("{count: 1, <<: {labels: {reboot: 010}}}", "  keelyard:backup: ~\n"),
     ],
 )
-def test_other_ways_to_write_a_file_hide_no_slip(slips, typed, after):
-    said = slips(typed, {"count": 1, "labels": {"reboot": 8}}, after, {"keelyard:backup": ""})
+def test_other_ways_to_write_a_file_hide_no_mistake(mistakes, typed, after):
+    said = mistakes(typed, {"count": 1, "labels": {"reboot": 8}}, after, {"keelyard:backup": ""})
     assert "on line 6 " in said["pools.general.labels.reboot"]
 
 
-def test_it_is_named_beside_other_mistakes(slips):
-    said = slips("{count: many}", {"count": "many"}, after="keelyard:protect: true")
+def test_it_is_named_beside_other_mistakes(mistakes):
+    said = mistakes("{count: many}", {"count": "many"}, after="keelyard:protect: true")
     assert list(said) == ["keelyard:protect", "pools.general.count"]
 
 
-def test_a_file_that_is_not_the_one_in_use_is_not_judged(slips):
-    assert slips("{count: 2}", {"count": 3}, after="keelyard:protect: true") == {}
+def test_a_file_that_is_not_the_one_in_use_is_not_judged(mistakes):
+    assert mistakes("{count: 2}", {"count": 3}, after="keelyard:protect: true") == {}
 
 
-def test_a_misspelt_prefix(slips):
-    assert slips(more={"keelyrad:protect": "true", "backyard:name": "shop"}).keys() == {"keelyrad:protect"}
+def test_a_misspelt_prefix(mistakes):
+    assert mistakes(more={"keelyrad:protect": "true", "backyard:name": "shop"}).keys() == {"keelyrad:protect"}
 
 
 @pytest.mark.parametrize("levels", [40, 900, 20_000])
-def test_deep_nesting_meets_the_limit(slips, levels):
-    said = slips(more={"keelyard:addons": '{"a":' * levels + "1" + "}" * levels})
+def test_deep_nesting_meets_the_limit(mistakes, levels):
+    said = mistakes(more={"keelyard:addons": '{"a":' * levels + "1" + "}" * levels})
     assert "is nested deeper than the limit of 32 levels" in said["addons"]
 
 
