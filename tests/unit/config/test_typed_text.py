@@ -119,7 +119,7 @@ def test_an_unknown_field_of_the_kubelet_gets_the_nearest_name_unless_it_is_decl
 def test_a_host_with_a_public_address(addresses, said):
     pool = Pool(hosts={f"host{number}": {"address": address} for number, address in enumerate(addresses)})
     nodes = [Node(name, "metal", name, pool, host.address, None, False, ()) for name, host in pool.hosts.items()]
-    assert [said in warning for warning in checks.lan.warnings(nodes)] == [True] * bool(said)
+    assert [said in warning for warning in checks.network.warnings(nodes)] == [True] * bool(said)
 
 
 @pytest.mark.parametrize(
