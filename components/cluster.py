@@ -12,8 +12,7 @@ from .engine.stack_file import ClusterArgs, credentials
 from .features.joining.parent import Parent
 from .features.links.sites import build_sites
 from .history.record import keeps_disks
-from .kubeadm.component import Kubeadm
-from .kubeadm.run import Run
+from .kubeadm.run import Kubeadm, Run
 from .planning import approve
 
 # They grow with each node, and the stack that exports them keeps them too.
@@ -56,7 +55,7 @@ class Cluster(ComponentResource):
         options = ResourceOptions(parent=opts.parent if opts else None, protect=protect)
         if protect:
             options.depends_on = [self]
-        Stash(f"{run.request.name}-protection", input=run.config.name, opts=options)
+        Stash(f"{run.name}-protection", input=run.config.name, opts=options)
 
     def _publish(self, run: Run, settled: Resource) -> None:
         assert isinstance(settled, CustomResource)

@@ -24,7 +24,7 @@ def collect(run: Run, settled: CustomResource) -> dict[str, Any]:
         "sshConfig": ssh_config(
             logins, f"IdentityFile {files}/sshPrivateKey", f"UserKnownHostsFile {files}/knownHosts"
         ),
-        "sshPrivateKey": Output.secret(run.request.keys.private_key),
+        "sshPrivateKey": Output.secret(run.keys.private_key),
         "knownHosts": known_hosts(logins),
         **site.outputs,
     }

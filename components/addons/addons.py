@@ -26,8 +26,8 @@ class Addons(ComponentResource):
     """
 
     def __init__(self, run: Run, after: Sequence[Resource]) -> None:
-        super().__init__("keelyard:addons:Addons", run.request.name, None, run.request.opts)
-        self._run, self._name = run, run.request.name
+        super().__init__("keelyard:addons:Addons", run.name, None, run.opts)
+        self._run, self._name = run, run.name
         kubeconfig: Output[str] = Output.secret(provider_kubeconfig(run))
         self.provider = k8s.Provider(
             self._name,

@@ -10,12 +10,13 @@ from pulumi_command import local, remote
 from ..history.saved import Saved
 from ..ssh import client, shell
 from ..ssh.client import Say
+from ..ssh.script import PRELUDE, render, shared
 from . import hooks
 from .behind import Behind
 from .hooks import Work
+from .login import known_hosts, ssh_config, with_jumps
 from .private import value_of
-from .relay import relay_text
-from .script import NO_LOGIN
+from .script import NO_LOGIN, Script
 from .step import Call, Command, Note, Relay, Step, Target
 
 
@@ -173,7 +174,7 @@ def _relay(name: str, step: Step, relay: Relay, options: ResourceOptions) -> loc
         options.ignore_changes = ["connection", "create", "stdin"]
     return local.Command(
         name,
-        stdin=relay_text(step.name, relay),
+        stdin=_relay_text(step.name, relay),
         create=None if relay.on_delete else "exec bash -s",
         delete="exec bash -s" if relay.on_delete else None,
         triggers=list(relay.script.triggers),
@@ -196,3 +197,31 @@ def output_of(first_login: CustomResource) -> Output[str]:
     """Returns what a `Relay` printed."""
     assert isinstance(first_login, local.Command)
     return first_login.stdout
+
+
+def _relay_text(step: str, relay: Relay) -> Output[str]:
+    """Renders what bash is fed on this computer: relay.sh, with the logins and the script as its data."""
+    logins, payload = relay.logins, relay.script
+    files = [PRELUDE, *payload.files] if relay.as_root else payload.files
+
+    def start_shell(user: str) -> str:
+        if relay.as_root:
+            return client.with_sudo(user, client.marked(f"{shell.bash(payload.seconds)} -s"))
+        return client.marked("sh -s")
+
+    data = {
+        "ALIASES": [login.alias for login in logins],
+        "USERS": [login.user for login in logins],
+        "SHELLS": [Output.concat(login.user).apply(start_shell) for login in logins],
+        "KEYS": Output.all(*(hop.private_key for hop in with_jumps(logins))).apply(lambda keys: sorted(set(keys))),
+        "SSH_CONFIG": ssh_config(logins),
+        "SSH_OPTIONS": client.OPTIONS,
+        "KNOWN_HOSTS": known_hosts(logins),
+        "PAYLOAD": payload.once_known(lambda known: render(files, known)),
+        "START": client.START,
+        "PATIENCE": relay.patience,
+        "ADVICE": relay.advice,
+        "MAY_BE_GONE": relay.on_delete,
+        "GONE_IF": relay.gone_if,
+    }
+    return Script(step, (), data).once_known(lambda known: render(shared("relay"), known))

@@ -11,7 +11,7 @@ from pulumi import Output, Resource
 
 from ..ssh.keys import derive
 from .private import wait_for
-from .stash import keep_secret
+from .records import keep_secret
 
 _Key = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 

@@ -1,4 +1,4 @@
-"""Saves the records that the next run reads. Each is a resource, as a run that fails saves no stack outputs."""
+"""Saves what the next run reads. Each value is a resource, as a run that fails saves no stack outputs."""
 
 import json
 from typing import Any
@@ -10,7 +10,16 @@ from ..history import settings
 from ..history.edit import Edit
 from ..history.record import Stage, fixed_settings
 from .private import wait_for
-from .stash import keep
+
+
+def keep(name: str, value: Any, parent: Resource, *, protect: bool = False) -> Stash:
+    """Saves a value once. The stash's output stays what it was first given."""
+    options = ResourceOptions(parent=parent, ignore_changes=["input"], protect=protect)
+    return Stash(name, input=value, opts=options)
+
+
+def keep_secret(name: str, value: Any, parent: Resource, *, protect: bool = False) -> Stash:
+    return keep(name, Output.secret(value), parent, protect=protect)
 
 
 def _with_digests(config: StackConfig, by_node: dict[str, Any]) -> Input[dict[str, Any]]:

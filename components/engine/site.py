@@ -9,6 +9,7 @@ from pulumi import Resource, ResourceOptions
 from ..config import Node, StackConfig
 from ..config.site_kind import SiteKind
 from ..history.edit import Edit
+from ..history.record import Record
 from ..history.saved import Saved
 from .declare import Steps
 from .keys import KeyRing
@@ -58,6 +59,10 @@ class Request:
     @property
     def config(self) -> StackConfig:
         return self.edit.config
+
+    @property
+    def last(self) -> Record:
+        return self.edit.last
 
     @property
     def opts(self) -> ResourceOptions:

@@ -94,4 +94,4 @@ async def current_access(run: Run) -> Access:
 
 def save_access(run: Run) -> Step:
     """Saves the logins as soon as the machines exist, so that they serve after a failed run too."""
-    return Step("access", Note(access_text(run)), subject=run.request.name)
+    return Step("access", Note(access_text(run)), subject=run.name)

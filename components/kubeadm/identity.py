@@ -11,7 +11,7 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pulumi import Output, Resource
 
-from ..engine.stash import keep_secret
+from ..engine.records import keep_secret
 from ..ssh.keys import derive
 from . import certificates, settings
 from .certificates import Pair

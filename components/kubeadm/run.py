@@ -1,4 +1,4 @@
-"""What every step knows of its run."""
+"""What every step knows of its run, and the component that holds the cluster's keys."""
 
 import datetime as dt
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -6,20 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pulumi import Output, Resource
+from pulumi import ComponentResource, Output, Resource
 
-from ..config import StackConfig
 from ..config.kubernetes import CRI_SOCKETS, Kubernetes
 from ..digest import digest
-from ..engine.declare import Steps
 from ..engine.login import Login
 from ..engine.machine import Endpoint, Machine, Site
 from ..engine.private import value_of, without_dependencies
-from ..engine.site import Parts, Request
+from ..engine.site import Request
 from ..engine.step import Call, Step
-from ..history.edit import Edit
-from ..history.record import Record
-from ..history.saved import Saved
 from ..live.membership.api import ApiOverSsh
 from ..live.membership.apply import Applier
 from ..live.membership.picture import Wanted, WantedNode
@@ -27,7 +22,7 @@ from ..ssh.client import Say, SshHost
 from ..ssh.script import files_in
 from ..ssh.shell import Shell
 from . import etcd, settings
-from .identity import Identity
+from .identity import Identity, keep_identity, keep_user
 
 scripts = files_in("kubeadm/scripts")
 ClusterWork = Callable[[Applier], Awaitable[object]]
@@ -45,8 +40,8 @@ class Shared:
     reboot_window: str | None
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run(Request):
     """One run for one cluster, from the moment that its machines are declared.
 
     :param component: The parent of a step that names no other.
@@ -55,7 +50,6 @@ class Run:
     :param people: The same for each of `users`.
     """
 
-    request: Request
     site: Site
     shared: Shared
     component: Resource
@@ -64,30 +58,6 @@ class Run:
     people: Mapping[str, Output[dict[str, str]]]
     began: str = field(default_factory=lambda: f"{dt.datetime.now(dt.UTC):%FT%TZ}")
     _control_hosts: list[SshHost] = field(default_factory=list)
-
-    @property
-    def config(self) -> StackConfig:
-        return self.request.config
-
-    @property
-    def edit(self) -> Edit:
-        return self.request.edit
-
-    @property
-    def last(self) -> Record:
-        return self.request.edit.last
-
-    @property
-    def saved(self) -> Saved:
-        return self.request.saved
-
-    @property
-    def steps(self) -> Steps:
-        return self.request.steps
-
-    @property
-    def parts(self) -> Parts:
-        return self.request.parts
 
     @property
     def identity(self) -> Output[Identity]:
@@ -215,3 +185,31 @@ class Run:
             began=self.began,
             may_lose=self.edit.consent.ids,
         )
+
+
+class Kubeadm(ComponentResource):
+    """`run` is what the steps are given.
+
+    :param joined: The cluster to join, if this stack has none of its own.
+    :param adopted: The keys of the cluster that the machines are already.
+    """
+
+    def __init__(self, request: Request, site: Site, joined: Shared | None, adopted: Identity | None) -> None:
+        super().__init__("keelyard:kubeadm:Kubeadm", request.name, None, request.opts)
+        name, config = request.name, request.config
+        lifetime: Resource | None = None
+        if joined:
+            shared, admin = joined, None
+        else:
+            identity, lifetime = keep_identity(name, self, adopted, protect=config.protect)
+            logins = [machine.login for machine in site.machines if machine.node.is_control_plane]
+            shared = Shared(config.name, identity, config.kubernetes, logins, config.maintenance.reboot_window)
+            admin = keep_user(f"{name}-admin-{config.admin.rotation}", "admin", identity, self)
+        people = {
+            person: keep_user(f"{name}-user-{person}-{number}", person, shared.identity, self)
+            for person, number in (request.edit.planned.users or {}).items()
+        }
+        self.run = Run(
+            **vars(request), site=site, shared=shared, component=self, lifetime=lifetime, admin=admin, people=people
+        )
+        self.register_outputs({"clusterId": self.run.cluster_id, "version": str(shared.kubernetes.version)})

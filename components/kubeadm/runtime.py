@@ -1,9 +1,14 @@
-"""Renders the kernel's and the container runtime's settings."""
+"""Renders the settings of the kernel and the container runtime, and how a node reaches registries."""
+
+import base64
+import json
+from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 from ..config import Node
 from ..config.kubernetes import Kubernetes
 from ..ssh.script import Value
-from . import registries, requirements
+from . import requirements
 
 # The script puts kubeadm's own pause image in place of @PAUSE@. The whole file is written, because Debian's
 # looks for CNI plugins in the wrong place and Docker's switches CRI off.
@@ -42,7 +47,7 @@ def system(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:
     return {
         **requirements.kernel(node),
         "RUNTIME": kubernetes.runtime,
-        **registries.data(kubernetes),
+        **registry_data(kubernetes),
         "CONTAINERD_1_CONFIG": CONTAINERD_1,
         "CONTAINERD_2_CONFIG": CONTAINERD_2,
         "CONTAINERD_SOURCE": requirements.containerd_source(kubernetes),
@@ -52,4 +57,57 @@ def system(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:
         "KEY_FINGERPRINT": packages.key_fingerprint,
         "DOCKER_FINGERPRINT": packages.docker_key_fingerprint,
         "CRIO_FINGERPRINT": packages.crio_key_fingerprint,
+    }
+
+
+def _authority_file(host: str) -> str:
+    """Where CRI-O looks by itself."""
+    return f"/etc/containers/certs.d/{host}/keelyard.crt"
+
+
+def containerd_hosts(mirror: str) -> str:
+    """The registry itself is tried last. A mirror's path goes after /v2, as in Harbor's proxy projects."""
+    path = urlsplit(mirror).path
+    root = mirror if not path or f"{path}/".startswith("/v2/") else f"{mirror.removesuffix(path)}/v2{path}"
+    return f'[host."{root}"]\ncapabilities = ["pull", "resolve"]\n' + ("override_path = true\n" if path else "")
+
+
+def crio_registries(mirrors: Mapping[str, str]) -> str:
+    entries = ['unqualified-search-registries = ["docker.io"]\n']
+    for registry, mirror in mirrors.items():
+        parts = urlsplit(mirror)
+        location, insecure = parts.netloc + parts.path.removeprefix("/v2"), str(parts.scheme == "http").lower()
+        entries.append(f'[[registry]]\nlocation = "{registry}"\n')
+        entries.append(f'[[registry.mirror]]\nlocation = "{location}"\ninsecure = {insecure}\n')
+    return "\n".join(entries)
+
+
+def _logins(kubernetes: Kubernetes) -> str:
+    """Docker's format. The kubelet passes a login to either runtime, and knows Docker Hub by its old address."""
+    logins = {
+        "https://index.docker.io/v1/" if host == "docker.io" else host: f"{one.username}:{password.get_secret_value()}"
+        for host, one in kubernetes.registries.items()
+        if (password := one.password)
+    }
+    auths = {host: {"auth": base64.b64encode(login.encode()).decode()} for host, login in logins.items()}
+    return json.dumps({"auths": auths}) if auths else ""
+
+
+def registry_data(kubernetes: Kubernetes) -> dict[str, Value]:
+    mirrors = kubernetes.registry_mirrors
+    authorities = {host: one.ca_certificate for host, one in kubernetes.registries.items() if one.ca_certificate}
+
+    def trust(host: str) -> str:
+        return f'ca = "{_authority_file(host)}"\n' if host in authorities else ""
+
+    def hosts_file(host: str) -> str:
+        mirror = mirrors.get(host)
+        # containerd 1 refuses a file that has no table of hosts.
+        return trust(host) + (containerd_hosts(mirror) + trust(urlsplit(mirror).netloc) if mirror else "[host]\n")
+
+    return {
+        "MIRRORS": [part for host in sorted({*mirrors, *authorities}) for part in (host, hosts_file(host))],
+        "CRIO_MIRRORS": crio_registries(mirrors) if kubernetes.runtime == "cri-o" else "",
+        "REGISTRY_CAS": [part for host, text in authorities.items() for part in (_authority_file(host), text)],
+        "REGISTRY_LOGINS": _logins(kubernetes),
     }

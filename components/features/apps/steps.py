@@ -54,8 +54,8 @@ class _Installer(ComponentResource):
     """The parent of the apps' resources, and what their steps share."""
 
     def __init__(self, run: Run) -> None:
-        super().__init__(TYPE, run.request.name, None, run.request.opts)
-        self._run, self._name = run, run.request.name
+        super().__init__(TYPE, run.name, None, run.opts)
+        self._run, self._name = run, run.name
         self._bundle = run.parts[Bundle]
         self._charts = run.config.apps.charts
         # They go with the cluster, so a destroy needs no API.

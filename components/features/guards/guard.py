@@ -1,16 +1,28 @@
 """What a guard is, and what follows when it can't ask."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pulumi import log, runtime
 
 from ...config import Problem
 from ...config.errors import refuse
-from ...engine.ask import ask
+from ...engine.private import run_now
 from ...live.access import Access
 from ...live.membership.api import Api
 from ...live.membership.picture import Unknown
+from ...ssh.shell import Shell
+
+_T = TypeVar("_T")
+_PREVIEW_SECONDS, _UP_SECONDS = 15, 60
+
+
+def ask(access: Access | None, question: Callable[[Api], Awaitable[_T]]) -> _T | Unknown:
+    """Asks the live cluster before anything is declared. The question raises `Wait` if it could not see what it needs."""
+    if not access:
+        return Unknown("This stack's state has no login to the cluster yet.")
+    seconds = _PREVIEW_SECONDS if runtime.is_dry_run() else _UP_SECONDS
+    return run_now(access.api(Shell("look", patience=0)).ask(question, seconds))
 
 
 class Guard(NamedTuple):

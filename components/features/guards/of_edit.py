@@ -8,7 +8,6 @@ from pulumi import log, runtime
 from ...config import Node, Problem, StackConfig
 from ...config.errors import refuse
 from ...config.pools import CONTROL_PLANE_TAINT
-from ...engine.ask import ask
 from ...history import consent
 from ...history.edit import Edit
 from ...history.record import Stage, label_of
@@ -19,7 +18,7 @@ from ...live.membership.api import Api
 from ...live.membership.observe import observe
 from ...live.membership.picture import LiveNode, Unknown
 from . import pod_security
-from .guard import Guard
+from .guard import Guard, ask
 
 _MOST_NAMED = 10
 

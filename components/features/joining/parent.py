@@ -86,7 +86,7 @@ class Parent:
         self.reboot_window: str | None = self._shared.get("rebootWindow")
         self.links: dict[str, Any] | None = self._shared.get("links")
         self.peers: dict[str, Any] | None = self._shared.get("peers")
-        refuse(self._problems(config, nodes, request.edit.last.nodes))
+        refuse(self._problems(config, nodes, request.last.nodes))
         members = len(self.logins) + sum(node.is_control_plane for node in nodes)
         if members % 2 == 0:
             log.warn(

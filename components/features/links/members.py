@@ -48,7 +48,7 @@ class Members:
             operator = identity.operator_kubeconfig(parent.name, parent.endpoint.url)
             hosts = [await login.host_to_dial() for login in parent.logins]
             return ApiOverSsh(parent.endpoint.url, hosts, _SHELL, {"OPERATOR": operator})
-        last = self._request.edit.last
+        last = self._request.last
         return last.access.api(_SHELL) if last.access and last.nodes else None
 
     async def _list(self) -> list[Peer] | Unknown:

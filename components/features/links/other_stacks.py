@@ -55,7 +55,7 @@ def announce_nodes(run: Run, *, drops_others: bool = False) -> Step | None:
 
     listing = nodes.apply(lambda peers: [asdict(peer) for peer in peers])
     inputs = Output.all(listing, peering.seed).apply(lambda known: digest([*known, run.edit.departures]))
-    return Step(step, Call(work, Output.unsecret(inputs)), parent=run.request.parent)
+    return Step(step, Call(work, Output.unsecret(inputs)), parent=run.parent)
 
 
 def withdraw_nodes(run: Run) -> Step | None:

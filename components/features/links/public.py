@@ -237,4 +237,4 @@ def filter_ports(run: Run, machine: Machine) -> Step:
     }
     files = [*SHARED_SCRIPTS, *script.shared("firewall"), *own("second-address")]
     close = Script("filter", files, data, [machine.id], seconds=900, secret=False)
-    return Step("filter", run_scripts(machine.login, close), IfDown.SKIP, parent=run.request.parent)
+    return Step("filter", run_scripts(machine.login, close), IfDown.SKIP, parent=run.parent)

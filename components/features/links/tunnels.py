@@ -170,7 +170,7 @@ def _refuse_overlap(ranges: Sequence[Sequence[str]]) -> None:
 def _key_of(run: Run, machine: Machine) -> KeyPair:
     """Derives the machine's key. One that is recreated, or a host that comes back, gets another."""
     rotation = run.parts[Tunnels].layout.rotation
-    return run.request.keys.tunnel_key(Output.concat(machine.name, " ", machine.id, f" {rotation}"))
+    return run.keys.tunnel_key(Output.concat(machine.name, " ", machine.id, f" {rotation}"))
 
 
 def _peers_script(run: Run, entries: object, end: Data, *, prune: bool) -> Script:

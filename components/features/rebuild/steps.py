@@ -20,7 +20,7 @@ def named_machines(request: Request) -> list[Named]:
 
 
 def take_out(request: Request, machine: Named) -> Step:
-    edit, name, access = request.edit, machine.name, request.edit.last.access
+    edit, name, access = request.edit, machine.name, request.last.access
 
     async def work(say: Say) -> None:
         if not access or name not in edit.rebuilds.due:
@@ -49,4 +49,4 @@ def save_rebuilt(run: Run) -> Step | None:
     """Saves that the new machines are there."""
     if not run.edit.rebuilds.values:
         return None
-    return Step("rebuilt", Note(run.edit.rebuilds.values), parent=run.request.parent)
+    return Step("rebuilt", Note(run.edit.rebuilds.values), parent=run.parent)

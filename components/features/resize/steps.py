@@ -37,7 +37,7 @@ def _is_known_to_be_off(hardware: Hardware) -> bool:
 
 def resize_node(run: Run, machine: Machine) -> Step | None:
     hardware = machine.hardware
-    if not (number := resizing.resize_number(run.request, machine.name, hardware, run.component)):
+    if not (number := resizing.resize_number(run, machine.name, hardware, run.component)):
         return None
 
     async def work(say: Say) -> None:

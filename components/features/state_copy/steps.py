@@ -31,17 +31,17 @@ def _of(request: Request) -> "StateCopy | None":
 
 def warn_of_an_earlier_cluster(request: Request) -> None:
     uses_placeholders = runtime.is_dry_run() and request.config.origin.sources
-    if (copy := _of(request)) and request.edit.last.is_first_run and not uses_placeholders:
+    if (copy := _of(request)) and request.last.is_first_run and not uses_placeholders:
         copy.warn_of_an_earlier_cluster()
 
 
 def all_resources(run: Run) -> list[Resource]:
-    copy = _of(run.request)
+    copy = _of(run)
     return copy.made() if copy else []
 
 
 def copy_state(run: Run) -> Step | None:
-    if not (copy := _of(run.request)):
+    if not (copy := _of(run)):
         return None
-    save = copy.save(run.cluster_id, run.request.keys.private_key, run.saved)
-    return Step("copy-state", save, parent=run.request.parent)
+    save = copy.save(run.cluster_id, run.keys.private_key, run.saved)
+    return Step("copy-state", save, parent=run.parent)

@@ -1,7 +1,7 @@
 """Everything that is rendered for nodes, from a plain stack file and from one that uses every setting."""
 
 from components.config import parse, plan_nodes
-from components.kubeadm import registries, settings
+from components.kubeadm import runtime, settings
 from tests.support.stack import edited
 from tests.support.stacks import SMALL
 
@@ -43,8 +43,8 @@ def render(name, version="1.37.3", discovery="/run/discovery.conf"):
         "join-worker": join(worker),
         "kubelet": settings.text(settings.kubelet(worker, kubernetes, "hcloud://1")),
         **settings.api_files(kubernetes.api_server),
-        **{f"hosts.toml of {registry}": registries.containerd_hosts(mirror) for registry, mirror in mirrors.items()},
-        "registries.conf": registries.crio_registries(mirrors),
+        **{f"hosts.toml of {registry}": runtime.containerd_hosts(mirror) for registry, mirror in mirrors.items()},
+        "registries.conf": runtime.crio_registries(mirrors),
     }
 
 
