@@ -137,12 +137,6 @@ def test_both_join_again(cluster):
     assert "Hello" in cluster.page("-H", "Host: hello.example.com", "http://192.168.1.52")
 
 
-def test_pods_follow_a_new_nameserver_of_the_hosts(cluster):
-    settings = "/etc/systemd/resolved.conf.d/home.conf"
-    cluster.on_machine(NUC, f"echo DNS=192.168.1.54 >>{settings}; systemctl restart systemd-resolved")
-    eventually(lambda: "192.168.1.54" in in_a_pod(cluster, NUC, "Default", "cat /etc/resolv.conf"), 30)
-
-
 def test_a_version_that_would_strand_another_stacks_node_stops_the_run(cluster):
     """A Node object stands for the joined worker: the sandbox has no kubelet that is old enough."""
     stranger = {"metadata": {"name": "spare-old-a", "labels": {"keelyard/stack": "spare"}}}
@@ -154,6 +148,13 @@ def test_a_version_that_would_strand_another_stacks_node_stops_the_run(cluster):
         in cluster.edit({"admin.rotation": 1}).up(succeeds=False).text
     )
     cluster.kubectl("delete", "node", "spare-old-a")
+
+
+def test_pods_follow_a_new_nameserver_of_the_hosts(cluster):
+    """Nothing answers at that address, which slows every later run."""
+    settings = "/etc/systemd/resolved.conf.d/home.conf"
+    cluster.on_machine(NUC, f"echo DNS=192.168.1.54 >>{settings}; systemctl restart systemd-resolved")
+    eventually(lambda: "192.168.1.54" in in_a_pod(cluster, NUC, "Default", "cat /etc/resolv.conf"), 30)
 
 
 def test_destroy_resets_the_hosts_that_answer(cluster):
