@@ -59,12 +59,13 @@ def test_security_updates_are_on_everywhere_and_spare_held_packages(cluster):
 
 
 def test_an_admins_key_and_a_control_planes_own_taint_come_and_go(cluster):
+    key = cluster.admin_key.with_suffix(".pub").read_text().split()[1]
     assert admin_gets_in(cluster)
-    assert "keelyard-admin" in cluster.ssh(WORKER, "cat .ssh/authorized_keys")
+    assert key in cluster.ssh(WORKER, "cat .ssh/authorized_keys")
     assert cluster.taints(CONTROL) == {CONTROL_PLANE_TAINT, "x:PreferNoSchedule"}
     cluster.edit({"ssh": GONE, "pools.control.taints": GONE}).up()
     assert not admin_gets_in(cluster)
-    assert "keelyard-admin" not in cluster.ssh(WORKER, "cat .ssh/authorized_keys")
+    assert key not in cluster.ssh(WORKER, "cat .ssh/authorized_keys")
     assert cluster.taints(CONTROL) == {CONTROL_PLANE_TAINT}
 
 
