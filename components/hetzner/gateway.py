@@ -80,7 +80,8 @@ class Gateway(ComponentResource):
             self.ready: Resource = request.steps.declare(
                 step, self, Named(host, server.id), [server, firewall, *before]
             )
-            if resize := gateway_steps.resize(request, login, placement.hardware.get(host), self):
+            private = network.gateway_addresses[index]
+            if resize := gateway_steps.resize(request, login, private, placement.hardware.get(host), self):
                 self.ready = request.steps.declare(resize, self, after=[self.ready])
             before = [self.ready]
             self.hubs.append(Hub(login, server.id, [self.ready], if_down))
@@ -155,7 +156,7 @@ class Gateway(ComponentResource):
         return {**card, "ADDRESS_PROGRAM": program, "API_ADDRESS": network.api_address, "EDGE": edge}
 
     def reboot(self, token: str, after: Sequence[Resource]) -> Resource:
-        for login in self.logins:
-            for step in gateway_steps.reboot(login, token):
+        for login, private in zip(self.logins, self._network.gateway_addresses, strict=False):
+            for step in gateway_steps.reboot(login, private, token):
                 after = [self._request.steps.declare(step, self, after=after)]
         return after[0]

@@ -11,16 +11,19 @@ from ..engine.step import Call, Command, Step
 from ..ssh.client import Say
 
 
-def _script(name: str, token: str = "") -> Script:
+def _script(name: str, token: str = "", **data: str) -> Script:
     files = ["ssh/scripts/reboot.sh", f"hetzner/scripts/{name}-gateway.sh"]
-    return Script(name, files, {"REBOOT": token}, [token])
+    return Script(name, files, {"REBOOT": token, **data}, [token])
 
 
-def reboot(login: Login, token: str) -> list[Step]:
-    return [Step(name, Command(login, _script(name, token)), subject=login.alias) for name in ("reboot", "resume")]
+def reboot(login: Login, private_address: str, token: str) -> list[Step]:
+    scripts = {"reboot": _script("reboot", token), "resume": _script("resume", token, ADDRESS=private_address)}
+    return [Step(name, Command(login, script), subject=login.alias) for name, script in scripts.items()]
 
 
-def resize(request: Request, login: Login, hardware: Hardware | None, parent: Resource) -> Step | None:
+def resize(
+    request: Request, login: Login, private_address: str, hardware: Hardware | None, parent: Resource
+) -> Step | None:
     name = login.alias
     if not (number := resizing.resize_number(request, name, hardware, parent)):
         return None
@@ -30,6 +33,6 @@ def resize(request: Request, login: Login, hardware: Hardware | None, parent: Re
     async def work(say: Say) -> None:
         if hardware:
             await resizing.resize(name, hardware, lambda: _script("power-off").run(login, say, patience=0), say)
-        await _script("resume").run(login, say, patience=600)
+        await _script("resume", ADDRESS=private_address).run(login, say, patience=600)
 
     return Step("resize", Call(work, number), subject=name)
