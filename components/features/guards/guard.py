@@ -18,7 +18,7 @@ _PREVIEW_SECONDS, _UP_SECONDS = 15, 60
 
 
 def ask(access: Access | None, question: Callable[[Api], Awaitable[_T]]) -> _T | Unknown:
-    """Asks the live cluster before anything is declared. The question raises `Wait` if it could not see what it needs."""
+    """Asks the live cluster before anything is declared. The question raises `Wait` if it can't see enough."""
     if not access:
         return Unknown("This stack's state has no login to the cluster yet.")
     seconds = _PREVIEW_SECONDS if runtime.is_dry_run() else _UP_SECONDS
