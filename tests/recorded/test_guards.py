@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import objects
+from tests.support.model import plant
 from tests.support.stack import GONE, Stack, edited
 from tests.support.stacks import SMALL
 from tools.sandbox import commands
@@ -31,19 +32,13 @@ def stack():
         yield stack
 
 
-def plant(stack, **listed):
-    with stack.home.edit("recorded") as world:
-        (cluster,) = world["clusters"].values()
-        cluster.update(listed)
-
-
 def stopped_up(stack, changes):
     """What `up` says against an edit, with no preview before it. It must have changed nothing."""
-    before, saved = stack.settings, stack.run("pulumi", "stack", "export").stdout.count("urn:")
+    before, saved = stack.settings, len(stack.resources())
     result = stack.edit(changes).up(succeeds=False)
     stack.settings = before
     assert {step["name"] for step in stack.steps} <= {"look", f"{CONTROL}-look"}
-    assert (result.changes, stack.run("pulumi", "stack", "export").stdout.count("urn:")) == (set(), saved)
+    assert (result.changes, len(stack.resources())) == (set(), saved)
     return result.text
 
 

@@ -1,5 +1,7 @@
 """Edits to existing hosts."""
 
+import pytest
+
 HOSTS = {
     "kubernetes": {"version": "1.34.3"},
     "apiEndpoint": {"virtualIp": "192.168.1.10"},
@@ -7,12 +9,11 @@ HOSTS = {
 }
 
 
+@pytest.mark.long
 def test_the_advice_for_resetting_a_control_plane_can_be_followed(recorded):
+    """It is to put another host in its place in one run, and the first back in the next."""
     stack = recorded(HOSTS)
     stack.up()
-    moved = {"pools.control.hosts": {"a": {"address": "192.168.1.52"}}}
-    for edit in (moved, {"maintenance.rebuild": {"dev-control-a": 1}}):
-        assert "put another host in its place in one run" in stack.refuses(edit)
     stack.edit({"pools.control.hosts": {"b": {"address": "192.168.1.51"}}}).up()
-    stack.edit(moved).up()
+    stack.edit({"pools.control.hosts": {"a": {"address": "192.168.1.52"}}}).up()
     assert stack.outputs()["nodes"]["dev-control-a"]["address"] == "192.168.1.52"

@@ -1,5 +1,7 @@
 """What a stack needs in order to join another's cluster."""
 
+import pytest
+
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX, SMALL
 
@@ -42,6 +44,7 @@ def test_the_parent_must_opt_in_and_the_two_must_fit(recorded):
     assert spare.urn("Command", "spare-extra-a-join") in second["dependencies"]
 
 
+@pytest.mark.long
 def test_a_host_outside_hetzners_network_cannot_join(recorded):
     recorded({**SMALL, "allowJoin": True}).up()
     assert "192.168.1.60 is outside 10.0.0.0/16" in recorded(SPARE, "spare").refuses({})

@@ -54,8 +54,10 @@ def test_hetzner_beside_a_cluster_at_home_keeps_its_place_and_its_volumes_to_its
     stack = recorded(edited(PROXMOX, {"pools.control.count": 1}))
     stack.up()
     cloud = {"hetzner.adminCidrs": "203.0.113.7", "pools.front": {"site": "hetzner", "count": 1}, "addons.csi": True}
-    changes = stack.edit(cloud).up().changes
-    assert not [change for change in changes if change.startswith(("replaced", "deleted"))]
+    added = stack.edit(cloud).up()
+    assert not [change for change in added.changes if change.startswith(("replaced", "deleted"))]
+    assert "without hetzner, every link is cut; the pods of 1 of 3 workers move" in added.text
+    assert stack.at_hetzner("LoadBalancer") == []
     (driver,) = (r["inputs"] for r in stack.resources() if "csi" in r["urn"] and r["type"].endswith("DaemonSet"))
     assert sites_that_may_run(driver) == {"hetzner"}
     assert "was fsn1 when that site was added" in stack.refuses({"hetzner.location": "hel1"})

@@ -8,6 +8,7 @@ import pytest
 from components.features.state_copy import sealing
 from components.ssh.keys import compact
 from tests.support.bucket import served
+from tests.support.model import tell
 from tests.support.stack import GONE, Stack, edited
 from tests.support.stacks import PROXMOX, SMALL, WITH_COPY
 from tools.sandbox import commands
@@ -16,8 +17,6 @@ from tools.sandbox.internet import s3
 from tools.sandbox.lan import hosts
 from tools.sandbox.recorder import machines
 from tools.sandbox.world import actions, daemons
-
-from .test_looking import tell
 
 AT_HOME = edited(
     PROXMOX,

@@ -3,10 +3,9 @@
 import base64
 from unittest.mock import ANY
 
+from tests.support.scripts import lacks
 from tests.support.stack import GONE, edited
 from tools.sandbox.recorder import machines
-
-from .test_scripts import lacks
 
 A, B, C, D = (f"198.18.0.{number}" for number in range(10, 14))
 CONTROL, WORKER = "dev-control-a", "dev-general-b"
@@ -71,7 +70,7 @@ def test_a_node_is_a_peer_from_before_it_joins_until_it_is_drained_and_a_dead_on
     stack = recorded(PUBLIC)
     assert "needs UDP port 51825 open" in stack.up().text
     for step in ("admit-peers", "tunnels", "drop-peers"):
-        assert lacks(stack.sent(f"{CONTROL}-{step}")) <= {"EPOCHSECONDS"}
+        assert lacks(stack.sent(f"{CONTROL}-{step}")) == set()
     assert ends_before(stack, f"{CONTROL}-admit-peers", f"{WORKER}-tunnels")
     assert ends_before(stack, f"{WORKER}-tunnels", f"{WORKER}-join")
     key = data(stack, f"{WORKER}-admit-peers")["PRIVATE_KEY"]

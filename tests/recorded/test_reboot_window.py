@@ -32,7 +32,7 @@ def test_a_run_of_either_stack_waits_for_the_lease_and_gives_it_back(recorded):
     assert "ask-to-reboot" in joined.sent("spare-more-1-reboot-window")
     assert "keelyard-reboots" not in joined.sent("spare-more-1-reboot-window")
     for stack, pool in ((parent, "control"), (joined, "more")):
-        lease(stack, 20)
+        lease(stack, 15)
         assert "waiting for the reboot window" in stack.edit({f"pools.{pool}.sysctls": {"vm.swappiness": 1}}).up().text
         held = stack.model().record["lease"]["spec"]
         assert (held["holderIdentity"], held["leaseDurationSeconds"]) == ("pulumi up", 1)

@@ -5,13 +5,12 @@ import re
 import pytest
 
 from tests.support import released
+from tests.support.model import done, events, tell
 from tests.support.stack import ROOT, Stack, edited
 from tests.support.stacks import PROXMOX, SMALL
 from tools.sandbox import commands
 from tools.sandbox.plugins import journal
 from tools.sandbox.recorder import machines
-
-from .test_looking import done, tell
 
 ONE, TWO, THREE = "dev-general-1", "dev-general-2", "dev-general-3"
 
@@ -26,10 +25,6 @@ def stack():
 
 def holders_of(stack, control_plane):
     return re.findall(r"^HOLDERS=\((.*)\)$", stack.sent(f"{control_plane}-copy-snapshots"), re.MULTILINE)[0].split()
-
-
-def events(stack):
-    return [f"{step['operation']} {step['name']}" for step in stack.steps if step["event"] == "done"]
 
 
 def test_one_machine_is_told_to_add_a_bucket_until_there_are_workers_to_hold_copies(stack):

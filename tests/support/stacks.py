@@ -6,6 +6,9 @@ HETZNER = {
     "pools": {"control": {"role": "control-plane", "count": 3}, "general": {"count": 2}},
 }
 SMALL = {**HETZNER, "pools": {"control": {"role": "control-plane", "count": 1}, "general": {"count": 1}}}
+TINY = {**HETZNER, "pools": {"control": {"role": "control-plane", "count": 1}, "general": {"count": 0}}}
+TWO_WORKERS = {**HETZNER, "pools": {"control": {"role": "control-plane", "count": 1}, "general": {"count": 2}}}
+THREE_CONTROL_PLANES = {**HETZNER, "pools": {"control": {"role": "control-plane", "count": 3}, "general": {"count": 1}}}
 
 S3 = {"endpoint": "https://s3.example.com", "bucket": "etcd", "accessKey": "a", "secretKey": "b"}
 WITH_COPY = {"s3": S3, "password": "a password that is long enough"}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.scripts import lacking
 from tests.support.stack import ROOT
 from tests.support.stacks import SMALL
 
@@ -21,7 +22,7 @@ def differences(golden, transcript):
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_a_scenario_runs_as_its_transcript_says(name, recorded, request):
+def test_a_scenario_runs_as_its_transcript_says_and_no_script_lacks_a_variable(name, recorded, request):
     transcript, file = Transcript(), GOLDEN / f"{name}.txt"
     SCENARIOS[name](recorded, transcript)
     if request.config.getoption("--rewrite-transcripts"):
@@ -29,6 +30,7 @@ def test_a_scenario_runs_as_its_transcript_says(name, recorded, request):
     if found := differences(file.read_text(), transcript):
         remedy = "If that is meant, run `bin/test tests/recorded/transcripts --rewrite-transcripts`."
         pytest.fail(f"{found}\n{remedy}", pytrace=False)
+    assert lacking(recorded({}).home) == {}
 
 
 def test_a_lost_edge_a_changed_trigger_and_an_edited_script_are_each_noticed(recorded, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from components.cli import comment
-from tests.support.stack import ROOT, edited
+from tests.support.stack import ROOT
 from tests.support.stacks import SMALL
 from tools.sandbox.api.hetzner import TOKEN
 from tools.sandbox.tools import conda
@@ -100,15 +100,6 @@ def test_up_on_a_hosted_runner_stops_before_it_makes_anything(recorded):
     said = stack.run("env", f"--chdir={ROOT}", "bin/workflow", "up", env=hosted, succeeds=False).text
     assert "which hetzner.adminCidrs does not let in" in said
     assert stack.at_hetzner() == []
-
-
-def test_a_new_price_is_no_diff_and_a_type_that_is_not_on_offer_is_refused(recorded):
-    stack = recorded(edited(SMALL, {"pools.general.count": 0}))
-    assert "2 x lb11: 14.00" in stack.up().text
-    stack.set_faults(priceFactor=2)
-    result = stack.up("--expect-no-changes")
-    assert "1 x cpx22: 16.00" in result.text
-    assert "Hetzner offers no cpx99 in fsn1" in stack.refuses({"pools.general": {"count": 1, "serverType": "cpx99"}})
 
 
 def test_hostile_and_huge_previews_stay_text_and_fit():

@@ -117,6 +117,9 @@ a protected node:
 a misspelt node to force:
   edit: {maintenance.forceDrain: [dev-genral-1]}
   refuses: {maintenance.forceDrain: Try dev-general-1}
+a misspelt machine to rebuild:
+  edit: {maintenance.rebuild: {dev-gatway: "1"}}
+  refuses: {maintenance.rebuild: Try dev-gateway}
 a reboot that means no:
   edit: {maintenance.reboot: never}
   refuses: {maintenance.reboot: any new value reboots every machine}
@@ -134,7 +137,7 @@ an undo that would restore again:
 two rebuilds at once:
   runs: [{edit: {pools.general.count: 2}}]
   edit: {maintenance.rebuild: {dev-general-1: "1", dev-general-2: "1"}}
-  refuses: {maintenance.rebuild: would be away together}
+  refuses: {maintenance.rebuild: Rebuild one in each run}
 a rebuild of the only control plane:
   edit: {maintenance.rebuild: {dev-control-1: "1"}}
   refuses: {maintenance.rebuild: etcd would go with it}
@@ -142,6 +145,10 @@ a rebuild of a host:
   from: HOSTS
   edit: {maintenance.rebuild: {dev-general-b: "1"}}
   refuses: {maintenance.rebuild: is an existing host}
+a rebuild of a host that is a control plane:
+  from: HOSTS
+  edit: {maintenance.rebuild: {dev-control-a: "1"}}
+  refuses: {maintenance.rebuild: put another host in its place in one run}
 a rebuild with a restore:
   edit: {maintenance.rebuild: {dev-general-1: "1"}, restore.snapshot: latest}
   refuses: {maintenance.rebuild: "can't go with a restore"}

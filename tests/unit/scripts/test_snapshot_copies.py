@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from components.ssh import script
+from tests.support import restic
 from tests.support.stack import Result
 from tools.sandbox.tools import conda
 
@@ -90,7 +92,10 @@ def files_in(folder):
 @pytest.fixture
 def machine(tmp_path):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/restic").symlink_to(conda.install("restic", "0.18", dependencies=False) / "bin/restic")
+    real = conda.install("restic", "0.18", dependencies=False) / "bin/restic"
+    is_new = '[[ $* == "--quiet --repo $3 init" && ! -e $3/config ]]'
+    quick_init = f'if {is_new}; then exec {sys.executable} -I {restic.__file__} "$3"; fi'
+    write_program(tmp_path / "bin/restic", f'{quick_init}\nexec {real} "$@"')
     for name, text in STAND_INS.items():
         write_program(tmp_path / "bin" / name, text)
     return lambda name: Machine(tmp_path, name)
@@ -202,10 +207,10 @@ def test_a_holder_refuses_all_but_the_files_of_a_copy(machine, request_line):
 def test_a_restic_without_from_repo_inherits_too(machine, tmp_path):
     worker = machine("worker")
     name = machine("control-1").as_control_plane(["worker"]).back_up(1)
-    restic = tmp_path / "bin/restic"
-    real = restic.readlink()
-    restic.unlink()
-    write_program(restic, f'[[ $* != *--from-repo* ]] || exit 1; [[ $* == *--help ]] || exec {real} "$@"')
+    real = (tmp_path / "bin/restic").rename(tmp_path / "bin/newer-restic")
+    write_program(
+        tmp_path / "bin/restic", f'[[ $* != *--from-repo* ]] || exit 1; [[ $* == *--help ]] || exec {real} "$@"'
+    )
     new = machine("control-2").as_control_plane(["worker"])
     assert new.run("copy-snapshots", "inherit").text == ""
     assert new.run("backup", "list").stdout.split() == worker.held() == [name]

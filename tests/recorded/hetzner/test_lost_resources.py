@@ -60,18 +60,16 @@ def test_what_a_refresh_dropped_is_taken_back_untouched(recorded):
 
 
 @pytest.mark.long
-def test_backups_that_were_turned_on_by_hand_outlast_a_refresh(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_backups_that_were_turned_on_by_hand_outlast_a_refresh(built):
+    stack = built(SMALL)
     project.provide(stack.home, "Server", "dev-control-1", backups=True)
     stack.up("--refresh")
     assert [server["name"] for server in stack.at_hetzner("Server") if server.get("backups")] == ["dev-control-1"]
 
 
 @pytest.mark.long
-def test_a_half_made_replacement_is_made_again_but_a_server_with_data_never(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_a_half_made_replacement_is_made_again_but_a_server_with_data_never(built):
+    stack = built(SMALL)
     stack.set_faults(steps={"create dev-general-1": "halfway"})
     stack.up("--replace", stack.urn("Server", "dev-general-1"), succeeds=False)
     stack.up()
@@ -84,9 +82,8 @@ def test_a_half_made_replacement_is_made_again_but_a_server_with_data_never(reco
 
 
 @pytest.mark.long
-def test_one_edit_gives_the_gateway_a_new_address(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_one_edit_gives_the_gateway_a_new_address(built):
+    stack = built(SMALL)
     old, servers = stack.outputs()["natAddress"], ids(stack, "Server")
     said = stack.edit({"hetzner.addressRotation": 1}).preview().text
     assert "Readdress: dev-gateway" in said

@@ -14,6 +14,7 @@ def test_clones_keep_the_template_and_survive_a_refresh(recorded):
     said = stack.up().text
     assert "9000 is on vmbr0 with no VLAN, but the new VMs of pools.general will be on vmbr0 with VLAN 7" in said
     assert "the new VMs of pools.control" not in said
+    assert "pve1 holds 3 of etcd's 3 members" in said
     made = vms(stack)
     assert [made[f"dev-general-{key}"]["node"] for key in (1, 2, 3)] == ["pve2", "pve3", "pve2"]
     config = made["dev-control-2"]["config"]

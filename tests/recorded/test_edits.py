@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.stack import GONE, Stack, edited
-from tests.support.stacks import HETZNER
+from tests.support.stacks import HETZNER, SMALL
 from tools.sandbox import commands
 
 POOLS = {"pools.a": {"count": 1}, "pools.b": {"count": 1}, "pools.general": {"nodes": [1, 2, 3]}}
@@ -29,8 +29,9 @@ def order(stack, suffix):
     return [f"{step['event']} {step['name'].removesuffix(suffix)}" for step in steps]
 
 
-def test_unsafe_edits_are_refused_together(stack):
-    said = stack.refuses(
+def test_unsafe_edits_are_refused_together_and_skipping_the_preview_skips_no_check(stack):
+    before = stack.settings
+    stack.edit(
         {
             "kubernetes.version": "1.36.1",
             "kubernetes.podCidr": "10.240.0.0/16",
@@ -42,6 +43,9 @@ def test_unsafe_edits_are_refused_together(stack):
             "pools.general.role": "control-plane",
         }
     )
+    said, stack.settings = stack.up(succeeds=False).text, before
+    assert stack.steps == []
+    assert "Traceback" not in said
     for words in (
         "kubernetes.version: 1.36.1 skips a minor after 1.34.3",
         "kubernetes.podCidr: was 10.244.0.0/16",
@@ -51,15 +55,6 @@ def test_unsafe_edits_are_refused_together(stack):
         "pools.general.role: a worker can't become a control-plane",
     ):
         assert words in said
-
-
-def test_skipping_the_preview_skips_no_check(stack):
-    before = stack.settings
-    said = stack.edit({"kubernetes.podCidr": "10.240.0.0/16", "kubernetes.version": "1.34.1"}).up(succeeds=False).text
-    stack.settings = before
-    assert "podCidr: was 10.244.0.0/16" in said
-    assert "would be a downgrade" in said
-    assert stack.steps == []
 
 
 def test_adding_a_worker_touches_no_other_node_and_costs_two_commands_and_under_25_kb(stack):
@@ -98,46 +93,18 @@ def test_an_upgrade_rolls_in_turn_and_cannot_be_undone_halfway(stack):
     assert rolls.index("done dev-a-2") < rolls.index("start dev-general-3")
 
 
-def test_a_version_that_never_reached_a_node_can_be_taken_back(stack):
-    stack.set_faults(steps={"run dev-control-1-prepare": "before"})
-    stack.edit({"kubernetes.version": "1.35.99"}).up(succeeds=False)
-    stack.edit({"kubernetes.version": "1.35.2"}).up()
-    assert order(stack, "-upgrade-node") == []
-
-
 def test_an_api_servers_flag_touches_only_control_planes(stack):
     said = stack.edit({"kubernetes.apiServer.extraArgs": {"v": 2}}).up().text
     assert "Reconfigure: dev-control-1, dev-control-2, dev-control-3, in turn" in said
     assert nodes_touched(stack) == {"dev-control-1", "dev-control-2", "dev-control-3"}
 
 
-def test_undoing_an_edit_reaches_the_node_where_it_failed(stack):
-    stack.set_faults(steps={"update dev-control-1-upgrade-node": "after"})
-    stack.edit({"kubernetes.scheduler.extraArgs": {"v": 2}}).up(succeeds=False)
-    assert "updated dev-control-1-upgrade-node" in stack.edit({"kubernetes.scheduler": GONE}).up().changes
-
-
-def test_a_restore_runs_once(stack):
-    assert (
-        "Restore: the cluster goes back" in stack.edit({"restore.snapshot": "dev-control-2-20270101-000000"}).up().text
-    )
-    (restored,) = (step for step in stack.steps if step["name"] == "dev-restore" and step["event"] == "done")
-    assert restored["inputs"]["connection"]["host"] == stack.outputs()["nodes"]["dev-control-2"]["address"]
-    stack.edit({"pools.control": {"role": "control-plane", "nodes": [3, 4, 5]}}).up()
-    assert order(stack, "dev-restore") == order(stack, "-init") == []
-    stack.set_faults(steps={"create dev-fetch-snapshot": "before"})
-    stack.edit({"restore.snapshot": "dev-control-2-20270101-999999"}).up(succeeds=False)
-    assert "restored already" in stack.refuses({"restore.snapshot": "dev-control-2-20270101-000000"})
-    stack.edit({"restore": GONE}).up()
-    assert not [step for step in stack.steps if step["name"].endswith("-halt") and step["operation"] != "delete"]
-
-
-def test_protection_stops_destroy_and_removals(stack):
+def test_protection_stops_destroy(built):
+    stack = built(SMALL)
     stack.edit({"protect": True}).up()
     assert all(server["deleteProtection"] for server in stack.at_hetzner("Server"))
     stack.destroy(succeeds=False)
     assert stack.steps == []
-    assert "dev-a-3 can't be deleted while protected" in stack.refuses({"pools.a.count": 2})
     stack.edit({"protect": False}).up()
     stack.destroy()
     assert stack.at_hetzner() == []

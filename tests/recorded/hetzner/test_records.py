@@ -3,13 +3,12 @@
 import pytest
 
 from tests.recorded.release import saved
-from tests.support.released import RELEASES
+from tests.support.released import NEWEST, RELEASES
 from tests.support.stack import GONE, edited
-from tests.support.stacks import SMALL
+from tests.support.stacks import TINY
 from tools.sandbox.api.hetzner import TOKEN
 from tools.sandbox.hetzner import project
 
-TINY = edited(SMALL, {"pools.general.count": 0})
 OLD_SITE = {"records": [{"value": "192.0.2.9", "comment": 'Bob\'s "old" $(site)'}, {"value": "192.0.2.10"}], "ttl": 900}
 
 
@@ -51,7 +50,7 @@ def test_records_that_were_taken_over_are_put_back_when_the_domain_or_the_cluste
 def test_destroy_leaves_what_someone_else_has_put_in_a_record_and_keeps_the_token_secret(recorded):
     stack, no_token = recorded(TINY), {"HCLOUD_TOKEN": ""}
     stack.configure()
-    stack.run("pulumi", "config", "set", "--secret", "hcloud:token", stdin=TOKEN)
+    stack.run("pulumi", "config", "set", "--secret", "hcloud:token", "--", f"{TOKEN}\n")  # as pasted
     said = stack.run("pulumi", "up", "--yes", "--skip-preview", "--diff", env=no_token).text
     assert TOKEN not in stack.workspace.state_file("dev").read_text()
     put(stack, "@", **pointing_at("192.0.2.9"))
@@ -98,6 +97,8 @@ def test_a_released_stack_forgets_its_records_in_its_first_run(release):
         kept = [one for one in stack.resources() if one["type"].endswith(":ZoneRrset")]
         assert [one["urn"] for one in kept if not one.get("retainOnDelete")] == []
         assert [change for change in stack.up().changes if "-dns-" in change] == []
+        if release != NEWEST:  # from here on, the state has today's form
+            return
 
         # What the owner then does to them is not undone.
         put(stack, "@", **OLD_SITE)

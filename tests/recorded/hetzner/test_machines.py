@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.stack import GONE, edited
-from tests.support.stacks import HETZNER, SMALL
+from tests.support.stacks import HETZNER, SMALL, TWO_WORKERS
 from tools.sandbox.api.hetzner import TOKEN
 from tools.sandbox.recorder import machines
 
@@ -23,9 +23,8 @@ def ran(stack, *endings):
     ]
 
 
-def test_a_second_gateway_is_priced_and_both_reboot_and_get_new_addresses_in_turn(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_a_second_gateway_is_priced_and_both_reboot_and_get_new_addresses_in_turn(built):
+    stack = built(SMALL)
     assert "is the stack's own token" in stack.refuses({"hetzner.gateways": 2, "hetzner.failoverToken": TOKEN})
     said = stack.edit({"hetzner.gateways": 2}).up().text
     assert "Monthly cost: 44.00 EUR (now 35.50)" in said
@@ -63,9 +62,8 @@ def test_nodes_keep_their_location_and_new_ones_go_to_the_emptiest(recorded):
     stack.assert_settled(refreshed=True)
 
 
-def test_a_resize_is_asked_for_goes_in_turn_and_refuses_what_hetzner_would(recorded):
-    stack = recorded(edited(SMALL, {"pools.general.count": 2}))
-    stack.up()
+def test_a_resize_is_asked_for_goes_in_turn_and_refuses_what_hetzner_would(built):
+    stack = built(TWO_WORKERS)
     stack.edit({"pools.general.serverType": "cpx32"}).up()
     assert ran(stack, "-power-off") == []
     said = stack.edit({"maintenance.resize": True}).up().text
@@ -79,9 +77,8 @@ def test_a_resize_is_asked_for_goes_in_turn_and_refuses_what_hetzner_would(recor
     assert "is x86, and can't become a cax31" in stack.refuses({"pools.general.serverType": "cax31"})
 
 
-def test_a_resize_that_was_cut_short_and_undone_starts_the_machine_again(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_a_resize_that_was_cut_short_and_undone_starts_the_machine_again(built):
+    stack = built(SMALL)
     stack.set_faults(steps={"run dev-general-1-power-off": "after"})
     stack.edit({"pools.general.serverType": "cpx32", "maintenance.resize": True}).up(succeeds=False)
     assert machines.is_off(stack.home, "dev-general-1")
@@ -110,3 +107,15 @@ def test_a_volume_grows_outlives_its_node_and_goes_only_when_the_file_says_so(re
     stack.edit({"pools.general.dataDisks": [{**DISK, "size": 30, "deleteWithNode": True}]}).up()
     stack.destroy()
     assert stack.at_hetzner() == []
+
+
+def test_a_type_that_is_sold_out_leaves_the_node_as_it_was_and_the_next_alone(built):
+    stack = built(TWO_WORKERS)
+    stack.set_faults(soldOut=["cpx32"])
+    said = stack.edit({"pools.general.serverType": "cpx32", "maintenance.resize": True}).up(succeeds=False).text
+    assert "dev-general-1 did not become a cpx32, and was started again" in said
+    assert "cpx32" not in {server["serverType"] for server in stack.at_hetzner("Server")}
+    ran = {step["name"] for step in stack.steps if step["event"] == "done"}
+    assert "dev-general-1-resume" in ran
+    assert "dev-general-2-power-off" not in ran
+    assert not stack.model().nodes["dev-general-1"]["spec"].get("unschedulable")

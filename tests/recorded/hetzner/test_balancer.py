@@ -4,12 +4,11 @@ import pytest
 
 from tests.recorded.release import saved
 from tests.support.stack import GONE, edited
-from tests.support.stacks import SMALL
-from tools.sandbox.hetzner import project, refusals
+from tests.support.stacks import TINY
+from tools.sandbox.hetzner import project
 
 pytestmark = pytest.mark.long
 
-TINY = edited(SMALL, {"pools.general.count": 0})
 FOUR_PORTS = {25: 30025, 5432: 30432, 6379: 30379, 6443: 30443}
 
 
@@ -38,9 +37,8 @@ def records(stack):
     return {item["id"].removesuffix("/A") for item in stack.at_hetzner("ZoneRrset")}
 
 
-def test_domains_come_and_go_and_the_others_are_left_alone(recorded):
-    stack = recorded(TINY)
-    stack.up()
+def test_domains_come_and_go_and_the_others_are_left_alone(built):
+    stack = built(TINY)
     assert "Beware" not in stack.edit({"hetzner.domain": ["example.com", "apps.a.org"]}).up().text
     assert done(stack)[:2] == ["create ingress-apps.a.org", "update ingress"]
     assert sorted(done(stack)[2:]) == ["create dns-apps.a.org-apex", "create dns-apps.a.org-wildcard"]
@@ -129,28 +127,3 @@ def test_ports_that_a_refresh_dropped_are_taken_back_or_named(recorded):
     assert done(stack) == []
     stack.destroy()
     assert stack.at_hetzner() == []
-
-
-def test_the_stand_in_refuses_what_a_type_has_no_room_for():
-    account = project.Project({})
-
-    def save(kind, identifier, **fields):
-        item = {"kind": kind, "id": str(identifier), "name": str(identifier), **fields}
-        if not (reasons := " ".join(refusals.against_saving(account, item, new=item["id"] not in account.items))):
-            account.items[item["id"]] = item
-        return reasons
-
-    def serve(port, **fields):
-        check = {"port": 30000, "interval": 3, "timeout": 2, "retries": 1}
-        plain = {"loadBalancerId": "1", "protocol": "tcp", "destinationPort": 30000, "healthCheck": check}
-        return save("LoadBalancerService", f"1__{port}", listenPort=port, **plain | fields)
-
-    account.items |= {str(id): {"kind": "ManagedCertificate", "id": str(id)} for id in range(10, 21)}
-    assert save("LoadBalancer", 1, loadBalancerType="lb11") == ""
-    assert "more than 10 certificates" in serve(443, protocol="https", http={"certificates": [*range(10, 21)]})
-    assert serve(443, protocol="https", http={"certificates": [*range(10, 20)]}) == ""
-    assert "invalid_input" in serve(65536)
-    assert [serve(port) for port in range(1, 5)] == [""] * 4
-    assert "more than 5 services" in serve(5)
-    assert save("LoadBalancer", 1, loadBalancerType="lb21") == serve(5) == ""
-    assert "invalid_load_balancer_type" in save("LoadBalancer", 1, loadBalancerType="lb11")

@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.stack import GONE, edited
 from tests.support.stacks import SMALL
-from tools.sandbox.api.hetzner import TOKEN
 
 
 def services(stack):
@@ -28,9 +27,8 @@ def test_a_domain_can_come_and_go(recorded):
     assert services(stack) == {("tcp", 80, True), ("tcp", 443, True)}
 
 
-def test_a_new_size_or_image_spares_the_servers_and_says_so(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_a_new_size_or_image_spares_the_servers_and_says_so(built):
+    stack = built(SMALL)
     result = stack.edit({"pools.general.serverType": "cpx42", "hetzner.image": "ubuntu-24.04"}).up()
     assert result.changes == {"updated cluster-settings"}
     assert "dev-general-1 keeps the cpx22 that it has, not cpx42. To resize it" in result.text
@@ -46,15 +44,6 @@ def test_a_missing_token_is_named_beside_the_other_mistakes(recorded):
     )
     assert all(words in said for words in ("hcloud:token: is missing", "even number", "Did you mean kubernetes?"))
     assert "Traceback" not in said
-
-
-def test_a_token_pasted_with_a_newline_works(recorded):
-    stack = recorded(SMALL)
-    stack.configure()
-    stack.run("pulumi", "config", "set", "--secret", "hcloud:token", "--", f"{TOKEN}\n")
-    said = stack.run("pulumi", "up", "--yes", "--skip-preview", "--diff", env={"HCLOUD_TOKEN": ""}).text
-    assert len(stack.at_hetzner("Server")) == 3
-    assert TOKEN not in said + stack.workspace.state_file("dev").read_text()
 
 
 @pytest.mark.parametrize(

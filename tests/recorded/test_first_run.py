@@ -1,4 +1,4 @@
-"""The order of a first `up`, on the real engine with recorded steps."""
+"""What a first `up` makes at Hetzner. The transcripts hold its order."""
 
 import json
 
@@ -6,22 +6,17 @@ import pytest
 
 from components.pins import PINS
 from tests.support.stack import Stack, edited
-from tests.support.stacks import HETZNER
+from tests.support.stacks import SMALL
 from tools.sandbox import commands
 
 
 @pytest.fixture(scope="module")
 def stack():
     with commands.without_nodes() as workspace:
-        stack = Stack(workspace, edited(HETZNER, {"hetzner.domain": "k8s.example.com"}))
+        stack = Stack(workspace, edited(SMALL, {"hetzner.domain": "k8s.example.com"}))
         stack.first_preview = json.loads(stack.preview("--json").stdout)
         stack.up()
-        stack.first = [(step["event"], step["type"].rpartition(":")[2], step["name"]) for step in stack.steps]
         yield stack
-
-
-def at(stack, event, name, kind="Command"):
-    return stack.first.index((event, kind, name))
 
 
 def test_the_first_preview_lists_every_resource(stack):
@@ -33,22 +28,6 @@ def test_a_file_that_names_neither_gets_traefik_and_enforced_policies(stack):
     daemon_sets = (r["inputs"] for r in stack.resources() if r["type"].endswith(":DaemonSet"))
     images = {one["spec"]["template"]["spec"]["containers"][0]["image"] for one in daemon_sets}
     assert images == {PINS.images[name] for name in ("flannel", "kube-router", "traefik")}
-
-
-def test_init_waits_for_the_balancer(stack):
-    for kind in ("LoadBalancerService", "LoadBalancerTarget"):
-        assert at(stack, "done", "cluster-api", kind) < at(stack, "start", "dev-init")
-
-
-def test_control_planes_join_in_turn_and_workers_wait_for_none(stack):
-    assert at(stack, "done", "dev-control-2-join") < at(stack, "start", "dev-control-3-join")
-    (join,) = (r for r in stack.resources() if r["urn"].endswith("::dev-general-2-join"))
-    assert not [urn for urn in join["dependencies"] if urn.endswith("-join")]
-
-
-def test_labels_come_before_old_nodes_drain_and_taints_after(stack):
-    assert at(stack, "done", "dev-general-1-labels", "NodePatch") < at(stack, "start", "wait-for-nodes", "ssh")
-    assert at(stack, "done", "upgrade-core-addons", "ssh") < at(stack, "start", "dev-control-1-taints", "NodePatch")
 
 
 def test_only_the_gateway_is_public_and_every_node_is_spread(stack):
@@ -67,9 +46,9 @@ def test_a_subdomain_gets_records_in_its_zone(stack):
 
 def test_every_login_pins_its_host_keys(stack):
     logins = [step["inputs"]["connection"] for step in stack.steps if "connection" in step.get("inputs", ())]
-    assert len(logins) > 10
+    assert len(logins) > 4
     pins = [step["inputs"]["knownHosts"] for step in stack.steps if "knownHosts" in step.get("inputs", ())]
-    assert len(pins) > 30
+    assert len(pins) > 15
     assert all(pins)
     assert all(login["hostKey"] and login.get("proxy", login)["hostKey"] for login in logins)
 

@@ -58,12 +58,16 @@ def test_all_that_hetzner_would_refuse_is_named_in_one_preview(recorded):
     )
 
 
-def test_a_certificate_needs_a_zone_even_with_the_records_elsewhere(recorded):
-    stack = recorded(edited(SMALL, {"hetzner.dnsRecords": False}))
+def test_a_certificate_needs_a_zone_even_with_the_records_elsewhere_and_risks_only_warn(recorded):
+    stack = recorded(edited(SMALL, {"hetzner.dnsRecords": False, "hetzner.adminCidrs": ["0.0.0.0/0"]}))
     stack.set_faults(noZone=True)
     assert "no DNS zone that holds example.com" in stack.refuses({})
     project.provide(stack.home, "Zone", "example.com", delegation="invalid", challengeDelegated=True)
-    assert "unless _acme-challenge.example.com is" in stack.up().text
+    assert_says(
+        stack.up().text,
+        "unless _acme-challenge.example.com is",
+        "warning: hetzner.adminCidrs: SSH and the API are open to the world",
+    )
 
 
 def test_a_network_that_holds_hetzners_own_router_is_refused_before_it_is_fixed(recorded):
@@ -72,6 +76,7 @@ def test_a_network_that_holds_hetzners_own_router_is_refused_before_it_is_fixed(
     stack.edit({"hetzner.networkCidr": "172.30.0.0/16"}).preview()
 
 
+@pytest.mark.long
 def test_records_that_exist_are_taken_over_when_asked(recorded):
     stack = recorded(edited(SMALL, {"hetzner.takeOverRecords": True}))
     record(stack, "@", "A", "192.0.2.9")
@@ -96,9 +101,8 @@ def test_a_protected_record_and_a_secondary_zone_are_refused(recorded):
     assert "example.com is a secondary zone" in stack.refuses({})
 
 
-def test_what_is_no_longer_sold_blocks_only_new_machines(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_what_is_no_longer_sold_blocks_only_new_machines(built):
+    stack = built(SMALL)
     project.deprecate(stack.home, "debian-13", -1)
     project.provide(stack.home, "Zone", "example.com", delegation="lame")
     said = stack.edit({"pools.general.serverType": "cx22", "protect": True}).up().text
@@ -110,9 +114,15 @@ def test_what_is_no_longer_sold_blocks_only_new_machines(recorded):
     assert "protect: the address of dev-gateway can't be given up" in stack.refuses({"hetzner.addressRotation": 1})
 
 
-def test_a_server_that_could_not_be_made_again_is_not_rebuilt(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_a_server_that_could_not_be_made_again_is_not_rebuilt(built):
+    stack = built(SMALL)
     project.deprecate(stack.home, "debian-13", -1)
     said = stack.refuses({"maintenance.rebuild": {"dev-general-1": 1}}).rpartition("Keelyard found")[2]
     assert "hetzner.image: Hetzner stopped offering debian-13" in said
+
+
+def test_a_new_price_is_no_diff(built):
+    stack = built(SMALL)
+    assert "2 x lb11: 14.00" in stack.first_run
+    stack.set_faults(priceFactor=2)
+    assert "2 x cpx22: 32.00" in stack.up("--expect-no-changes").text

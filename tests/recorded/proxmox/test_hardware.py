@@ -16,13 +16,8 @@ def worker(stack):
     return stack.home.read("proxmox")["vms"]["300"]["config"]
 
 
-def test_one_host_with_most_of_etcd_is_named(recorded):
-    assert "pve1 holds 3 of etcd's 3 members" in recorded(PROXMOX).preview().text
-
-
-def test_a_resize_changes_only_what_differs_and_a_vm_that_would_not_start_gets_its_old_size(recorded):
-    stack = recorded(SMALL)
-    stack.up()
+def test_a_resize_changes_only_what_differs_and_a_vm_that_would_not_start_gets_its_old_size(built):
+    stack = built(SMALL)
     with stack.home.edit("proxmox") as record:
         record["vms"]["300"]["config"] |= (by_hand := {"scsi5": "tank:vm-9999-pvc,size=5G"})
     stack.set_faults(freeMemory=10_000)

@@ -3,8 +3,6 @@
 import pytest
 
 from components.hetzner import admins
-from tests.support.stack import edited
-from tests.support.stacks import SMALL
 
 
 def said(*ranges):
@@ -33,8 +31,3 @@ def test_a_providers_whole_range_is_counted_once():
 def test_an_office_or_a_private_range_is_not_the_world():
     assert said("192.0.2.0/24", "198.18.0.0/17", "2001:db8::/32") == ""
     assert "open to" not in said("10.0.0.0/8", "192.0.2.1/32")
-
-
-def test_the_preview_says_so(recorded):
-    stack = recorded(edited(SMALL, {"hetzner.adminCidrs": ["0.0.0.0/0"]}))
-    assert "warning: hetzner.adminCidrs: SSH and the API are open to the world" in stack.preview().text
