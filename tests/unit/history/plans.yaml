@@ -147,6 +147,7 @@ a rebuild of a host:
   refuses: {maintenance.rebuild: is an existing host}
 a rebuild of a host that is a control plane:
   from: HOSTS
+  runs: [{edit: {pools.more: {role: control-plane, hosts: {c: {address: 192.168.1.52}, d: {address: 192.168.1.53}}}}}]
   edit: {maintenance.rebuild: {dev-control-a: "1"}}
   refuses: {maintenance.rebuild: put another host in its place in one run}
 a rebuild with a restore:
