@@ -11,6 +11,8 @@ from .support import warm
 from .support.stack import Stack
 from .support.workspace import HOME
 
+pytest_plugins = ["tools.changed.plugin"]
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
