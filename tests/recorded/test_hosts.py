@@ -2,9 +2,11 @@
 
 import pytest
 
+from tests.support.stacks import OWN_ENDPOINT
+
 HOSTS = {
     "kubernetes": {"version": "1.34.3"},
-    "apiEndpoint": {"virtualIp": "192.168.1.10"},
+    **OWN_ENDPOINT,
     "pools": {"control": {"role": "control-plane", "hosts": {"a": {"address": "192.168.1.50"}}}},
 }
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support import released
 from tests.support.model import done, events, tell
 from tests.support.stack import ROOT, Stack, edited
-from tests.support.stacks import PROXMOX, SMALL
+from tests.support.stacks import OWN_ENDPOINT, PROXMOX, SMALL
 from tools.sandbox import commands
 from tools.sandbox.plugins import journal
 from tools.sandbox.recorder import machines
@@ -78,7 +78,7 @@ def test_the_snapshots_of_a_lost_control_plane_are_listed_and_restored_from_a_ho
 
 def test_prepared_control_planes_hold_for_each_other_and_take_a_snapshot_before_an_upgrade(recorded):
     pool = {"role": "control-plane", "nodes": [1, 2, 3], "prepared": True, "firstAddress": "192.168.1.11/24"}
-    stack = recorded(edited(PROXMOX, {"pools": {"control": pool}}))
+    stack = recorded(edited(PROXMOX, {**OWN_ENDPOINT, "pools": {"control": pool}}))
     stack.up()
     assert holders_of(stack, "dev-control-2") == ["dev-control-1", "dev-control-3"]
 
@@ -104,6 +104,8 @@ def test_a_leaving_control_plane_that_holds_copies_is_a_source_and_stays_until_t
     assert "dev-control-3" in [server["name"] for server in stack.at_hetzner("Server")]
     assert machines.data_of(stack.sent("dev-control-4-fetch-snapshot"))["SNAPSHOT"] == held
     assert "Host dev-control-3" in stack.sent("dev-control-4-fetch-snapshot")
+    for number in (1, 2):  # or the run waits for each of them again
+        machines.switch(stack.home, f"dev-control-{number}", off=False)
     stack.up()
     assert events(stack).index("run dev-control-4-snapshots-inherit") < events(stack).index("delete dev-control-3")
 

@@ -13,6 +13,9 @@ THREE_CONTROL_PLANES = {**HETZNER, "pools": {"control": {"role": "control-plane"
 S3 = {"endpoint": "https://s3.example.com", "bucket": "etcd", "accessKey": "a", "secretKey": "b"}
 WITH_COPY = {"s3": S3, "password": "a password that is long enough"}
 
+# With a virtual address, a run that removes a control plane waits half a minute for stale connections to drop.
+OWN_ENDPOINT = {"apiEndpoint": {"host": "k8s.example.com"}}
+
 PROXMOX = {
     "kubernetes": {"version": "1.34.3"},
     "proxmox": {

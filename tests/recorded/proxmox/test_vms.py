@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.proxmox import put, vms
 from tests.support.stack import GONE, edited
-from tests.support.stacks import PROXMOX
+from tests.support.stacks import OWN_ENDPOINT, PROXMOX
 from tools.sandbox.proxmox import datacenter
 
 
@@ -94,7 +94,7 @@ def test_an_api_that_is_down_warns_in_preview_and_stops_an_up(recorded):
 @pytest.mark.long
 def test_workers_are_upgraded_only_after_prepared_control_planes_have_joined(recorded):
     prepared = {"role": "control-plane", "nodes": [1], "prepared": True, "firstAddress": "192.168.1.11/24"}
-    stack = recorded(edited(PROXMOX, {"pools": {"control": prepared, "general": {"count": 1}}}))
+    stack = recorded(edited(PROXMOX, {**OWN_ENDPOINT, "pools": {"control": prepared, "general": {"count": 1}}}))
     stack.up()
     stack.edit({"kubernetes.version": "1.35.1", "pools.control.nodes": [2]}).up()
     (upgrade,) = (r for r in stack.resources() if r["urn"].endswith("::dev-general-1-upgrade-node"))

@@ -3,10 +3,14 @@
 import shlex
 import signal
 
+import pytest
+
 from tests.support.stack import ROOT, eventually
 from tools.sandbox.api import hetzner, proxmox
 from tools.sandbox.hetzner import project
 from tools.sandbox.plugins import journal
+
+pytestmark = pytest.mark.usefixtures("warm_python")
 
 
 def test_sigterm_and_then_a_destroy_that_fails(user_of):
