@@ -21,7 +21,7 @@ from .features.guards.guard import enforce
 from .features.guards.of_edit import guards_of, with_consent
 from .features.guards.pod_security import conflicts
 from .features.restore.snapshots import with_newest_snapshot
-from .features.state_copy.steps import state_copy
+from .features.state_copy.steps import StateCopy
 from .history.edit import Edit
 from .history.reading import read_record
 from .history.saved import Saved
@@ -84,6 +84,6 @@ def approve(name: str, settings: StackConfig | ClusterArgs, opts: ResourceOption
     edit = with_newest_snapshot(edit)
     plan = Plan.of(edit, dt.datetime.now(dt.UTC).date())
     options = ResourceOptions(depends_on=list(config.origin.sources))
-    if copy := state_copy(config):
-        options.transformations = [parts.add(copy).note]
+    if config.backup.password:
+        options.transformations = [parts.add(StateCopy()).note]
     return Approved(name, edit, plan, saved, parts, ResourceOptions.merge(opts, options), adopted)

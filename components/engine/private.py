@@ -1,21 +1,26 @@
 """Every use of what Pulumi's SDK doesn't promise to keep. tests/recorded/test_private_api.py holds it to each."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 import pulumi
 from google.protobuf.json_format import MessageToDict
-from pulumi.runtime import resource as registration
 from pulumi.runtime.config import CONFIG, get_config_env, get_config_secret_keys_env, is_config_secret
-from pulumi.runtime.proto import engine_pb2, resource_pb2, source_pb2
-from pulumi.runtime.settings import get_engine, get_monitor
+from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.settings import get_monitor
 from pulumi.runtime.sync_await import _sync_await
 
 from ..failure import Failure
 
 _T = TypeVar("_T")
+# What an SDK raises once a name, an argument or a message's field is gone. An optimisation is then skipped.
+_GONE = (ImportError, AttributeError, TypeError, ValueError)
+_NO_COPY = (
+    "Keelyard can't copy the state to backup.s3 with this version of the Python package pulumi: {}. "
+    "Install the version in Keelyard's uv.lock, or a newer Keelyard."
+)
 
 
 def whole_config() -> dict[str, str]:
@@ -72,17 +77,35 @@ def _as_exported(request: Any, response: Any) -> dict[str, Any]:
     }
 
 
-def registrations() -> Callable[[], list[dict[str, Any]]]:
-    """The function returns the resources that the engine has registered since, each after those that it depends on."""
-    monitor: Any = get_monitor()
-    usual, answered = monitor.RegisterResource, []
+class Registrations:
+    """Notes what the engine answers for each resource from now on. No supported way gives this run's whole state.
 
-    def register(request: Any) -> Any:
-        answered.append((request, response := usual(request)))
+    `pulumi stack export --show-secrets` fails in a hook if the passphrase was typed (pulumi/pulumi:
+    pkg/secrets/passphrase/manager.go). Hooks skip unchanged resources, transforms see no outputs, and Outputs lack the
+    providers' `__` keys. A state migration sees only the last run's state.
+    """
+
+    def __init__(self) -> None:
+        monitor: Any = get_monitor()
+        self._answered: list[tuple[Any, Any]] = []
+        try:
+            self._usual, monitor.RegisterResource = monitor.RegisterResource, self._register
+        except _GONE as error:
+            raise pulumi.RunError(_NO_COPY.format(repr(error))) from None
+
+    def _register(self, request: Any) -> Any:
+        self._answered.append((request, response := self._usual(request)))
         return response
 
-    monitor.RegisterResource = register
-    return lambda: [_as_exported(*pair) for pair in answered]
+    def of(self, urns: Collection[str]) -> list[dict[str, Any]]:
+        """Returns them all, each after those that it depends on. Part of a state must not replace a whole copy."""
+        try:
+            found = [_as_exported(request, response) for request, response in self._answered if response.urn in urns]
+        except _GONE as error:
+            raise pulumi.RunError(_NO_COPY.format(repr(error))) from None
+        if len(found) != len(urns):
+            raise pulumi.RunError(_NO_COPY.format(f"it showed {len(found)} of {len(urns)} resources"))
+        return found
 
 
 def use_config(values: dict[str, str]) -> None:
@@ -90,40 +113,45 @@ def use_config(values: dict[str, str]) -> None:
     CONFIG.set(values)
 
 
-def wait_for(output: pulumi.Output[Any]) -> Any:
-    """Blocks for a value that decides which resources there are, as Pulumi's own SDKs do for an invoke."""
-    return _sync_await(output.future())  # type: ignore[no-untyped-call,unused-ignore]
-
-
 def run_now(work: Awaitable[_T]) -> _T:
-    """As `wait_for`, for a result that is no Output."""
+    """Blocks for a result that decides which resources there are, as Pulumi's own SDKs do for an invoke."""
     result: _T = _sync_await(work)  # type: ignore[no-untyped-call,unused-ignore]
     return result
 
 
+def wait_for(output: pulumi.Output[Any]) -> Any:
+    return run_now(output.future())
+
+
 def show_status(urn: str, text: str) -> None:
-    """Beside a resource that is being made. `pulumi.log` would wait for its URN, which it gets only afterwards."""
-    engine: Any = get_engine()
-    engine.Log(engine_pb2.LogRequest(severity=engine_pb2.INFO, message=text, urn=urn, ephemeral=True))
+    """Shows it beside a resource that is being made. `pulumi.log` would wait for the URN, which comes afterwards."""
+    with suppress(*_GONE):
+        from pulumi.runtime.proto.engine_pb2 import INFO, LogRequest
+        from pulumi.runtime.settings import get_engine
+
+        engine: Any = get_engine()
+        engine.Log(LogRequest(severity=INFO, message=text, urn=urn, ephemeral=True))
 
 
 def without_dependencies(output: pulumi.Output[_T]) -> pulumi.Output[_T]:
     """For an input of a step that follows its sources anyway. The state would list each of them twice more."""
-    value: Any = output.future(with_unknowns=True)
-    return pulumi.Output(set(), value, output.is_known(), output.is_secret())
+    with suppress(*_GONE):
+        value: Any = output.future(with_unknowns=True)
+        return pulumi.Output(set(), value, output.is_known(), output.is_secret())
+    return output
 
 
 @contextmanager
 def no_stack_traces() -> Iterator[None]:
     """Keeps out of the state the Python stack that declared each resource, which is some 3 KB for each."""
-    if not hasattr(registration, "_get_stack_trace"):  # this only saves space, so an SDK without it stops nothing
+    with ExitStack() as undo:
+        with suppress(*_GONE):
+            from pulumi.runtime import resource
+            from pulumi.runtime.proto.source_pb2 import StackTrace
+
+            undo.callback(setattr, resource, "_get_stack_trace", resource._get_stack_trace)
+            resource._get_stack_trace = StackTrace
         yield
-        return
-    usual, registration._get_stack_trace = registration._get_stack_trace, source_pb2.StackTrace
-    try:
-        yield
-    finally:
-        registration._get_stack_trace = usual
 
 
 async def value_of(output: pulumi.Output[_T]) -> _T:
@@ -136,5 +164,5 @@ async def value_of(output: pulumi.Output[_T]) -> _T:
 def unpack(output: pulumi.Output[Any]) -> tuple[Any, bool, bool, list[pulumi.Resource]]:
     """Blocks for its value, whether it is known, whether it is secret, and the resources that it comes from."""
     parts = asyncio.gather(output.future(), output.is_known(), output.is_secret(), output.resources())
-    value, is_known, is_secret, sources = _sync_await(parts)  # type: ignore[no-untyped-call,unused-ignore]
+    value, is_known, is_secret, sources = run_now(parts)
     return value, is_known, is_secret, list(sources)

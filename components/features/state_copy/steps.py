@@ -1,47 +1,120 @@
-"""Puts a copy of the state in the bucket, as a run's last step."""
+"""Puts a copy of the state in the bucket, as a run's last step.
 
-from typing import TYPE_CHECKING
+Pulumi has no step after its last write of the state, and a program can't read what the current run has saved. So the
+copy is made of what the engine answered as each resource was registered.
+"""
 
-from pulumi import Resource, runtime
+import asyncio
+import datetime as dt
+from typing import TYPE_CHECKING, Any
+
+from pulumi import CustomResource, Output, Resource, ResourceTransformationArgs, log, runtime
 
 from ...config import StackConfig
+from ...digest import digest
+from ...engine.private import Registrations, value_of, without_dependencies
 from ...engine.site import Request
-from ...engine.step import Step
+from ...engine.step import Call, Step
+from ...failure import Failure
+from ...history.saved import revealed
 from ...kubeadm.run import Run
+from ...live.access import Json
+from ...ssh.client import Say
+from . import resources, sealing
 
 if TYPE_CHECKING:
-    from .copy import StateCopy
+    from .bucket import Bucket
 
 
-def state_copy(config: StackConfig) -> "StateCopy | None":
-    if not config.backup.password:
-        return None
-    from .copy import StateCopy  # its S3 client is slow to import
+class StateCopy:
+    """Collects the cluster's resources. Make it before the first, and give the cluster `note` as a transformation."""
 
-    return StateCopy(config)
+    def __init__(self) -> None:
+        self.registrations = Registrations()
+        self.declared: list[Resource] = []
+        self.registered: list[Resource] = []
+
+    def note(self, args: ResourceTransformationArgs) -> None:
+        self.declared.append(args.resource)
+        if args.opts.id is None:  # one with an id is only read, by every run
+            self.registered.append(args.resource)
 
 
-def _of(request: Request) -> "StateCopy | None":
-    if not request.config.backup.password:
-        return None
-    from .copy import StateCopy
+def _bucket(config: StackConfig, *, hurried: bool = False) -> "Bucket":
+    from .bucket import Bucket  # its S3 client is slow to import
 
-    return request.parts[StateCopy]
+    assert config.backup.s3
+    return Bucket(config.backup.s3, hurried=hurried)
 
 
 def warn_of_an_earlier_cluster(request: Request) -> None:
-    uses_placeholders = runtime.is_dry_run() and request.config.origin.sources
-    if (copy := _of(request)) and request.last.is_first_run and not uses_placeholders:
-        copy.warn_of_an_earlier_cluster()
+    """Looks for a copy when the stack has no history, as it may have lost it."""
+    config = request.config
+    uses_placeholders = runtime.is_dry_run() and config.origin.sources
+    if not config.backup.password or not request.last.is_first_run or uses_placeholders:
+        return
+    try:
+        copies = _bucket(config, hurried=runtime.is_dry_run()).copies(config.name)
+    except Failure as failure:
+        log.warn(f"backup.password: {failure} The run ends by saving a copy of the state there.")
+        return
+    if copies:
+        name, saved = copies.popitem()
+        log.warn(
+            f"This run makes a new cluster, and backup.s3 has the state of an earlier {config.name}: {name}, saved "
+            f"{saved:%Y-%m-%d %H:%M} UTC. To get that one back, don't go on: run `keelyard recover`."
+        )
 
 
 def all_resources(run: Run) -> list[Resource]:
-    copy = _of(run)
-    return copy.made() if copy else []
+    copy = run.parts.find(StateCopy)
+    return [resource for resource in copy.declared if isinstance(resource, CustomResource)] if copy else []
+
+
+def _is_lost(config: StackConfig, name: str) -> bool:
+    try:
+        is_lost = name not in _bucket(config, hurried=True).copies(config.name)
+    except Failure as failure:
+        log.warn(f"The copy of the state could not be looked for. {failure}")
+        return False
+    if is_lost:
+        log.warn(f"backup.s3 no longer has {name}, the copy of the state. `pulumi up` saves it again.")
+    return is_lost
+
+
+def _lasting_digest(resource: Json) -> str:
+    """Leaves out the ignored inputs, as every run makes some of them afresh."""
+    inputs = {key: value for key, value in resource["inputs"].items() if key not in resource["ignoreChanges"]}
+    return digest([resource["urn"], resource["id"], resource["protect"], revealed(inputs)])
 
 
 def copy_state(run: Run) -> Step | None:
-    if not (copy := _of(run)):
+    """Runs when a resource has come, gone or changed, the bucket or the password has, or the copy is gone."""
+    config, s3 = run.config, run.config.backup.s3
+    if not s3 or not config.backup.password:
         return None
-    save = copy.save(run.cluster_id, run.keys.private_key, run.saved)
-    return Step("copy-state", save, parent=run.parent)
+    copy, password = run.parts[StateCopy], config.backup.password.get_secret_value()
+    urns = Output.all(*(resource.urn for resource in copy.registered))
+    file = run.cluster_id.apply(lambda cluster_id: f"{config.name}-{cluster_id[:8]}.state")
+
+    def summary(known: list[Any]) -> str:
+        """Returns a digest, and a `+` for each time that the copy with that digest was lost."""
+        digests = sorted(map(_lasting_digest, copy.registrations.of(set(known[0]))))
+        now, saved = digest([[s3.endpoint, s3.bucket, password], digests]), run.saved.mark(f"{config.name}-copy-state")
+        if not saved or not saved.startswith(now):
+            return now
+        return f"{saved}+" if _is_lost(config, known[1]) else saved
+
+    async def work(say: Say) -> None:
+        registered, name = copy.registrations.of(set(await value_of(urns))), await value_of(file)
+        content = {
+            "saved": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
+            "resources": resources.to_copy(registered, await value_of(run.keys.private_key)),
+        }
+        try:
+            await asyncio.to_thread(lambda: _bucket(config).put(name, sealing.seal(content, password)))
+        except Failure as failure:
+            raise Failure(f"The copy of the state was not saved. {failure} Then run pulumi up again.") from None
+
+    inputs: Output[str] = Output.secret(Output.all(urns, file).apply(summary))
+    return Step("copy-state", Call(work, without_dependencies(inputs)), parent=run.parent)
