@@ -14,6 +14,7 @@ ACCESS_KEY, SECRET_KEY = "sandbox-access-key", "sandbox-secret-key"
 
 
 def program() -> str:
+    # Once it holds an object, this version stalls every write until 15 s after its start (seaweedfs/seaweedfs#8777).
     return str(conda.install("seaweedfs", "4.18", dependencies=False) / "bin/weed")
 
 
