@@ -113,7 +113,8 @@ def test_an_sdk_that_registers_in_another_way_gives_an_error_and_no_partial_copy
 
 
 def test_one_module_holds_all_of_it():
-    use = re.compile(r"pulumi\.(runtime\.(?!is_dry_run|get_root_resource)|_)|\.(future|is_known|resources)\(")
+    public = "is_dry_run|get_root_resource|invoke_async"
+    use = re.compile(rf"pulumi\.(runtime\.(?!{public})|_)|\.(future|is_known|resources)\(")
     users = [path.name for path in (ROOT / "components").rglob("*.py") if use.search(path.read_text())]
     assert users == ["private.py"]
 

@@ -122,10 +122,8 @@ def to_state(
 
     def with_key(resource: Json) -> Json:
         form = compact(key) if resource["type"] == "command:remote:Command" else key
-        filled = _each_text(
-            resource, lambda text: text.replace(_KEY, form).replace(_KEY_IN_JSON, json.dumps(form)[1:-1])
-        )
-        return dict(filled)
+        escaped = json.dumps(form)[1:-1]
+        return dict(_each_text(resource, lambda text: text.replace(_KEY, form).replace(_KEY_IN_JSON, escaped)))
 
     for resource in map(with_key, _each_text(list(resources), moved)):
         secrets = tokens.get(resource["type"].removeprefix(_PROVIDER), {})

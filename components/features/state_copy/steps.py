@@ -31,13 +31,10 @@ class StateCopy:
 
     def __init__(self) -> None:
         self.registrations = Registrations()
-        self.declared: list[Resource] = []
-        self.registered: list[Resource] = []
+        self.declared: list[ResourceTransformationArgs] = []
 
     def note(self, args: ResourceTransformationArgs) -> None:
-        self.declared.append(args.resource)
-        if args.opts.id is None:  # one with an id is only read, by every run
-            self.registered.append(args.resource)
+        self.declared.append(args)
 
 
 def _bucket(config: StackConfig, *, hurried: bool = False) -> "Bucket":
@@ -68,7 +65,7 @@ def warn_of_an_earlier_cluster(request: Request) -> None:
 
 def all_resources(run: Run) -> list[Resource]:
     copy = run.parts.find(StateCopy)
-    return [resource for resource in copy.declared if isinstance(resource, CustomResource)] if copy else []
+    return [args.resource for args in copy.declared if isinstance(args.resource, CustomResource)] if copy else []
 
 
 def _is_lost(config: StackConfig, name: str) -> bool:
@@ -94,7 +91,8 @@ def copy_state(run: Run) -> Step | None:
     if not s3 or not config.backup.password:
         return None
     copy, password = run.parts[StateCopy], config.backup.password.get_secret_value()
-    urns = Output.all(*(resource.urn for resource in copy.registered))
+    # A resource that is given its id is read, and not registered.
+    urns = Output.all(*(args.resource.urn for args in copy.declared if args.opts.id is None))
     file = run.cluster_id.apply(lambda cluster_id: f"{config.name}-{cluster_id[:8]}.state")
 
     def summary(known: list[Any]) -> str:
