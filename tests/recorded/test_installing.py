@@ -28,6 +28,7 @@ def test_an_installed_sandbox_previews_a_program_of_ones_own(tmp_path, how):
     project = shutil.copytree(ROOT / "examples/program", tmp_path / "project")
     command = [programs / "keelyard-sandbox", "preview", ROOT / "Pulumi.dev.yaml"]
     environment = {**os.environ, "KEELYARD_SANDBOX": str(tmp_path / "none")}
+    environment.pop("KEELYARD_RECORDED_VIRTUALENV", None)  # the program must run where Keelyard is installed
     result = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "kubernetes:core/v1:Pod app create" in result.stdout
