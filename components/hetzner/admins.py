@@ -1,4 +1,4 @@
-"""What the preview says of `adminCidrs`."""
+"""Warns of an `adminCidrs` that lets nobody in, or too many."""
 
 from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_network

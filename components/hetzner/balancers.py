@@ -1,17 +1,20 @@
-"""The two load balancers. Pulumi owns both, and nothing in the cluster may."""
+"""Makes the two load balancers. Pulumi owns both, and nothing in the cluster may."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import pulumi_hcloud as hcloud
 from pulumi import Alias, ComponentResource, Input, Resource, ResourceOptions
 
 from ..engine.machine import HALF_MADE
-from .common import Placement, deletes_first, number
+from ..history import migrate
 from .network import PrivateNetwork
+from .project import Project, deletes_first, numeric_id
+
+API_BALANCER_TYPE = "lb11"
 
 
 def _health_check(port: int, path: str = "", *, tls: bool = False) -> hcloud.LoadBalancerServiceHealthCheckArgs:
-    """As quick as Hetzner allows. Both targets fail their path some seconds before they stop serving."""
+    """Checks as often as Hetzner allows. Both targets fail their path some seconds before they stop serving."""
     http = hcloud.LoadBalancerServiceHealthCheckHttpArgs(path=path, status_codes=["200"], tls=tls) if path else None
     return hcloud.LoadBalancerServiceHealthCheckArgs(
         protocol="http" if path else "tcp", port=port, interval=3, timeout=2, retries=1, http=http
@@ -19,69 +22,68 @@ def _health_check(port: int, path: str = "", *, tls: bool = False) -> hcloud.Loa
 
 
 class _Balancer(ComponentResource):
-    def _attach(
-        self,
-        name: str,
-        placement: Placement,
-        network: PrivateNetwork,
-        kind: str,
-        address: str,
-        selector: str,
-        *,
-        public: bool,
-    ) -> None:
-        self._imports = placement.imports
+    """`role` is `api` or `ingress`. Firewalls don't cover balancers, so only that of ingress has a public interface."""
+
+    def __init__(self, project: Project, network: PrivateNetwork, role: str, opts: ResourceOptions) -> None:
+        name = f"{project.request.name}-{role}"
+        super().__init__(f"keelyard:hetzner:{role.capitalize()}Balancer", name, None, opts)
+        self._project, self._role = project, role
+        is_api = role == "api"
         self.balancer = hcloud.LoadBalancer(
             name,
-            name=f"{placement.cluster}-{'ingress' if public else 'api'}",
-            load_balancer_type=kind,
-            location=placement.settings.location,
-            labels=placement.labels(),
-            delete_protection=placement.protect,
+            name=f"{project.cluster}-{role}",
+            load_balancer_type=API_BALANCER_TYPE if is_api else project.settings.balancer_type,
+            location=project.settings.location,
+            labels=project.labels(),
+            delete_protection=project.config.protect,
             # So that it is deleted before the subnet and the certificate, even if the state has lost its parts.
             opts=ResourceOptions(parent=self, depends_on=[network.edge]),
         )
-        self._attachment = hcloud.LoadBalancerNetwork(
+        attachment = hcloud.LoadBalancerNetwork(
             name,
-            load_balancer_id=number(self.balancer),
+            load_balancer_id=numeric_id(self.balancer),
             subnet_id=network.edge.id,
-            ip=address,
-            enable_public_interface=public,
+            ip=network.api_address if is_api else network.ingress_address,
+            enable_public_interface=not is_api,
             opts=deletes_first(self),
         )
         # No input links a private target to the attachment that it needs.
-        self._target = hcloud.LoadBalancerTarget(
+        target = hcloud.LoadBalancerTarget(
             name,
-            load_balancer_id=number(self.balancer),
+            load_balancer_id=numeric_id(self.balancer),
             type="label_selector",
-            label_selector=selector,
+            label_selector=project.selector(role="control-plane") if is_api else project.selector(ingress="true"),
             use_private_ip=True,
-            opts=deletes_first(self, self._attachment),
+            opts=deletes_first(self, attachment),
         )
+        self._parts: list[Resource] = [target]
+
+    def _service(self, suffix: str, protocol: Input[str], port: int, **arguments: Any) -> hcloud.LoadBalancerService:
+        """Opens a port. It waits for the attachment, which is what closes the API's public interface.
+
+        Each change locks the balancer, and a service's calls don't retry. So it also waits for every other service,
+        and not only for the last: any two must be deleted in turn as well.
+        """
+        imported = self._project.imports.get(f"{self._role} service {port}")
+        service = hcloud.LoadBalancerService(
+            f"{self._project.request.name}-{self._role}{suffix}",
+            load_balancer_id=self.balancer.id,
+            protocol=protocol,
+            listen_port=port,
+            **arguments,
+            opts=deletes_first(self, *self._parts, import_=imported),
+        )
+        self._parts.append(service)
+        return service
 
 
 class ApiBalancer(_Balancer):
-    """Leads to the control planes. Firewalls don't cover balancers, so it has no public interface.
+    """Leads to the control planes."""
 
-    :param network: It takes a fixed address there, which is kubeadm's endpoint.
-    """
-
-    def __init__(
-        self, name: str, placement: Placement, network: PrivateNetwork, opts: ResourceOptions | None = None
-    ) -> None:
-        super().__init__("keelyard:hetzner:ApiBalancer", name, None, opts)
-        selector = placement.selector(role="control-plane")
-        self._attach(name, placement, network, "lb11", network.api_address, selector, public=False)
-        # After the attachment, which is what closes the public interface.
-        self.ready: Resource = hcloud.LoadBalancerService(
-            name,
-            load_balancer_id=self.balancer.id,
-            protocol="tcp",
-            listen_port=6443,
-            destination_port=6443,
-            health_check=_health_check(6443, "/readyz", tls=True),
-            opts=deletes_first(self, self._target, import_=self._imports.get("api service 6443")),
-        )
+    def __init__(self, project: Project, network: PrivateNetwork, opts: ResourceOptions) -> None:
+        super().__init__(project, network, "api", opts)
+        is_ready = _health_check(6443, "/readyz", tls=True)
+        self.ready = self._service("", "tcp", 6443, destination_port=6443, health_check=is_ready)
         self.register_outputs({"address": network.api_address})
 
 
@@ -89,88 +91,53 @@ class IngressBalancer(_Balancer):
     """Leads to the nodes that serve ingress. With a domain it ends TLS; without, it passes ports 80 and 443 through.
 
     It also forwards `hetzner.ports`. `ready` is its service on port 443.
-
-    :param network: It takes a fixed address there, the only one that the nodes' ingress ports accept.
-    :param certificate_id: An existing certificate. By default one is issued for each domain and its wildcard.
-    :param timeout: With a domain, for how many seconds a connection may be silent: 30 to 300.
-    :param certificate_ids: More existing certificates.
-    :param first_domain: The domain whose certificate the state has under `name` alone. By default the only one.
     """
 
-    def __init__(
-        self,
-        name: str,
-        placement: Placement,
-        network: PrivateNetwork,
-        certificate_id: Input[int] | None = None,
-        opts: ResourceOptions | None = None,
-        *,
-        timeout: int = 300,
-        certificate_ids: Sequence[Input[int]] = (),
-        first_domain: str | None = None,
-    ) -> None:
-        super().__init__("keelyard:hetzner:IngressBalancer", name, None, opts)
-        settings, selector = placement.settings, placement.selector(ingress="true")
-        self._attach(name, placement, network, settings.balancer_type, network.ingress_address, selector, public=True)
-        self.address = self.balancer.ipv4
-        self._services: list[Resource] = []
-        if domains := settings.domains:
-            first_domain = first_domain or (domains[0] if len(domains) == 1 else None)
-            given = [certificate_id, *certificate_ids] if certificate_id else [*certificate_ids]
-            http = hcloud.LoadBalancerServiceHttpArgs(
-                certificates=given or [self._issue(name, placement, domain, first_domain) for domain in domains],
-                redirect_http=True,
-                sticky_sessions=True,
-                cookie_name="HCLBSTICKY",
-                cookie_lifetime=3600,
-                timeout_idle=timeout,
-            )
-            secure = self._service(name, "https", 443, 80, http)
+    def __init__(self, project: Project, network: PrivateNetwork, opts: ResourceOptions) -> None:
+        super().__init__(project, network, "ingress", opts)
+        if project.settings.domains:
+            self.ready = self._end_tls()
         else:
             # The HTTPS service holds port 80 too, and Pulumi deletes last. With an input from the service
             # that it replaces, the one on port 80 is deleted first when a domain is added.
-            secure = self._service(name, "tcp", 443, 443, proxyprotocol=True)
-            self._service(f"{name}-80", secure.protocol, 80, 80, proxyprotocol=True)
-        self.ready: Resource = secure
-        for port, node_port in settings.ports.items():
-            self._service(f"{name}-{port}", "tcp", port, node_port)
+            self.ready = self._forward("", "tcp", 443, 443, proxy=True)
+            self._forward("-80", self.ready.protocol, 80, 80, proxy=True)
+        for port, node_port in project.settings.ports.items():
+            self._forward(f"-{port}", "tcp", port, node_port, proxy=False)
+        self.address = self.balancer.ipv4
         self.register_outputs({"address": self.address})
 
-    def _issue(self, name: str, placement: Placement, domain: str, first_domain: str | None) -> Input[int]:
-        """Its name is left to Pulumi, so that a new one is issued before the old one goes."""
-        aliases = [Alias(name=name)] if domain == first_domain else []
-        options = ResourceOptions(parent=self, replace_on_changes=[HALF_MADE], aliases=aliases)
-        return number(
-            hcloud.ManagedCertificate(
-                f"{name}-{domain}", domain_names=[domain, f"*.{domain}"], labels=placement.labels(), opts=options
-            )
+    def _forward(
+        self, suffix: str, protocol: Input[str], port: int, to: int, *, proxy: bool
+    ) -> hcloud.LoadBalancerService:
+        # Hetzner doesn't say whether its checks carry the PROXY header, which the health port would refuse.
+        is_open = _health_check(to)
+        return self._service(suffix, protocol, port, destination_port=to, proxyprotocol=proxy, health_check=is_open)
+
+    def _end_tls(self) -> hcloud.LoadBalancerService:
+        project = self._project
+        http = hcloud.LoadBalancerServiceHttpArgs(
+            certificates=project.certificate_ids or [self._issue(domain) for domain in project.settings.domains],
+            redirect_http=True,
+            sticky_sessions=True,
+            cookie_name="HCLBSTICKY",
+            cookie_lifetime=3600,
+            timeout_idle=project.config.ingress.timeout,
+        )
+        healthy = _health_check(10254, "/healthz")
+        return self._service(
+            "", "https", 443, destination_port=80, proxyprotocol=False, http=http, health_check=healthy
         )
 
-    def _service(
-        self,
-        name: str,
-        protocol: Input[str],
-        port: int,
-        to: int,
-        http: hcloud.LoadBalancerServiceHttpArgs | None = None,
-        *,
-        proxyprotocol: bool = False,
-    ) -> hcloud.LoadBalancerService:
-        service = hcloud.LoadBalancerService(
-            name,
-            load_balancer_id=self.balancer.id,
-            protocol=protocol,
-            listen_port=port,
-            destination_port=to,
-            proxyprotocol=proxyprotocol,
-            http=http,
-            # Hetzner doesn't say whether its checks carry the PROXY header, which the health port would refuse.
-            health_check=_health_check(10254, "/healthz") if http else _health_check(to),
-            # One at a time: each change locks the balancer, and a service's calls don't retry.
-            # After all the others, not only the last, so that any two are also deleted in turn.
-            opts=deletes_first(
-                self, self._target, *self._services, import_=self._imports.get(f"ingress service {port}")
-            ),
+    def _issue(self, domain: str) -> Input[int]:
+        """Issues a certificate. Pulumi picks its name at Hetzner, so that a new one is issued before the old goes."""
+        project = self._project
+        name = f"{project.request.name}-ingress"
+        first = migrate.domain_of_first_certificate(project.request.saved, project.request.name)
+        is_first = domain == first if first else len(project.settings.domains) == 1
+        aliases = [Alias(name=name)] if is_first else []
+        options = ResourceOptions(parent=self, replace_on_changes=[HALF_MADE], aliases=aliases)
+        certificate = hcloud.ManagedCertificate(
+            f"{name}-{domain}", domain_names=[domain, f"*.{domain}"], labels=project.labels(), opts=options
         )
-        self._services.append(service)
-        return service
+        return numeric_id(certificate)

@@ -1,4 +1,4 @@
-"""The token, which may come from the environment."""
+"""Finds and checks the token, which may come from the environment."""
 
 import os
 from collections.abc import Iterator
@@ -8,6 +8,9 @@ import pulumi
 from ..config import Problem
 
 SET_TOKEN = "Run `pulumi config set --secret hcloud:token`, or set HCLOUD_TOKEN"
+SET_FAILOVER_TOKEN = (
+    "Make a second token in Hetzner's console, and run `pulumi config set --secret --path hetzner.failoverToken`"
+)
 
 
 def configured() -> str:

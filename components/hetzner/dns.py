@@ -1,10 +1,9 @@
-"""A domain's records.
+"""Makes a domain's records.
 
 The provider makes a record but never deletes it: it would delete whatever the record holds by then, and can't put an
 earlier value back. Each record has an undo step for that. Its script is in the state, as `destroy` runs no program.
 """
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,32 +12,17 @@ from pulumi import Alias, ComponentResource, Input, Output, Resource, ResourceOp
 from pulumi_command import local
 
 from ..ssh import script
-from .account import Account
-from .inventory import Inventory
+from .account import Account, Unreachable
+from .project import Project
+from .saved import DNS_RECORDS, NO_ORIGINAL, record_id
 
-_TYPE = "keelyard:hetzner:DnsRecords"
 _CREDENTIALS = ("SAVED_HCLOUD_TOKEN", "HCLOUD_ENDPOINT")
-
-Original = Mapping[str, str]  # what a record held before it was taken over, as the undo step's variables
-NO_ORIGINAL: Original = {"ORIGINAL_RECORDS": "", "ORIGINAL_TTL": ""}
 
 
 def record_names(zone: str, domain: str) -> dict[str, str]:
-    """As the zone spells them."""
+    """Returns the names of the domain and of its wildcard, as the zone spells them."""
     below = domain.removesuffix(zone).rstrip(".")
     return {"apex": below or "@", "wildcard": f"*.{below}".rstrip(".")}
-
-
-def original_of(rrset: Mapping[str, Any]) -> Original:
-    """Reads what must be put back from a record in the API's form."""
-    records = [{key: record[key] for key in ("value", "comment") if record.get(key)} for record in rrset["records"]]
-    return {"ORIGINAL_RECORDS": json.dumps(records), "ORIGINAL_TTL": json.dumps(rrset["ttl"])}
-
-
-def saved_originals(inventory: Inventory, domain: str) -> dict[str, Original]:
-    """Returns what earlier runs noted of a domain's records, by their names in the zone."""
-    steps = inventory.undo_steps(domain).values()
-    return {variables["RECORD_NAME"]: {key: variables[key] for key in NO_ORIGINAL} for variables in steps}
 
 
 def _undo_step(name: str, variables: Mapping[str, Input[str]], parent: Resource, *, is_armed: bool) -> local.Command:
@@ -63,10 +47,8 @@ class DnsRecords(ComponentResource):
 
     :param zone: An existing zone at Hetzner DNS.
     :param domain: The zone's own name, or a name below it.
-    :param address: The IPv4 address of the ingress balancer.
-    :param imports: Records that exist and are to be taken over: `record NAME` maps to `ZONE/NAME/A`.
-    :param originals: What each record that was taken over held, by its name in the zone.
-    :param account: The project that has the zone. By default that of the provider.
+    :param address: An IPv4 address.
+    :param _project: Private. `Cluster` gives it, for the records that it takes over.
     """
 
     def __init__(
@@ -77,25 +59,26 @@ class DnsRecords(ComponentResource):
         address: Input[str],
         opts: ResourceOptions | None = None,
         *,
-        imports: Mapping[str, str] | None = None,
-        originals: Mapping[str, Original] | None = None,
-        account: Account | None = None,
+        _project: Project | None = None,
     ) -> None:
-        super().__init__(_TYPE, name, None, opts)
-        account = account or Account(self.get_provider("hcloud:index:Provider"))
+        super().__init__(DNS_RECORDS, name, None, opts)
+        account = _project.account if _project else Account(self.get_provider("hcloud:index:Provider"))
+        originals = _project.originals if _project else {}
+        imports = _project.imports if _project else {}
         shared: dict[str, Input[str]] = {"RECORD_ZONE": zone, "RECORD_ADDRESS": address}
         if account.token_for_provider:
             shared["SAVED_HCLOUD_TOKEN"] = Output.secret(account.token_for_provider)
         if account.endpoint:
             shared["HCLOUD_ENDPOINT"] = account.endpoint
-        names, records = record_names(zone, domain), []
+        names = record_names(zone, domain)
+        records = []
         for part, relative in names.items():
-            variables = {**shared, "RECORD_NAME": relative, **(originals or {}).get(relative, NO_ORIGINAL)}
+            variables = {**shared, "RECORD_NAME": relative, **originals.get(record_id(zone, relative), NO_ORIGINAL)}
             undo = _undo_step(f"{name}-{part}-undo", variables, self, is_armed=True)
             options = ResourceOptions(
                 parent=self,
                 depends_on=[undo],  # so the original is saved before it is overwritten
-                import_=(imports or {}).get(f"record {relative}"),
+                import_=imports.get(record_id(zone, relative)),
                 retain_on_delete=True,
                 ignore_changes=["labels"],
             )
@@ -110,26 +93,32 @@ class DnsRecords(ComponentResource):
         self.register_outputs({"zone": zone, "names": list(names.values()), "retained": retained})
 
 
+def _is_gone(account: Account, record: Mapping[str, Any]) -> bool:
+    try:
+        if not account.every("/zones", name=record["zone"]):
+            return True
+        rrsets = account.every(f"/zones/{record['zone']}/rrsets", name=record["name"])
+    except Unreachable:
+        return False  # it may be there, so it must not be deleted
+    return not any(rrset["type"] == "A" for rrset in rrsets)
+
+
 class ForgottenRecords(ComponentResource):
     """Takes the place of a domain's `DnsRecords`, so that nothing changes or deletes its records any more.
 
     The undo steps stay, without their script: Pulumi would run one that left the program.
-
-    :param unretained: Records that the provider would delete if they left the program, by their names in Pulumi.
     """
 
-    def __init__(
-        self,
-        name: str,
-        undo_steps: Mapping[str, Mapping[str, str]],
-        unretained: Mapping[str, Mapping[str, Any]],
-        opts: ResourceOptions,
-    ) -> None:
-        super().__init__(_TYPE, name, None, opts)
-        for step, variables in undo_steps.items():
+    def __init__(self, project: Project, domain: str, opts: ResourceOptions) -> None:
+        name = f"{project.request.name}-dns-{domain}"
+        super().__init__(DNS_RECORDS, name, None, opts)
+        for step, variables in project.saved.undo_steps(domain).items():
             kept = {key: value for key, value in variables.items() if key not in _CREDENTIALS}
             _undo_step(step, kept, self, is_armed=False)
-        for saved_name, saved in unretained.items():
+        # The provider would delete these if they left the program.
+        for saved_name, saved in project.saved.unretained_records(domain).items():
+            if _is_gone(project.account, saved):  # `up --refresh` would make it again
+                continue
             # Under this name, a later `dnsRecords: true` doesn't take the record for its own.
             new_name = f"{name}-{'wildcard' if saved['name'].startswith('*') else 'apex'}-forgotten"
             hcloud.ZoneRrset(

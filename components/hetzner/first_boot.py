@@ -1,8 +1,9 @@
-"""Gets a new server from its user data to a login under its lasting host key."""
+"""Makes a server, and gets it from its user data to a login under its lasting host key."""
 
 import json
-from collections.abc import Container
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import pulumi
 import pulumi_hcloud as hcloud
@@ -13,10 +14,13 @@ from ..engine.login import Login
 from ..engine.machine import HALF_MADE
 from ..engine.private import value_of, without_dependencies
 from ..engine.script import Script
-from ..engine.site import Rebuild
 from ..engine.step import Call
 from ..ssh.client import Say
+from .project import Project
 
+# A change to any but the last would rebuild the server or switch it off. `backups` is unset, which means false:
+# after a refresh, that would end backups that someone turned on, and so delete them.
+_KEPT_AS_MADE = ("userData", "sshKeys", "image", "serverType", "placementGroupId", "backups")
 _NO_LOGIN = (
     "Check that hetzner.adminCidrs has this computer's address. The host key and the login come from cloud-init, so "
     "see its log in Hetzner's console: an image without it can't be used. Then run pulumi up again, or replace the "
@@ -24,8 +28,8 @@ _NO_LOGIN = (
 )
 
 
-def user_data(keys: KeyRing, machine: str) -> Output[str]:
-    """The least that makes a machine reachable. cloud-init writes files before it installs host keys."""
+def _user_data(keys: KeyRing, machine: str) -> Output[str]:
+    """Returns the least that makes a machine reachable. cloud-init writes files before it installs host keys."""
 
     def render(login_key: str, private: str, public: str) -> str:
         authorized = {"path": "/root/.ssh/authorized_keys", "content": f"{login_key}\n", "permissions": "0600"}
@@ -39,47 +43,49 @@ def user_data(keys: KeyRing, machine: str) -> Output[str]:
     return without_dependencies(Output.secret(text))
 
 
-def kept_as_made(
-    parent: Resource, address: str, *after: Resource, holds_data: bool, rebuild: Rebuild
-) -> ResourceOptions:
-    """Any of these would rebuild the server or switch it off.
-
-    A failed update marks a server as half made too, so one that may hold data is never replaced for that.
-    """
-    ignored = ["userData", "sshKeys", "image", "serverType", "placementGroupId"]
-    # Unset, it means false: after a refresh, that would end backups that someone turned on, and so delete them.
-    ignored.append("backups")
-    return ResourceOptions(
-        parent=parent,
-        depends_on=[*after, *rebuild.after],
-        replace_on_changes=None if holds_data else [HALF_MADE],
-        ignore_changes=ignored,
-        delete_before_replace=True,
-        replacement_trigger=address + rebuild.suffix,
+def make_server(
+    project: Project, name: str, address: str, parent: Resource, after: Sequence[Resource], **arguments: Any
+) -> hcloud.Server:
+    """Declares the server of a gateway or a node, with `address` as its private one."""
+    request, order = project.request, project.orders[name]
+    rebuild = request.rebuild(name)
+    # A failed update marks a server as half made too, so one that may hold data is never replaced for that.
+    may_hold_data = name in request.last.nodes and not project.saved.is_untouched(name)
+    return hcloud.Server(
+        name,
+        name=name,
+        server_type=order.server_type,
+        image=order.image,
+        location=order.location,
+        user_data=_user_data(request.keys, name),
+        delete_protection=project.config.protect,
+        rebuild_protection=project.config.protect,
+        **arguments,
+        opts=ResourceOptions(
+            parent=parent,
+            depends_on=[*after, *rebuild.after],
+            replace_on_changes=None if may_hold_data else [HALF_MADE],
+            ignore_changes=list(_KEPT_AS_MADE),
+            delete_before_replace=True,
+            replacement_trigger=address + rebuild.suffix,
+        ),
     )
 
 
-def report_image(name: str, server: hcloud.Server, image: str, remedy: str) -> None:
+def warn_of_old_image(project: Project, name: str, server: hcloud.Server, remedy: str) -> None:
     def compare(found: str) -> None:
-        if found != image:
-            pulumi.log.warn(f"{name} keeps the {found} that it was made with, not {image}. {remedy}")
+        if found != (wanted := project.orders[name].image):
+            pulumi.log.warn(f"{name} keeps the {found} that it was made with, not {wanted}. {remedy}")
 
     server.image.apply(compare)
 
 
-def set_up(
-    login: Login,
-    script: Script,
-    keys: KeyRing,
-    server: hcloud.Server,
-    pinned: Container[str],
-    host_key: KeyPair | None = None,
-) -> Call:
-    """Runs the script, and on a new server first pins its host key. `pinned` has the ids of those that are not new."""
+def set_up(project: Project, server: hcloud.Server, login: Login, host_key: KeyPair, script: Script) -> Call:
+    """Runs the script, and on a new server first installs `host_key`."""
 
     async def pin_host_key(say: Say) -> None:
-        first, lasting = keys.first_host_key(login.alias), host_key or keys.host_key(login.alias)
-        data = {"NODE": login.alias, "PRIVATE_KEY": lasting.private, "PUBLIC_KEY": lasting.public}
+        first = project.request.keys.first_host_key(login.alias)
+        data = {"NODE": login.alias, "PRIVATE_KEY": host_key.private, "PUBLIC_KEY": host_key.public}
         pin = Script("pin-host-key", ["ssh/scripts/first-login.sh", "hetzner/scripts/pin-host-key.sh"], data)
         say("waiting for SSH")
         # Ubuntu's first boot can stall for four minutes without a public address (terraform-provider-hcloud#1074).
@@ -88,7 +94,7 @@ def set_up(
         await pin.run(replace(login, host_key=first.public), say, login, patience=patience, advice=_NO_LOGIN)
 
     async def work(say: Say) -> None:
-        if await value_of(server.id) not in pinned:
+        if await value_of(server.id) != project.saved.pinned_id(login.alias):
             await pin_host_key(say)
         await script.run(login, say)
 

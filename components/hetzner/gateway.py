@@ -1,162 +1,226 @@
-"""The servers with a public address."""
+"""Makes the servers that have a public address, and the steps that set them up, resize and reboot them."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import pulumi_hcloud as hcloud
-from pulumi import ComponentResource, Output, Resource, ResourceOptions
+from pulumi import ComponentResource, Output, Resource, ResourceOptions, log
 
+from ..engine import resizing
 from ..engine.login import Login
 from ..engine.machine import LINK_PORT, Hub, Named
 from ..engine.private import without_dependencies
 from ..engine.script import Script
-from ..engine.site import Request
-from ..engine.step import IfDown, Step
+from ..engine.step import Call, Command, IfDown, Step
 from ..ssh import script
-from . import failover, first_boot, gateway_steps
-from .common import Placement, deletes_first, number
-from .inventory import Inventory
+from ..ssh.client import Say
+from . import first_boot
 from .network import PrivateNetwork
+from .project import Project, deletes_first, numeric_id
+
+
+def _restart_script(name: str, token: str = "", **data: str) -> Script:
+    """Returns `reboot`, `power-off` or `resume`. One of two gateways first hands its work to the other."""
+    files = ["ssh/scripts/reboot.sh", f"hetzner/scripts/{name}-gateway.sh"]
+    return Script(name, files, {"REBOOT": token, **data}, [token])
+
+
+def _if_down(project: Project) -> IfDown:
+    # A new address restarts a server, so one that doesn't answer then is not down.
+    if project.primary_ips.keys() - project.saved.labelled("PrimaryIp").keys():
+        return IfDown.FAIL
+    if not project.has_api_balancer:  # no control plane is behind it
+        return IfDown.SKIP
+    return IfDown.SKIP_ONE_OF_TWO if project.has_two_gateways else IfDown.FAIL
 
 
 class Gateway(ComponentResource):
-    """NAT for the nodes, the jump host for SSH, and the way to the API. Only `adminCidrs` may reach it.
+    """Gives the nodes NAT, and admins a jump host and a way to the API. Only `adminCidrs` may reach it.
 
-    With `gateways: 2` it is two servers, and `address` and `login` lead to whichever of them serves.
-
-    :param network: It takes a fixed address there, and becomes the default route.
-    :param ssh_key: The stack's key at Hetzner, without which a root password would be mailed.
-    :param is_needed: Whether the control planes are behind it. If not, a run goes on while it is down.
+    With `gateways: 2` it is two servers. `login` leads to whichever of them serves, and `hubs` has each.
     """
 
     def __init__(
-        self,
-        request: Request,
-        placement: Placement,
-        network: PrivateNetwork,
-        ssh_key: hcloud.SshKey,
-        inventory: Inventory,
-        opts: ResourceOptions,
-        *,
-        is_needed: bool,
+        self, project: Project, network: PrivateNetwork, ssh_key: hcloud.SshKey, opts: ResourceOptions
     ) -> None:
-        name, keys, config = f"{request.name}-gateway", request.keys, request.config
-        super().__init__("keelyard:hetzner:Gateway", name, None, opts)
-        settings, first = placement.settings, f"{placement.cluster}-gateway"
-        self._name, self._placement, self._network, self._keys = name, placement, network, keys
-        self._request = request
-        rules = [
-            hcloud.FirewallRuleArgs(direction="in", protocol="tcp", port=port, source_ips=list(settings.admin_cidrs))
-            for port in ("22", "6443")
-        ]
-        if request.edit.revision("links"):  # open to all, as a home's address may change. It answers only known keys
-            rules.append(
-                hcloud.FirewallRuleArgs(direction="in", protocol="udp", port=str(LINK_PORT), source_ips=["0.0.0.0/0"])
-            )
-        firewall = hcloud.Firewall(
-            name, name=first, rules=rules, labels=placement.labels(), opts=ResourceOptions(parent=self)
-        )
-        floating = failover.floating_address(name, placement, self) if settings.gateways == 2 else None
-        # Both have the same, as the floating address leads to either.
-        host_key = keys.host_key(first)
-        care = {"ADMIN_KEYS": config.ssh.authorized_keys, "SECURITY_UPDATES": config.maintenance.security_updates}
-        # A new address restarts a server, so one that doesn't answer then is not down.
-        may_skip = (floating or not is_needed) and placement.addresses.keys() <= inventory.labelled("PrimaryIp").keys()
-        if_down = IfDown.FAIL
-        if may_skip:
-            if_down = IfDown.SKIP_ONE_OF_TWO if is_needed else IfDown.SKIP
-        self.logins: list[Login] = []  # of each server
+        self._prefix = f"{project.request.name}-gateway"
+        super().__init__("keelyard:hetzner:Gateway", self._prefix, None, opts)
+        self._project, self._network, self._ssh_key = project, network, ssh_key
+        self._firewall = self._make_firewall()
+        self._floating = self._make_floating_ip() if project.has_two_gateways else None
+        keys = project.request.keys
+        host_key = keys.host_key(f"{project.cluster}-gateway")  # for both, as the floating address leads to either
         self.hubs: list[Hub] = []
         before: list[Resource] = []
-        for index, host in enumerate(settings.gateway_locations(placement.cluster)):
-            server, public = self._server(index, host, ssh_key, firewall, before * (host in inventory.servers))
-            before = before or [self._route(server, inventory)]
-            self.logins.append(login := Login(host, public.ip_address, keys.private_key, host_key.public))
-            data = {**care, **self._card(index), **failover.data(placement, network, index, server, floating)}
-            # A new address restarts the server. This step then runs again, so that all else waits until it is back.
-            files = first_boot.setup_scripts("failover", "gateway")
-            setup = Script("setup", files, data, [public.ip_address], seconds=900, secret=bool(floating))
-            step = Step("setup", first_boot.set_up(login, setup, keys, server, placement.pinned, host_key), if_down)
-            self.ready: Resource = request.steps.declare(
-                step, self, Named(host, server.id), [server, firewall, *before]
-            )
-            private = network.gateway_addresses[index]
-            if resize := gateway_steps.resize(request, login, private, placement.hardware.get(host), self):
-                self.ready = request.steps.declare(resize, self, after=[self.ready])
+        for index, name in enumerate(project.settings.gateway_locations(project.cluster)):
+            public = self._make_primary_ip(index)
+            # A change may restart a server that exists, so the second waits until the first is back.
+            server = self._make_server(index, name, public, before if name in project.saved.servers else [])
+            if index == 0:
+                before = [self._make_route(server)]
+            login = Login(name, public.ip_address, keys.private_key, host_key.public)
+            call = first_boot.set_up(project, server, login, host_key, self._setup_script(index, server, public))
+            step = Step("setup", call, _if_down(project))
+            after = [server, self._firewall, *before]
+            set_up = project.request.steps.declare(step, self, Named(name, server.id), after)
+            self.ready = self._resize(login, network.gateway_addresses[index], set_up)
             before = [self.ready]
-            self.hubs.append(Hub(login, server.id, [self.ready], if_down))
-        self.login = self.logins[0]
-        if floating:
+            self.hubs.append(Hub(login, server.id, [self.ready], step.if_down))
+        self.login = self.hubs[0].login
+        if self._floating:
             # Not before a gateway holds it, or a run that fails would leave outputs and logins that lead nowhere.
-            held = without_dependencies(Output.all(floating.ip_address, self.ready.urn)[0])
-            self.login = replace(self.login, alias=f"{placement.cluster}-gateways", host=held)
-        self.address = self.login.host
-        self.register_outputs({"address": self.address})
+            held = without_dependencies(Output.all(self._floating.ip_address, self.ready.urn)[0])
+            self.login = replace(self.login, alias=f"{project.cluster}-gateways", host=held)
+        self.register_outputs({"address": self.login.host})
 
-    def _server(
-        self, index: int, host: str, ssh_key: hcloud.SshKey, firewall: hcloud.Firewall, after: Sequence[Resource]
-    ) -> tuple[hcloud.Server, hcloud.PrimaryIp]:
-        placement, settings, private = self._placement, self._placement.settings, self._network.gateway_addresses[index]
-        address, location = [*placement.addresses.items()][index]
-        # An address of its own, so that replacing the server changes no kubeconfig. A rotation makes another
-        # resource: the old one then goes last, and Hetzner can't hand the same address out again.
-        public = hcloud.PrimaryIp(
-            self._name + address.removeprefix(f"{placement.cluster}-gateway"),
-            name=address,
+    def _make_firewall(self) -> hcloud.Firewall:
+        project = self._project
+        admins = list(project.settings.admin_cidrs)
+        ports = [("tcp", "22", admins), ("tcp", "6443", admins)]
+        # It is open to all, as a home's address may change. WireGuard answers only known keys.
+        if project.request.edit.revision("links"):
+            ports.append(("udp", str(LINK_PORT), ["0.0.0.0/0"]))
+        rules = [
+            hcloud.FirewallRuleArgs(direction="in", protocol=protocol, port=port, source_ips=sources)
+            for protocol, port, sources in ports
+        ]
+        name = f"{project.cluster}-gateway"
+        options = ResourceOptions(parent=self)
+        return hcloud.Firewall(self._prefix, name=name, rules=rules, labels=project.labels(), opts=options)
+
+    def _make_floating_ip(self) -> hcloud.FloatingIp:
+        """Names no server. The gateways assign it, so a refresh after a failover finds nothing to undo."""
+        project = self._project
+        return hcloud.FloatingIp(
+            self._prefix,
+            name=f"{project.cluster}-gateways",
             type="ipv4",
-            location=location,
+            home_location=project.settings.location,
+            labels=project.labels(),
+            delete_protection=project.config.protect,
+            opts=ResourceOptions(parent=self),
+        )
+
+    def _make_primary_ip(self, index: int) -> hcloud.PrimaryIp:
+        """Makes an address that outlives its server, so that replacing the server changes no kubeconfig.
+
+        A rotation makes another resource. The old one then goes last, so Hetzner can't hand the same address out again.
+        """
+        project = self._project
+        name = list(project.primary_ips)[index]
+        return hcloud.PrimaryIp(
+            self._prefix + name.removeprefix(f"{project.cluster}-gateway"),
+            name=name,
+            type="ipv4",
+            location=project.primary_ips[name],
             auto_delete=False,
-            labels=placement.labels(),
-            delete_protection=placement.protect,
-            opts=deletes_first(self, import_=placement.imports.get(f"address {address}")),
+            labels=project.labels(),
+            delete_protection=project.config.protect,
+            opts=deletes_first(self, import_=project.imports.get(f"address {name}")),
         )
-        server = hcloud.Server(
-            host,
-            name=host,
-            server_type=settings.gateway_server_type,
-            image=settings.image,
-            location=location,
-            ssh_keys=[ssh_key.id],
-            user_data=first_boot.user_data(self._keys, host),
-            public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=True, ipv4=number(public), ipv6_enabled=False)],
-            networks=[hcloud.ServerNetworkArgs(subnet_id=self._network.edge.id, ip=private)],
-            firewall_ids=[number(firewall)],
-            labels=placement.labels(role="gateway", **{"failover": "true"} if settings.gateways == 2 else {}),
-            delete_protection=placement.protect,
-            rebuild_protection=placement.protect,
-            opts=first_boot.kept_as_made(self, private, *after, holds_data=False, rebuild=self._request.rebuild(host)),
-        )
-        first_boot.report_image(host, server, settings.image, "To renew it, name it in maintenance.rebuild.")
-        return server, public
 
-    def _route(self, first: hcloud.Server, inventory: Inventory) -> Resource:
-        """Two gateways move it themselves. When they become one it is made anew, once the second has lost its say."""
-        is_pair, was_pair = self._placement.settings.gateways == 2, bool(inventory.labelled("FloatingIp"))
-        options = deletes_first(
-            self, self._network.edge, *[first] * was_pair, import_=self._placement.imports.get("route")
+    def _make_server(self, index: int, name: str, public: hcloud.PrimaryIp, after: Sequence[Resource]) -> hcloud.Server:
+        project = self._project
+        address = self._network.gateway_addresses[index]
+        failover = {"failover": "true"} if project.has_two_gateways else {}
+        server = first_boot.make_server(
+            project,
+            name,
+            address,
+            parent=self,
+            after=after,
+            ssh_keys=[self._ssh_key.id],
+            public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=True, ipv4=numeric_id(public), ipv6_enabled=False)],
+            networks=[hcloud.ServerNetworkArgs(subnet_id=self._network.edge.id, ip=address)],
+            firewall_ids=[numeric_id(self._firewall)],
+            labels=project.labels(role="gateway", **failover),
         )
-        moving = ResourceOptions(
-            ignore_changes=["gateway"] * is_pair, replacement_trigger="two" if is_pair else "one" if was_pair else None
-        )
+        first_boot.warn_of_old_image(project, name, server, "To renew it, name it in maintenance.rebuild.")
+        return server
+
+    def _make_route(self, first: hcloud.Server) -> Resource:
+        """Makes the network's default route, which two gateways move by themselves.
+
+        When two become one it is recreated, after the first server's labels have told the second to leave it alone.
+        """
+        project = self._project
+        after: list[Resource] = [self._network.edge]
+        if had_two := bool(project.saved.labelled("FloatingIp")):
+            after.append(first)
+        options = deletes_first(self, *after, import_=project.imports.get("route"))
+        if project.has_two_gateways:
+            options.ignore_changes = ["gateway"]
+            options.replacement_trigger = "two"
+        elif had_two:
+            options.replacement_trigger = "one"
         return hcloud.NetworkRoute(
-            self._name,
-            network_id=number(self._network.network),
+            self._prefix,
+            network_id=numeric_id(self._network.network),
             destination="0.0.0.0/0",
-            gateway=self._network.gateway_address,
-            opts=options.merge(moving),
+            gateway=self._network.gateway_addresses[0],
+            opts=options,
         )
 
-    def _card(self, index: int) -> dict[str, script.Value]:
-        network, cidr = self._network, str(self._placement.settings.network_cidr)
-        card = {"ADDRESS": network.gateway_addresses[index], "ROUTER": network.router, "NETWORK": cidr}
-        program, edge = (
-            script.Program("hetzner/scripts/keep-address.sh", card),
-            str(self._placement.settings.edge_subnet),
-        )
-        return {**card, "ADDRESS_PROGRAM": program, "API_ADDRESS": network.api_address, "EDGE": edge}
+    def _setup_script(self, index: int, server: hcloud.Server, public: hcloud.PrimaryIp) -> Script:
+        config, settings, network = self._project.config, self._project.settings, self._network
+        address = network.gateway_addresses[index]
+        card = {"ADDRESS": address, "ROUTER": network.router, "NETWORK": str(settings.network_cidr)}
+        data = {
+            "ADMIN_KEYS": config.ssh.authorized_keys,
+            "SECURITY_UPDATES": config.maintenance.security_updates,
+            **card,
+            "ADDRESS_PROGRAM": script.Program("hetzner/scripts/keep-address.sh", card),
+            "API_ADDRESS": network.api_address,
+            "EDGE": str(settings.edge_subnet),
+            **self._failover_data(index, server),
+        }
+        files = first_boot.setup_scripts("failover", "gateway")
+        # A new address restarts the server. The script then runs again, so that all else waits until it is back.
+        return Script("setup", files, data, [public.ip_address], seconds=900, secret=self._project.has_two_gateways)
+
+    def _failover_data(self, index: int, server: hcloud.Server) -> dict[str, Any]:
+        token = self._project.settings.failover_token
+        if not self._floating or not token:
+            return {"FAILOVER_SETTINGS": "", "FAILOVER_PROGRAM": ""}
+        settings = {
+            "token": token.get_secret_value(),
+            "cluster": self._project.cluster,
+            "isFirst": index == 0,
+            "server": server.id,
+            "network": self._network.network.id,
+            "floatingId": self._floating.id,
+            "floatingAddress": self._floating.ip_address,
+            "address": self._network.gateway_addresses[index],
+            "peer": self._network.gateway_addresses[1 - index],
+        }
+        return {
+            "FAILOVER_SETTINGS": Output.from_input(settings).apply(lambda known: json.dumps(known, sort_keys=True)),
+            "FAILOVER_PROGRAM": script.source("hetzner/scripts/failover.py"),
+        }
+
+    def _resize(self, login: Login, address: str, setup: Resource) -> Resource:
+        """Returns the step that resizes a gateway, or `setup` for one that has never needed it."""
+        request, name = self._project.request, login.alias
+        hardware = self._project.hardware.get(name)
+        if not (number := resizing.resize_number(request, name, hardware, self)):
+            return setup
+        if hardware and hardware.changes:
+            log.info(f"Resize: {name}, {hardware.changes}. Unless there are two, the API and SSH are away meanwhile.")
+
+        async def work(say: Say) -> None:
+            if hardware:
+                power_off = _restart_script("power-off")
+                await resizing.resize(name, hardware, lambda: power_off.run(login, say, patience=0), say)
+            await _restart_script("resume", ADDRESS=address).run(login, say, patience=600)
+
+        return request.steps.declare(Step("resize", Call(work, number), subject=name), self, after=[setup])
 
     def reboot(self, token: str, after: Sequence[Resource]) -> Resource:
-        for login, private in zip(self.logins, self._network.gateway_addresses, strict=False):
-            for step in gateway_steps.reboot(login, private, token):
-                after = [self._request.steps.declare(step, self, after=after)]
+        """Declares the steps that reboot the gateways in turn, and returns the last."""
+        for hub, address in zip(self.hubs, self._network.gateway_addresses, strict=False):
+            for one in (_restart_script("reboot", token), _restart_script("resume", token, ADDRESS=address)):
+                step = Step(one.name, Command(hub.login, one), subject=hub.name)
+                after = [self._project.request.steps.declare(step, self, after=after)]
         return after[0]

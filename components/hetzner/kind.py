@@ -1,4 +1,4 @@
-"""What the rest of Keelyard asks of Hetzner."""
+"""Answers what the rest of Keelyard asks of Hetzner."""
 
 from collections.abc import Collection, Container, Iterator, Mapping
 from ipaddress import IPv4Network
@@ -9,7 +9,7 @@ from ..config.checks.check import checks_in
 from ..config.nodes import slot
 from ..engine.machine import Site
 from ..engine.site import CloudKind, Request
-from . import checks, credentials, machine_checks, site_checks
+from . import checks, credentials
 from .settings import PUBLIC_ROUTER, PoolFields
 
 
@@ -27,7 +27,7 @@ def _keep_volumes_at_hetzner(config: StackConfig, manifests: list[Manifest]) -> 
 
 class _Hetzner(CloudKind):
     name = "hetzner"
-    checks = checks_in(checks, machine_checks, site_checks)
+    checks = checks_in(checks)
     pool_fields = frozenset({*PoolFields.model_fields, "data_disks"})
     package = "hcloud"
     may_be_unknown = ("adminCidrs",)
@@ -49,10 +49,8 @@ class _Hetzner(CloudKind):
 
     def first_run_problems(self, config: StackConfig) -> Iterator[Problem]:
         if (site := config.hetzner) and PUBLIC_ROUTER in site.network_cidr:
-            found = (
-                f"{site.network_cidr} holds {PUBLIC_ROUTER}, which Hetzner keeps for the router of public interfaces"
-            )
-            yield Problem("hetzner.networkCidr", f"{found}. Use another, such as 10.0.0.0/16")
+            found = f"holds {PUBLIC_ROUTER}, which Hetzner keeps for the router of public interfaces"
+            yield Problem("hetzner.networkCidr", f"{site.network_cidr} {found}. Use another, such as 10.0.0.0/16")
 
     def fixed_settings(self, config: StackConfig) -> Mapping[str, object]:
         site = config.hetzner
@@ -67,11 +65,8 @@ class _Hetzner(CloudKind):
         gone = "The records and certificate that Keelyard made for it are deleted. Records taken over are put back."
         if keeps_records:
             gone = "The certificate that Keelyard made for it is deleted. Its records stay."
-        yield (
-            "hetzner.domain",
-            "hetzner.domain" in lost,
-            f"A domain that left hetzner.domain is no longer served. {gone}",
-        )
+        unserved = f"A domain that left hetzner.domain is no longer served. {gone}"
+        yield "hetzner.domain", "hetzner.domain" in lost, unserved
         added = "The balancer takes over TLS, for hetzner.domain only. Ingress is down while it changes."
         yield "hetzner.domain", "hetzner.domain" not in before, added
         forgotten = "Keelyard forgets the A records. They stay as they are, also after `pulumi destroy`."
@@ -86,7 +81,8 @@ class _Hetzner(CloudKind):
         yield "addons.csi", not config.addons.csi, "Hetzner's volumes can no longer be attached, and are still billed."
 
     def openings(self, config: StackConfig) -> Iterator[tuple[str, str]]:
-        for port, node_port in config.hetzner.ports.items() if config.hetzner else ():
+        ports = config.hetzner.ports if config.hetzner else {}
+        for port, node_port in ports.items():
             opens = f"Port {port} of the ingress balancer opens to the internet, and leads to node port {node_port}."
             yield f"hetzner.ports.{port}", f"{opens} hetzner.adminCidrs does not limit who reaches it."
 

@@ -1,33 +1,31 @@
-"""The private network."""
+"""Makes the private network."""
 
 import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, ResourceOptions
 
-from .common import Placement, deletes_first, number
+from .project import Project, deletes_first, numeric_id
 from .settings import NETWORK_ZONES
 
 
 class PrivateNetwork(ComponentResource):
-    """A network with one subnet for the gateway and the balancers, and one for the nodes.
+    """Has one subnet for the gateways and the balancers, each at a fixed address, and one for the nodes."""
 
-    :param placement: The cluster, and its `hetzner` settings.
-    """
-
-    def __init__(self, name: str, placement: Placement, opts: ResourceOptions | None = None) -> None:
+    def __init__(self, project: Project, opts: ResourceOptions) -> None:
+        name = f"{project.request.name}-network"
         super().__init__("keelyard:hetzner:PrivateNetwork", name, None, opts)
-        settings = placement.settings
+        settings = project.settings
         self.network = hcloud.Network(
             name,
-            name=placement.cluster,
+            name=project.cluster,
             ip_range=str(settings.network_cidr),
-            labels=placement.labels(),
-            delete_protection=placement.protect,
+            labels=project.labels(),
+            delete_protection=project.config.protect,
             opts=ResourceOptions(parent=self),
         )
         self.edge, self.nodes = (
             hcloud.NetworkSubnet(
                 f"{name}-{part}",
-                network_id=number(self.network),
+                network_id=numeric_id(self.network),
                 type="cloud",
                 network_zone=NETWORK_ZONES[settings.location],
                 ip_range=str(cidr),
@@ -35,8 +33,8 @@ class PrivateNetwork(ComponentResource):
             )
             for part, cidr in (("edge", settings.edge_subnet), ("nodes", settings.node_subnet))
         )
-        self.router, self.gateway_address, self.api_address, self.ingress_address = (
-            str(settings.edge_subnet[host]) for host in (1, 2, 3, 4)
-        )
-        self.gateway_addresses = [self.gateway_address, str(settings.edge_subnet[5])]
+        self.router = str(settings.edge_subnet[1])
+        self.gateway_addresses = [str(settings.edge_subnet[2]), str(settings.edge_subnet[5])]
+        self.api_address = str(settings.edge_subnet[3])  # kubeadm's endpoint
+        self.ingress_address = str(settings.edge_subnet[4])  # the only one that the nodes' ingress ports accept
         self.register_outputs({"networkId": self.network.id})

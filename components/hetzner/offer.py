@@ -1,9 +1,8 @@
-"""Whether Hetzner sells the server types and images. A server that exists keeps running on one that it has dropped."""
+"""Checks that Hetzner sells the server types and images. A server that exists keeps running on one that it dropped."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
 
 import pulumi
@@ -56,7 +55,7 @@ def _has_ended(entry: _Entry) -> bool:
 
 class Offer:
     def __init__(self, account: Account, location: str) -> None:
-        self._location = location
+        self._account, self._location = account, location
         # A type's deprecation and stock are given for each location.
         self.types = {
             kind["name"]: {**kind, **place}
@@ -64,22 +63,24 @@ class Offer:
             for place in kind["locations"]
             if place["name"] == location
         }
-        self._systems = cache(lambda: account.every("/images", type="system", include_deprecated="true"))
-        self._by_id = cache(lambda image: account.ask(f"/images/{image}").get("image"))
+
+    def _systems(self) -> list[dict[str, Any]]:
+        return self._account.every("/images", type="system", include_deprecated="true")
 
     def _images(self, image: str) -> list[_Entry]:
-        """A name stands for one image of each architecture."""
+        """Returns the images that a name or id stands for. A name has one for each architecture."""
         if image.isdigit():
-            return [found] if (found := self._by_id(image)) else []
+            found = self._account.ask(f"/images/{image}").get("image")
+            return [found] if found else []
         return [entry for entry in self._systems() if entry["name"] == image]
 
     def problems(self, order: Order) -> Iterator[Problem]:
-        if why := self.against_type(order):
+        if why := self.type_obstacle(order):
             yield Problem(order.type_path, why)
-        if why := self._against_image(order):
+        if why := self._image_obstacle(order):
             yield Problem(order.image_path, why)
 
-    def against_type(self, order: Order) -> str | None:
+    def type_obstacle(self, order: Order) -> str | None:
         name, kind = order.server_type, self.types.get(order.server_type)
         sold = [other for other, entry in self.types.items() if not _has_ended(entry)]
         remedy = f"Use one that it sells there: {', '.join(sold)}"
@@ -91,16 +92,16 @@ class Offer:
             return f"{name} is too small for a control plane, which needs 2 CPUs and 2 GB. Use a larger type"
         return None
 
-    def _against_image(self, order: Order) -> str | None:
+    def _image_obstacle(self, order: Order) -> str | None:
         name, images, kind = order.image, self._images(order.image), self.types.get(order.server_type)
         if not images and name.isdigit():
             return f"this project has no snapshot with the id {name}. `hcloud image list` shows the ids"
         if not images or all(map(_has_ended, images)):
             family = name.partition("-")[0]
             sold = {entry["name"] for entry in self._systems() if not entry.get("deprecation")}
-            remedy = f"Use {' or '.join(sorted(n for n in sold if n.startswith(family))) or 'a current one'}"
+            others = " or ".join(sorted(other for other in sold if other.startswith(family)))
             found = f"stopped offering {name} on {_last_day(images[0]):%F}" if images else f"has no image {name}"
-            return f"Hetzner {found}. {remedy}"
+            return f"Hetzner {found}. Use {others or 'a current one'}"
         if not kind:
             return None
         if not (fitting := [image for image in images if image["architecture"] == kind["architecture"]]):
@@ -112,7 +113,8 @@ class Offer:
 
     def notes(self, order: Order, *, is_new: bool) -> Iterator[str]:
         kind = self.types.get(order.server_type, {})
-        for name, entry in ((order.server_type, kind), *((order.image, i) for i in self._images(order.image))):
+        images = [(order.image, image) for image in self._images(order.image)]
+        for name, entry in [(order.server_type, kind), *images]:
             if (last := _last_day(entry)) and not _has_ended(entry):
                 yield f"Hetzner offers {name} only until {last:%F}. Servers that exist by then keep running."
         if is_new and kind.get("available") is False:
@@ -120,6 +122,7 @@ class Offer:
 
 
 def problems(account: Account, wanted: Mapping[str, Order], made: Container[str]) -> Iterator[Problem]:
+    """Checks each order. For a server in `made`, which exists and stays, it only warns."""
     notes: list[str] = []
     for order, is_new in dict.fromkeys((order, name not in made) for name, order in wanted.items()):
         offer = Offer(account, order.location)

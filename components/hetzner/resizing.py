@@ -1,4 +1,4 @@
-"""Which servers have another type than the file says, and the way to change that."""
+"""Finds the servers that have another type than the file says, and changes that."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -11,12 +11,12 @@ from ..engine.machine import Hardware
 from ..engine.resizing import Unchanged
 from ..failure import Failure
 from .account import Account
-from .inventory import Inventory
 from .offer import Offer, Order
+from .project import Project
 
 
 def _change_and_start(account: Account, name: str, server: int, server_type: str) -> None:
-    """A change of type starts the server by itself. Its disk grows, and cloud-init grows the file system."""
+    """Changes the type, if one is given, which starts the server. Its disk grows, and cloud-init uses the room."""
     refusal = None
     try:
         if server_type:
@@ -30,18 +30,17 @@ def _change_and_start(account: Account, name: str, server: int, server_type: str
         raise Unchanged(f"{name} did not become a {server_type}, and was started again. {refusal}\n{remedy}")
 
 
-def hardware(account: Account, name: str, server: int, change: tuple[str, str] | None = None) -> Hardware:
-    return Hardware(
-        " to ".join(change or ()),
-        lambda: account.status_of(server) == "off",
-        partial(_change_and_start, account, name, server, change[1] if change else ""),
-    )
+def hardware(account: Account, name: str, server: int, old_type: str = "", new_type: str = "") -> Hardware:
+    changes = f"{old_type} to {new_type}" if new_type else ""
+    change_and_start = partial(_change_and_start, account, name, server, new_type)
+    return Hardware(changes, lambda: account.status_of(server) == "off", change_and_start)
 
 
 def _obstacle(offer: Offer, order: Order, live: Mapping[str, Any]) -> str | None:
-    if why := offer.against_type(order):
+    if why := offer.type_obstacle(order):
         return why
-    wanted, name, remedy = offer.types[order.server_type], live["name"], "Give the pool new numbers instead"
+    name, wanted = live["name"], offer.types[order.server_type]
+    remedy = "Give the pool new numbers instead"
     if order.type_path == "hetzner.gatewayType":
         remedy = "Name it in maintenance.rebuild instead"
     if (chip := live["server_type"]["architecture"]) != wanted["architecture"]:
@@ -52,31 +51,25 @@ def _obstacle(offer: Offer, order: Order, live: Mapping[str, Any]) -> str | None
     return None
 
 
-def live_servers(account: Account, inventory: Inventory) -> dict[str, dict[str, Any]]:
-    """The state keeps the type that a server was made with."""
-    listed = (
-        account.every("/servers", label_selector=f"keelyard/cluster={inventory.cluster}") if inventory.servers else []
-    )
-    return {one["name"]: one for one in listed if str(one["id"]) == inventory.servers.get(one["name"], {}).get("id")}
+def live_servers(project: Project) -> dict[str, dict[str, Any]]:
+    """Returns the saved servers as Hetzner has them now. The state keeps only the type that each was made with."""
+    saved = project.saved.servers
+    listed = project.account.every("/servers", label_selector=project.selector()) if saved else []
+    return {one["name"]: one for one in listed if str(one["id"]) == saved.get(one["name"], {}).get("id")}
 
 
-def plan(
-    account: Account,
-    orders: Mapping[str, Order],
-    live: Mapping[str, Mapping[str, Any]],
-    found: dict[str, Hardware],
-    *,
-    resizes: bool,
-) -> Iterator[Problem]:
-    """Adds what is due to `found`."""
+def plan(project: Project, live: Mapping[str, Mapping[str, Any]]) -> Iterator[Problem]:
+    """Notes in `project.hardware` the resizes that are due, and yields what stands in their way."""
     for name, server in live.items():
-        if not (order := orders.get(name)) or (has := server["server_type"]["name"]) == order.server_type:
+        has = server["server_type"]["name"]
+        order = project.orders.get(name)
+        if name not in project.hardware or not order or has == order.server_type:
             continue
-        why = _obstacle(Offer(account, order.location), order, server)
-        if not resizes:
+        why = _obstacle(Offer(project.account, order.location), order, server)
+        if not project.config.maintenance.resize:
             remedy = f"{why}." if why else "To resize it, which restarts it, set `maintenance.resize: true`."
             pulumi.log.warn(f"{name} keeps the {has} that it has, not {order.server_type}. {remedy}")
         elif why:
             yield Problem(order.type_path, why)
         else:
-            found[name] = hardware(account, name, server["id"], (has, order.server_type))
+            project.hardware[name] = hardware(project.account, name, server["id"], has, order.server_type)

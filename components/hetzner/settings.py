@@ -4,13 +4,12 @@ import re
 from ipaddress import IPv4Address, IPv4Network
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from ..config.addresses import Address, Domain, Network, Range
+from ..config.addresses import Address, Domain, Network, Range, domain_name
 from ..config.block import Block
 from ..config.errors import show
-from ..config.values import Many, Secret, Switch, Text, between, matching, one_of, text
-from .values import CertificateNames, Domains, Ports, first, is_within
+from ..config.values import MOST_ITEMS, Many, Secret, Switch, Text, between, matching, one_of, text
 
 
 class BalancerLimits(NamedTuple):
@@ -43,6 +42,7 @@ BALANCER_TYPES = {
     "lb31": BalancerLimits(30, 150, 50),
 }
 MOST_SERVERS = 98  # a network takes 100 attachments, and the balancers are two
+INGRESS_PORTS = (80, 443)
 VOLUME_SIZES = range(10, 10241)  # GB
 PLACEMENT_GROUP_SIZE = 10
 MOST_ADMIN_RANGES = 100  # in one rule of a firewall
@@ -50,6 +50,10 @@ PUBLIC_ROUTER = IPv4Address("172.31.1.1")  # of every server's public interface
 PRIVATE_RANGES = [IPv4Network(cidr) for cidr in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")]
 
 _TOO_OLD = ("debian-10", "debian-11", "ubuntu-18.04", "ubuntu-20.04")  # for Keelyard, whatever Hetzner sells
+
+
+def is_within(name: str, domain: str) -> bool:
+    return f".{name}".endswith(f".{domain}")
 
 
 def image_name(value: Any) -> str:
@@ -77,8 +81,42 @@ def _private_sixteen(cidr: IPv4Network) -> IPv4Network:
     return cidr
 
 
-ServerType = Annotated[str, BeforeValidator(matching(r"[a-z]{2,5}\d{2,3}", "a server type, such as cpx22", lower=True))]
+def _lone_domain(value: Any) -> Any:
+    """Reads one domain before it becomes a list of one, so that its error has no `[0]`."""
+    if isinstance(value, list | tuple | dict):
+        return value
+    if re.search(r"\..*[\s,;].*\.", line := text(value)):
+        raise ValueError(f"{show(line)} is one text. Write several domains as a list, as in [example.com, example.org]")
+    return domain_name(value)
 
+
+def _sorted(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(names))
+
+
+def _forwarded(value: Any, validate: ValidatorFunctionWrapHandler) -> dict[int, int]:
+    if not isinstance(value, dict):
+        raise ValueError("must be a map from the balancer's port to a node port, as in {5432: 30432}")
+    if len(value) > MOST_ITEMS:
+        raise ValueError(f"has {len(value)} entries, and the limit is {MOST_ITEMS}")
+    # Pulumi hands keys over as text, and an error's path should be the same from code.
+    entries = [(str(key), "" if item is None else item) for key, item in value.items()]
+    if joined := next((key for key, _ in entries if ":" in key), None):
+        raise ValueError(f"YAML read {show(joined)} as one key. Put a space after the colon, as in {{5432: 30432}}")
+    validate(dict(entries))  # names every bad entry at once
+    ports: dict[int, int] = {}
+    for key, item in entries:
+        ((port, target),) = validate({key: item}).items()
+        if ports.setdefault(port, target) != target:
+            raise ValueError(f"forwards {port} to both {ports[port]} and {target}. Keep one")
+    return dict(sorted(ports.items()))
+
+
+_Port = Annotated[int, between(1, 65535)]
+Domains = Annotated[Many[Domain], BeforeValidator(_lone_domain), AfterValidator(_sorted)]
+CertificateNames = Annotated[Many[Text], AfterValidator(_sorted)]
+Ports = Annotated[dict[_Port, _Port], WrapValidator(_forwarded)]
+ServerType = Annotated[str, BeforeValidator(matching(r"[a-z]{2,5}\d{2,3}", "a server type, such as cpx22", lower=True))]
 Location = Annotated[str, Field(json_schema_extra={"examples": [*NETWORK_ZONES]}), one_of(*NETWORK_ZONES)]
 
 
@@ -119,31 +157,26 @@ class Hetzner(Block):
     """The nodes' resolvers. By default Hetzner's own."""
 
     @property
-    def domain(self) -> str | None:
-        """The only domain, or the first in the alphabet."""
-        return first(self.domains, "domain")
-
-    @property
-    def certificate(self) -> str | None:
-        """The only named certificate, or the first in the alphabet."""
-        return first(self.certificates, "certificate")
+    def balancer_limits(self) -> BalancerLimits:
+        return BALANCER_TYPES[self.balancer_type]
 
     def named_zone(self, domain: str) -> str | None:
         return self.zone if self.zone and is_within(domain, self.zone) else None
 
     @property
     def services(self) -> dict[int, str]:
-        """The protocol of each of the ingress balancer's ports. HTTPS redirects port 80 with no service there."""
-        return ({443: "https"} if self.domains else {443: "tcp", 80: "tcp"}) | dict.fromkeys(self.ports, "tcp")
+        """Returns the protocol of each of the ingress balancer's ports. HTTPS redirects 80 with no service there."""
+        ingress = {443: "https"} if self.domains else {443: "tcp", 80: "tcp"}
+        return ingress | dict.fromkeys(self.ports, "tcp")
 
     @property
     def zone_locations(self) -> list[str]:
-        """Those that one network can span, its own first."""
+        """Returns the locations that the network can span, its own first."""
         others = (name for name, zone in NETWORK_ZONES.items() if zone == NETWORK_ZONES[self.location])
         return [*dict.fromkeys([self.location, *others])]
 
     def gateway_locations(self, cluster: str) -> dict[str, str]:
-        """By the gateways' names. The second is in another location, if the zone has one."""
+        """Returns each gateway's location, by its name. The second has another, if the zone has one."""
         names = (f"{cluster}-gateway", f"{cluster}-gateway-2")[: self.gateways]
         return dict(zip(names, self.zone_locations * 2, strict=False))
 
@@ -157,12 +190,12 @@ class Hetzner(Block):
 
     @property
     def edge_subnet(self) -> IPv4Network:
-        """Holds the gateway and the balancers."""
+        """Returns the subnet of the gateways and the balancers."""
         return next(self.network_cidr.subnets(new_prefix=24))
 
     @property
     def node_subnet(self) -> IPv4Network:
-        """The upper half, which leaves the rest for the user's own subnets."""
+        """Returns the network's upper half, which leaves the rest for the user's own subnets."""
         return list(self.network_cidr.subnets())[1]
 
 

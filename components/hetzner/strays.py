@@ -11,15 +11,13 @@ from collections.abc import Iterator, Mapping
 import pulumi
 
 from ..config import Problem
-from .account import Account
-from .common import Placement
-from .inventory import Inventory
-from .values import INGRESS_PORTS
+from .project import Project
+from .settings import INGRESS_PORTS
 
 
-def address(account: Account, placement: Placement, inventory: Inventory, imports: dict[str, str]) -> Iterator[Problem]:
-    made, wanted = inventory.labelled("PrimaryIp"), placement.addresses
-    for found in account.every("/primary_ips", label_selector=placement.selector()):
+def primary_ips(project: Project) -> Iterator[Problem]:
+    made, wanted = project.saved.labelled("PrimaryIp"), project.primary_ips
+    for found in project.account.every("/primary_ips", label_selector=project.selector()):
         if found["name"] in made:
             continue
         what = f"the primary IP {found['name']} ({found['ip']})"
@@ -31,30 +29,28 @@ def address(account: Account, placement: Placement, inventory: Inventory, import
             remedy = "Give this cluster another name, or use the stack that made it"
             yield Problem("name", f"this project has {what}, which this stack's state lacks, and {why}. {remedy}")
         else:
-            imports[f"address {found['name']}"] = str(found["id"])
+            project.imports[f"address {found['name']}"] = str(found["id"])
 
 
-def route(account: Account, inventory: Inventory, imports: dict[str, str]) -> None:
-    if inventory.labelled("Network") and not inventory.parts("NetworkRoute", "gateway"):
-        for network in account.every("/networks", name=inventory.cluster):
+def route(project: Project) -> None:
+    if project.saved.labelled("Network") and not project.saved.parts("NetworkRoute", "gateway"):
+        for network in project.account.every("/networks", name=project.cluster):
             if any(found["destination"] == "0.0.0.0/0" for found in network["routes"]):
-                imports["route"] = f"{network['id']}-0.0.0.0/0"
+                project.imports["route"] = f"{network['id']}-0.0.0.0/0"
 
 
-def services(
-    account: Account, inventory: Inventory, role: str, wanted: Mapping[int, str], imports: dict[str, str]
-) -> Iterator[Problem]:
-    """`wanted` has the protocol of each port of one balancer."""
-    name = f"{inventory.cluster}-{role}"
-    made = {int(service["listenPort"]): service["protocol"] for service in inventory.parts("LoadBalancerService", role)}
-    if name not in inventory.labelled("LoadBalancer") or wanted.items() <= made.items():
+def services(project: Project, role: str, wanted: Mapping[int, str]) -> Iterator[Problem]:
+    """Finds the lost services of one balancer. `wanted` has the protocol of each of its ports."""
+    name = f"{project.cluster}-{role}"
+    made = {int(one["listenPort"]): one["protocol"] for one in project.saved.parts("LoadBalancerService", role)}
+    if not project.saved.balancer(role) or wanted.items() <= made.items():
         return
-    for balancer in account.every("/load_balancers", name=name):
+    for balancer in project.account.every("/load_balancers", name=name):
         for service in (service for service in balancer["services"] if service["listen_port"] not in made):
             port, protocol = service["listen_port"], service["protocol"]
             found = f"{name} serves {protocol} on port {port}"
             if wanted.get(port) == protocol:
-                imports[f"{role} service {port}"] = f"{balancer['id']}__{port}"
+                project.imports[f"{role} service {port}"] = f"{balancer['id']}__{port}"
             elif role == "ingress" and port in INGRESS_PORTS:
                 # Pulumi can't replace a resource in the run that imports it.
                 remedy = "Run `pulumi up` with this as it was, and then change it"

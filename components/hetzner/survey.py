@@ -1,142 +1,124 @@
 """Asks Hetzner all that can refuse a run, before the first thing that is billed."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pulumi
 
-from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
+from ..config import ConfigError, Problem, plan_nodes
 from ..config.errors import refuse
 from ..config.nodes import emptiest, majority
-from ..engine.machine import Hardware
-from . import admins, cost, failover, front, machine_checks, offer, readdress, resizing, strays, volumes, zone
-from .account import Account, Unreachable, find_certificate
-from .common import Placement
-from .dns import saved_originals
-from .inventory import Inventory
-from .settings import Hetzner
+from . import admins, balancer_checks, cost, gateway_checks, offer, resizing, strays, volumes, zone
+from .account import Unreachable
+from .project import Project
 
 
-class Survey:
-    """Refuses, with all the reasons together, or holds what the resources need to know."""
-
-    def __init__(
-        self,
-        account: Account,
-        config: StackConfig,
-        nodes: Sequence[Node],
-        inventory: Inventory,
-        rebuilt: Collection[str] = (),
-    ) -> None:
-        self._rebuilt = rebuilt
-        settings = config.hetzner
-        assert settings
-        placement = Placement(config.name, settings)
-        self.zones: dict[str, str] = {}  # by domain, for those that get records
-        self.certificates: list[int] = []  # the ids of those that the file names
-        self.imports: dict[str, str] = {}  # the ids of what exists at Hetzner but not in the state
-        self.takeovers = {domain: zone.Takeover(saved_originals(inventory, domain)) for domain in settings.domains}
-        self._problems = [
-            *readdress.problems(config, placement, inventory),
-            *machine_checks.own_token(settings, account.token),
-        ]
-        self._unchecked: dict[str, list[str]] = {}
-
-        for warning in admins.warnings(settings.admin_cidrs):
-            pulumi.log.warn(warning)
-        self.locations = self._place(account, config, nodes, inventory)
-        orders = offer.orders(config, nodes, self.locations)
-        self.hardware: dict[str, Hardware] = {}
-        types = self._check_servers(account, config, orders, inventory)
-        self._find_certificates(account, settings)
-        for domain, takeover in self.takeovers.items():
-            with self._gathering():
-                if settings.dns_records:
-                    self.zones[domain] = zone.find_zone(account, settings, domain, inventory)
-            with self._checking(f"the zone and records of {domain}"):
-                self._problems += zone.problems(account, settings, domain, inventory, takeover)
-        has_ingress, live_ports = front.fronts_ingress(config), None
-        with self._checking("what earlier runs left outside the state"):
-            self._problems += strays.address(account, placement, inventory, self.imports)
-            strays.route(account, inventory, self.imports)
-            self._problems += strays.services(account, inventory, "api", {6443: "tcp"}, self.imports)
-            if has_ingress:
-                self._problems += strays.services(account, inventory, "ingress", settings.services, self.imports)
-                live_ports = front.live_ports(account, inventory)
-        if has_ingress:
-            self._problems += front.room(settings, inventory, live_ports)
-        refuse(self._problems)
-        for sentence in failover.describe(placement, inventory):
-            pulumi.log.info(sentence)
-        with self._checking("the cost"):
-            cost.report(account, config, orders, inventory, types, self.hardware)
-        for why, subjects in self._unchecked.items():
-            pulumi.log.warn(f"{why}, so this run can't check: {'; '.join(subjects)}.")
-
-    def _place(
-        self, account: Account, config: StackConfig, nodes: Sequence[Node], inventory: Inventory
-    ) -> dict[str, str]:
-        assert config.hetzner
-        home, kept = config.hetzner.location, {}
-        with self._checking("volumes that were kept"):
-            kept = volumes.kept(account, inventory, nodes)
-            self._problems += volumes.take_over(nodes, kept, self.imports)
-        made = volumes.locations(inventory, nodes, kept) | {n: one["location"] for n, one in inventory.servers.items()}
-        choices = {name: pool.locations or (home,) for name, pool in config.pools.items()}
-        places = emptiest(nodes, choices, made)
-        for node in (node for node in nodes if places[node.name] not in choices[node.pool_name]):
-            remedy = f"New nodes go to {' or '.join(choices[node.pool_name])}: {node.pool.new_numbers}"
-            pulumi.log.warn(f"{node.name} stays in {places[node.name]}, where it was made. {remedy}.")
-        remedy = f"Give the control planes `locations: [{', '.join(config.hetzner.zone_locations)}]`, and new numbers"
-        for sentence in majority(
-            plan_nodes(config), places, remedy if config.hetzner.zone_locations[1:] else "Its zone has no other"
-        ):
-            pulumi.log.warn(sentence)
-        return places
-
-    def _check_servers(
-        self, account: Account, config: StackConfig, orders: Mapping[str, offer.Order], inventory: Inventory
-    ) -> dict[str, str]:
-        """Returns the type that each has now."""
-        types = {name: server["serverType"] for name, server in inventory.servers.items()}
-        for name in inventory.servers.keys() - {*self._rebuilt}:
-            self.hardware[name] = resizing.hardware(account, name, int(inventory.servers[name]["id"]))
-        with self._checking("server types and images"):
-            self._problems += offer.problems(account, orders, inventory.servers.keys() - {*self._rebuilt})
-            live = resizing.live_servers(account, inventory)
-            types |= {name: server["server_type"]["name"] for name, server in live.items()}
-            staying = {name: server for name, server in live.items() if name not in self._rebuilt}
-            self._problems += resizing.plan(account, orders, staying, self.hardware, resizes=config.maintenance.resize)
-        gateways = orders.keys() - {node.name for node in plan_nodes(config)}
-        if gateways & {*self._rebuilt} and any(self.hardware[name].changes for name in gateways & self.hardware.keys()):
-            found = "would take one gateway away in the run that resizes the other"
-            self._problems.append(Problem("maintenance.rebuild", f"{found}. Do those in two runs"))
-        return types
-
-    def _find_certificates(self, account: Account, settings: Hetzner) -> None:
-        found = []
-        for name in settings.certificates:
-            with self._gathering():
-                found.append(find_certificate(account, name))
-        self.certificates = sorted({*found})
-        if len(settings.domains) > 1 and found and len(found) == len(settings.certificates):
-            with self._checking("the certificates' names"):
-                self._problems += front.uncovered(account, settings, self.certificates)
+class _Results:
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.unchecked: dict[str, list[str]] = {}  # the subjects, by the reason
 
     @contextmanager
-    def _gathering(self) -> Iterator[None]:
+    def required(self) -> Iterator[None]:
+        """Notes a refusal, and lets the survey go on to find the others."""
         try:
             yield
         except ConfigError as error:
-            self._problems += error.problems
+            self.problems += error.problems
 
     @contextmanager
-    def _checking(self, subject: str) -> Iterator[None]:
-        """For questions that a run can do without."""
+    def optional(self, subject: str) -> Iterator[None]:
+        """Does the same for questions that a run can do without."""
         try:
-            with self._gathering():
+            with self.required():
                 yield
         except Unreachable as why:
-            self._unchecked.setdefault(str(why), []).append(subject)
+            self.unchecked.setdefault(str(why), []).append(subject)
         except (KeyError, TypeError, ValueError, ArithmeticError):
-            self._unchecked.setdefault("Hetzner answered in a form that this release doesn't know", []).append(subject)
+            self.unchecked.setdefault("Hetzner answered in a form that this release doesn't know", []).append(subject)
+
+
+def survey(project: Project) -> None:
+    """Refuses the run, with all the reasons together, or notes in `project` what the resources need to know."""
+    results = _Results()
+    results.problems += gateway_checks.address_problems(project)
+    results.problems += gateway_checks.token_problems(project)
+    for warning in admins.warnings(project.settings.admin_cidrs):
+        pulumi.log.warn(warning)
+    project.orders = offer.orders(project.config, project.request.nodes, _place_nodes(project, results))
+    types = _check_servers(project, results)
+    _find_certificates(project, results)
+    for domain in project.settings.domains:
+        if project.settings.dns_records:
+            with results.required():
+                project.zones[domain] = zone.find_zone(project, domain)
+        with results.optional(f"the zone and records of {domain}"):
+            results.problems += zone.problems(project, domain)
+    live_ports = None
+    with results.optional("what earlier runs left outside the state"):
+        results.problems += strays.primary_ips(project)
+        strays.route(project)
+        results.problems += strays.services(project, "api", {6443: "tcp"})
+        if project.has_ingress_balancer:
+            results.problems += strays.services(project, "ingress", project.settings.services)
+            live_ports = balancer_checks.live_ports(project)
+    if project.has_ingress_balancer:
+        results.problems += balancer_checks.room(project, live_ports)
+    refuse(results.problems)
+    gateway_checks.announce_number(project)
+    with results.optional("the cost"):
+        cost.report(project, types)
+    for why, subjects in results.unchecked.items():
+        pulumi.log.warn(f"{why}, so this run can't check: {'; '.join(subjects)}.")
+
+
+def _place_nodes(project: Project, results: _Results) -> dict[str, str]:
+    """Returns each node's location."""
+    settings, nodes = project.settings, project.request.nodes
+    kept = {}
+    with results.optional("volumes that were kept"):
+        kept = volumes.kept(project)
+        results.problems += volumes.take_over(project, kept)
+    made = volumes.locations(project, kept) | {name: one["location"] for name, one in project.saved.servers.items()}
+    choices = {name: pool.locations or (settings.location,) for name, pool in project.config.pools.items()}
+    places = emptiest(nodes, choices, made)
+    for node in nodes:
+        if places[node.name] not in choices[node.pool_name]:
+            remedy = f"New nodes go to {' or '.join(choices[node.pool_name])}: {node.pool.new_numbers}"
+            pulumi.log.warn(f"{node.name} stays in {places[node.name]}, where it was made. {remedy}.")
+    remedy = f"Give the control planes `locations: [{', '.join(settings.zone_locations)}]`, and new numbers"
+    if len(settings.zone_locations) == 1:
+        remedy = "Its zone has no other"
+    for sentence in majority(plan_nodes(project.config), places, remedy):
+        pulumi.log.warn(sentence)
+    return places
+
+
+def _check_servers(project: Project, results: _Results) -> dict[str, str]:
+    """Checks the orders and plans the resizes. Returns the type that each server has now."""
+    saved, rebuilt = project.saved.servers, set(project.request.edit.rebuilds.machines)
+    staying = saved.keys() - rebuilt
+    types = {name: server["serverType"] for name, server in saved.items()}
+    project.hardware = {name: resizing.hardware(project.account, name, int(saved[name]["id"])) for name in staying}
+    with results.optional("server types and images"):
+        results.problems += offer.problems(project.account, project.orders, staying)
+        live = resizing.live_servers(project)
+        types |= {name: server["server_type"]["name"] for name, server in live.items()}
+        results.problems += resizing.plan(project, live)
+    gateways = project.settings.gateway_locations(project.cluster).keys()
+    if gateways & rebuilt and any(project.hardware[name].changes for name in gateways & staying):
+        found = "would take one gateway away in the run that resizes the other"
+        results.problems.append(Problem("maintenance.rebuild", f"{found}. Do those in two runs"))
+    return types
+
+
+def _find_certificates(project: Project, results: _Results) -> None:
+    settings = project.settings
+    found = []
+    for name in settings.certificates:
+        with results.required():
+            found.append(balancer_checks.find_certificate(project.account, name))
+    project.certificate_ids = sorted(set(found))
+    if len(settings.domains) > 1 and found and len(found) == len(settings.certificates):
+        with results.optional("the certificates' names"):
+            results.problems += balancer_checks.uncovered_domains(project)

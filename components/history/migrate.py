@@ -92,3 +92,31 @@ def verified_changes(saved: Saved, cluster: str) -> dict[str, str]:
     """Returns the inputs of the last `verify`. They were once a plain digest."""
     inputs = saved.mark(f"{cluster}-verify") or ""
     return dict(json.loads(inputs)) if inputs.startswith("{") else {}
+
+
+def pinned_server_id(saved: Saved, server: str) -> str | None:
+    """Returns the id of the Hetzner server whose host key release 1 pinned. It kept that in a Command, `contact`."""
+    match saved.triggers(f"{server}-contact"):
+        case [str(server_id)]:
+            return server_id
+    return None
+
+
+def records_named_without_domain(saved: Saved, name: str) -> dict[str, Json]:
+    """Returns the DNS records of release 1, by resource name. It had one domain, and left that out of their names."""
+    records = saved.of_type("keelyard:hetzner:DnsRecords$hcloud:index/zoneRrset:ZoneRrset")
+    return {resource: record for resource, record in records if resource.rpartition("-")[0] == f"{name}-dns"}
+
+
+def domain_of_first_certificate(saved: Saved, name: str) -> str | None:
+    """Returns the domain of the certificate that release 1 issued, which has no domain in its resource name."""
+    for _, certificate in saved.of_type(":ManagedCertificate", {f"{name}-ingress"}):
+        for domain in certificate.get("domainNames", ()):
+            return str(domain.removeprefix("*."))
+    return None
+
+
+def retains_records(saved: Saved, component: str) -> bool:
+    """Says whether a domain's DNS records were saved with `retainOnDelete`. Releases 1 and 2 saved them without."""
+    components = saved.of_type("keelyard:hetzner:DnsRecords", {component})
+    return any(outputs.get("retained") is True for _, outputs in components)

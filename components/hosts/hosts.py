@@ -34,13 +34,14 @@ def _refuse_twins(nodes: Sequence[Node], reports: Sequence[str]) -> Sequence[Res
 
 
 class ExistingHosts(ComponentResource):
-    """Machines that exist. All are checked before any is changed, and each is reset when it leaves."""
+    """Checks all the hosts before it changes any, and resets each when it leaves."""
 
     def __init__(self, request: Request) -> None:
         super().__init__("keelyard:hosts:ExistingHosts", request.name, None, request.opts)
-        config, nodes, last = request.config, request.nodes, request.edit.last
+        config, nodes, last = request.config, request.nodes, request.last
         assert config.ssh.private_key
-        self._config, self._steps, self._mark = config, request.steps, request.keys.stack_id()
+        self._config, self._steps = config, request.steps
+        self._stack_id = request.keys.stack_id()
         self._is_new = not config.join and not last.nodes  # so its ranges can still change
         self._key = Output.secret(config.ssh.private_key.get_secret_value())
         self._adopts = config.adopt and not last.adopted_at
@@ -61,27 +62,21 @@ class ExistingHosts(ComponentResource):
         return self._jumps[alias]
 
     def _basics(self, node: Node) -> dict[str, object]:
-        return {"NODE": node.name, "OWNER": f"{node.name} {self._mark}", "PREPARED": node.pool.prepared}
+        return {"NODE": node.name, "OWNER": f"{node.name} {self._stack_id}", "PREPARED": node.pool.prepared}
 
     def _check(self, node: Node) -> tuple[Login, CustomResource]:
         host, kubernetes = node.host, self._config.kubernetes
-        kubelet = {**kubernetes.kubelet, **node.pool.kubelet}
-        ranges = [
-            "kubernetes.podCidr",
-            str(kubernetes.pod_cidr),
-            "kubernetes.serviceCidr",
-            str(kubernetes.service_cidr),
-        ]
         assert host
-        login = Login(
-            node.name,
-            host.address,
-            self._key,
-            host.host_key,
-            host.user,
-            host.port,
-            self._jump(host.jump) if host.jump else None,
-        )
+        jump = self._jump(host.jump) if host.jump else None
+        login = Login(node.name, host.address, self._key, host.host_key, host.user, host.port, jump)
+        kubelet = {**kubernetes.kubelet, **node.pool.kubelet}
+        ranges = ["kubernetes.podCidr", str(kubernetes.pod_cidr)]
+        ranges += ["kubernetes.serviceCidr", str(kubernetes.service_cidr)]
+        ports = ["10250"]
+        if node.is_control_plane:
+            ports += _CONTROL_PLANE_PORTS
+        if node.serves_ingress:
+            ports += ["80", "443"]
         data = {
             **self._basics(node),
             **requirements.of(node, kubernetes),
@@ -92,13 +87,13 @@ class ExistingHosts(ComponentResource):
             "LEAST_MEMORY": 1700 if node.is_control_plane else 700,
             "LEAST_CORES": 2 if node.is_control_plane else 1,
             "SWAP_ALLOWED": kubelet.get("failSwapOn") is False,
-            "PORTS": ["10250", *_CONTROL_PLANE_PORTS * node.is_control_plane, *("80", "443") * node.serves_ingress],
+            "PORTS": ports,
         }
         files = ["ssh/scripts/first-login.sh", "ssh/scripts/host-checks.sh", "hosts/scripts/preflight.sh"]
         return login, self._pin_host_key(login, Script("pin-host-key", files, data, [host.address]))
 
     def _pin_host_key(self, login: Login, script: Script, *, as_root: bool = True) -> CustomResource:
-        """Its id stands for the host, so replacing it resets the host."""
+        """Declares the first login. Its id stands for the host, so replacing it resets the host."""
         relay = Relay([login], script, patience=15, advice=_NO_LOGIN, as_root=as_root)
         return self._steps.declare(Step("pin-host-key", relay, subject=login.alias, released_as="contact"), self)
 

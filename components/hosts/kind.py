@@ -1,4 +1,4 @@
-"""What the rest of Keelyard asks of existing hosts."""
+"""Answers what the rest of Keelyard asks of existing hosts."""
 
 from collections.abc import Iterator, Sequence
 

@@ -13,7 +13,7 @@ from ..engine.step import Step, run_scripts
 
 
 def _password(address: object) -> str:
-    """No secret, as VRRP sends it in clear. It makes two clusters with the same router id ignore each other."""
+    """Makes two clusters with the same router id ignore each other. It is no secret, as VRRP sends it in clear."""
     return hashlib.sha256(str(address).encode()).hexdigest()[:8]
 
 
@@ -26,28 +26,28 @@ def make_machines(request: Request, parent: Resource) -> list[Machine]:
 
 
 class LanSite(ComponentResource):
-    """The machines of all the sites on one network. `site` is what it hands to kubeadm.
+    """Has the machines of all the sites on one network. `site` is what it hands to kubeadm.
 
     :param endpoint: The API of the cluster that they join, if it is another stack's.
     """
 
     def __init__(self, request: Request, endpoint: Endpoint | None = None) -> None:
         super().__init__("keelyard:lan:Site", request.name, None, request.opts)
-        config, nodes, machines = request.config, request.nodes, make_machines(request, self)
-
+        config = request.config
+        machines = make_machines(request, self)
         api = config.api_endpoint
         host = str(api.virtual_ip or api.host)
         endpoint = endpoint or Endpoint(host, api.port, host, is_virtual=bool(api.virtual_ip))
         steps = {machine.name: self._addresses(request, endpoint, machine) for machine in machines}
         ready = [steps[machine.name] for machine in machines if machine.node.is_control_plane]
         outputs = {"ingressAddress": str(config.ingress.virtual_ip)} if config.ingress.virtual_ip else {}
-        first = (node.pool.first_address for node in nodes if node.is_control_plane)
+        first = (node.pool.first_address for node in request.nodes if node.is_control_plane)
         network = next((str(address.network) for address in first if address), None)
         self.site = Site(machines, replace(endpoint, ready=ready), outputs=outputs, network=network)
         self.register_outputs({**outputs, "apiEndpoint": endpoint.public_url})
 
     def _addresses(self, request: Request, endpoint: Endpoint, machine: Machine) -> Resource:
-        """On every node, as one that no longer holds an address must be told so."""
+        """Sets up the virtual addresses. It runs on every node, as one that no longer holds any must be told so."""
         api = endpoint.host if endpoint.is_virtual and machine.node.is_control_plane else ""
         ingress = str(request.config.ingress.virtual_ip or "") if machine.node.serves_ingress else ""
         data = {

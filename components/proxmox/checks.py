@@ -1,4 +1,4 @@
-"""Checks of a stack on Proxmox that need no answer from it."""
+"""Checks a stack file's Proxmox settings, without asking Proxmox."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Address
@@ -13,14 +13,10 @@ def source(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
         return
     if site.template and site.image:
         yield Problem("proxmox.image", "is given beside a template. Keep one")
-    if (
-        not site.template
-        and not site.image
-        and any(node.site == "proxmox" and not node.host and not node.pool.template for node in nodes)
-    ):
-        yield Problem(
-            "proxmox.template", "is missing. Give a cloud-init template's id, or a cloud image's URL as `image`"
-        )
+    vms = [node for node in nodes if node.site == "proxmox" and not node.host]
+    if not site.template and not site.image and not all(node.pool.template for node in vms):
+        remedy = "Give a cloud-init template's id, or a cloud image's URL as `image`"
+        yield Problem("proxmox.template", f"is missing. {remedy}")
     if site.insecure and site.ca_certificate:
         yield Problem("proxmox.insecure", "would ignore caCertificate. Keep one")
 
@@ -30,7 +26,8 @@ def pools(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     if not (site := config.proxmox):
         return
     for node in (node for node in nodes if not node.host and node.site == "proxmox"):
-        pool, first, path = node.pool, node.pool.first_address, f"{node.path}.firstAddress"
+        pool, first = node.pool, node.pool.first_address
+        path = f"{node.path}.firstAddress"
         if node.is_control_plane and ((pool.cores or 2) < 2 or (pool.memory or 2048) < 2048):
             yield Problem(node.path, "is too small for a control plane. Give it at least 2 cores and 2GiB of memory")
         if not first:

@@ -1,4 +1,4 @@
-"""The API token, which may come from the environment."""
+"""Finds and checks the API token, which may come from the environment."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Whether a node can work behind the firewall that it gets from its template.
+"""Checks that a node can work behind the firewall that it gets from its template.
 
 Proxmox copies a template's rules to each clone. They apply if the card has `firewall=1`, and the firewall is on for
 both the VM and the datacenter. The first rule that matches decides (pve-firewall: Firewall.pm).
@@ -12,8 +12,8 @@ from typing import Any
 from ..config import Node, Problem, StackConfig, plan_nodes
 from ..config.addresses import TUNNEL_PORT
 from ..config.nodes import has_public_address
-from . import placement
-from .inventory import Firewall
+from .datacenter import Firewall
+from .spec import VmSpec
 
 # No other macro has a port that a node needs.
 _MACRO_PORTS = {"ssh": (22,), "https": (443,), "web": (80, 443)}
@@ -31,9 +31,6 @@ class _Traffic:
         return f"{self.protocol} {self.port} ({self.purpose})" if self.port else f"{self.protocol} ({self.purpose})"
 
 
-_API = _Traffic("the API", "tcp", 6443)
-
-
 def _needed(config: StackConfig, node: Node, peers: Sequence[Node]) -> Iterator[tuple[str, _Traffic, Sequence[Node]]]:
     """Yields each direction and kind of traffic, with the nodes at its other end."""
     control_planes = [peer for peer in peers if peer.is_control_plane]
@@ -41,22 +38,19 @@ def _needed(config: StackConfig, node: Node, peers: Sequence[Node]) -> Iterator[
     yield "out", _Traffic("packages and images", "tcp", 443, is_among_nodes=False), ()
     yield "in", _Traffic("the kubelet", "tcp", 10250), control_planes
     if node.is_control_plane:
-        yield "in", _Traffic(_API.purpose, _API.protocol, _API.port, is_among_nodes=False), ()
-        yield "in", _API, peers
+        yield "in", _Traffic("the API", "tcp", 6443, is_among_nodes=False), ()
+        yield "in", _Traffic("the API", "tcp", 6443), peers
         yield "out", _Traffic("the kubelet", "tcp", 10250), peers
     else:
-        yield "out", _API, control_planes
+        yield "out", _Traffic("the API", "tcp", 6443), control_planes
     if node.serves_ingress and config.ingress.controller != "none":
         yield "in", _Traffic("ingress", "tcp", 443, is_among_nodes=False), ()
     for direction in ("in", "out"):
         if config.kubernetes.cni == "flannel":
             yield direction, _Traffic("pods' traffic", "udp", 8472), peers
         if has_public_address(node):
-            yield (
-                direction,
-                _Traffic("WireGuard", "udp", TUNNEL_PORT),
-                [peer for peer in peers if has_public_address(peer)],
-            )
+            public = [peer for peer in peers if has_public_address(peer)]
+            yield direction, _Traffic("WireGuard", "udp", TUNNEL_PORT), public
         if node.is_control_plane:
             yield direction, _Traffic("etcd", "tcp", 2379), control_planes
             yield direction, _Traffic("etcd", "tcp", 2380), control_planes
@@ -67,7 +61,7 @@ def _needed(config: StackConfig, node: Node, peers: Sequence[Node]) -> Iterator[
 
 
 def _has_port(ports: str, port: int | None) -> bool | None:
-    """`ports` is as in `22,2379:2380`. None means that it has a service's name, which only Proxmox can look up."""
+    """Looks in a list such as `22,2379:2380`. Returns None for a service's name, which only Proxmox can look up."""
     ranges = [part.split(":") for part in ports.split(",")]
     numeric = [bounds for bounds in ranges if all(bound.isdigit() for bound in bounds)]
     if port and any(int(bounds[0]) <= port <= int(bounds[-1]) for bounds in numeric):
@@ -76,7 +70,7 @@ def _has_port(ports: str, port: int | None) -> bool | None:
 
 
 def _has_address(addresses: str, address: str | None) -> bool | None:
-    """None means that the address is not known yet, or that the list is an alias, an IP set or a range."""
+    """Looks in a list. Returns None if the address is not known yet, or the list is an alias, an IP set or a range."""
     try:
         networks = [ip_network(part, strict=False) for part in addresses.split(",")]
     except ValueError:
@@ -85,7 +79,7 @@ def _has_address(addresses: str, address: str | None) -> bool | None:
 
 
 def _matches(rule: dict[str, Any], traffic: _Traffic, source: str | None, destination: str | None) -> bool | None:
-    """None means that it may."""
+    """Says whether the rule matches. Returns None if it may."""
     answers: list[bool | None] = []
     if macro := rule.get("macro"):
         answers.append(traffic.protocol == "tcp" and traffic.port in _MACRO_PORTS.get(macro.lower(), ()))
@@ -139,8 +133,9 @@ def _filtered_addresses(config: StackConfig, node: Node, firewall: Firewall) -> 
 def problems(config: StackConfig, node: Node, firewall: Firewall) -> Iterator[Problem]:
     """Names what the firewall is sure to block of what the node needs."""
     assert config.proxmox
-    number, path = placement.template_id(config.proxmox, node), placement.path(node, "template", "proxmox.template")
-    subject = f"{number} has a firewall, which the new VMs of {node.path} keep, and"
+    spec = VmSpec(config.proxmox, node)
+    path = spec.template_path
+    subject = f"{spec.template_id} has a firewall, which the new VMs of {node.path} keep, and"
     peers = [peer for peer in plan_nodes(config) if peer.name != node.name and peer.site == node.site]
     blocked: dict[str, set[str]] = {}
     for direction, traffic, ends in _needed(config, node, peers):

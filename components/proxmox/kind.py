@@ -1,4 +1,4 @@
-"""What the rest of Keelyard asks of Proxmox."""
+"""Answers what the rest of Keelyard asks of Proxmox."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""The addresses that DHCP gave. Each is kept from its VM's first boot.
+"""Keeps the address that DHCP gave at each VM's first boot.
 
 Later the agent lists pods' and virtual addresses too, or nothing at all if the VM is off.
 """
@@ -12,7 +12,7 @@ from pulumi import Output, Resource, ResourceOptions, Stash
 from ..config import Node, StackConfig, plan_nodes
 from ..engine.hooks import stop_run
 from ..history.saved import Saved
-from .hardware import mac_address
+from .spec import mac_address
 
 _ONE_MACHINE_ID = "Clones ask for the same lease if their template's /etc/machine-id is not empty: see docs/proxmox.md"
 _RESERVE = "Keep fixed addresses out of the DHCP server's range"
@@ -26,8 +26,8 @@ class Leases:
             str(config.api_endpoint.virtual_ip): "apiEndpoint.virtualIp",
             str(config.ingress.virtual_ip): "ingress.virtualIp",
         }
-        kept = {name: outputs["output"] for name, outputs in state.of_type("VirtualMachines$pulumi:index:Stash")}
-        self._kept = {lease["vm"]: lease["address"] for lease in kept.values()}
+        leases = [outputs["output"] for _, outputs in state.of_type("VirtualMachines$pulumi:index:Stash")]
+        self._kept = {lease["vm"]: lease["address"] for lease in leases}
         vms = {(outputs.get("smbios") or {}).get("uuid"): name for name, outputs in state.of_type(":VmLegacy")}
         self._holders = {address: vms[uuid] for uuid, address in self._kept.items() if uuid in vms}
 

@@ -1,6 +1,6 @@
-"""Changes to a VM that exists.
+"""Finds how a VM that exists differs from its pool, and changes it.
 
-They go to Proxmox's API, one setting at a time. The provider would send all the disks again, and detach any that it
+Changes go to Proxmox's API, one setting at a time. The provider would send all the disks again, and detach any that it
 doesn't know (terraform-provider-proxmox: vm.go, vmUpdate).
 """
 
@@ -13,7 +13,8 @@ from ..config.pools import DataDisk
 from ..digest import digest
 from ..engine.resizing import Unchanged
 from ..failure import Failure
-from .api import Api
+from .client import Client
+from .spec import size
 from .template import Template, gibibytes, options
 
 
@@ -32,51 +33,84 @@ class Change:
     disk: tuple[str, int] | None = None  # its drive, and its new size in GiB
 
 
+def _pci_settings(node: Node, vm: Template) -> dict[str, int | str | None]:
+    wanted, has = node.pool.pci_devices, vm.mappings
+    if wanted is None or sorted(wanted) == sorted(has.values()):
+        return {}
+    new = dict(zip(vm.free_pci_slots, wanted, strict=False))
+    bus = ",pcie=1" if vm.is_q35 else ""
+    changed = [slot for slot in sorted({*has, *new}) if has.get(slot) != new.get(slot)]
+    return {f"hostpci{slot}": f"mapping={new[slot]}{bus}" if slot in new else None for slot in changed}
+
+
+def plan_change(node: Node, vm: Template) -> Change:
+    """Returns what would make the VM match its pool. A pool that gives no `disk` takes whatever size its VMs have."""
+    cores, memory, disk = size(node, vm)
+    config = vm.config
+    words = []
+    if settings := _pci_settings(node, vm):
+        has, wanted = (", ".join(names) or "none" for names in (vm.mappings.values(), node.pool.pci_devices or ()))
+        words.append(f"PCI devices {has} to {wanted}")
+    has_cores = int(config.get("vcpus") or int(config.get("cores", 1)) * int(config.get("sockets", 1)))
+    if has_cores != cores:
+        words.append(f"{has_cores} cores to {cores}")
+        settings |= {"cores": cores, "sockets": 1}
+        if config.get("vcpus"):
+            settings["vcpus"] = cores
+    if (has_memory := int(options(config.get("memory", 512), "current")["current"])) != memory:
+        words.append(f"{has_memory} MiB of memory to {memory}")
+        settings["memory"] = memory
+    if grows := bool(node.pool.disk) and disk > vm.gibibytes:
+        words.append(f"a disk of {vm.gibibytes} GiB to {disk}")
+    return Change(tuple(words), tuple(settings.items()), (vm.interface, disk) if grows else None)
+
+
 @dataclass(frozen=True)
 class LiveVm:
-    api: Api
+    client: Client
     node: Node
 
     def _path(self) -> str:
-        """It may have been migrated."""
-        for vm in self.api.run("get", "cluster/resources", type="vm"):
+        """Looks the VM up, as it may have been migrated."""
+        for vm in self.client.run("get", "cluster/resources", type="vm"):
             if int(vm["vmid"]) == self.node.vm_id:
                 return f"nodes/{vm['node']}/qemu/{self.node.vm_id}"
         raise Failure(f"Proxmox lists no VM {self.node.vm_id} for {self.node.name}. Run pulumi up --refresh.")
 
     def is_off(self) -> bool:
-        return bool(self.api.run("get", f"{self._path()}/status/current")["status"] == "stopped")
+        return bool(self.client.run("get", f"{self._path()}/status/current")["status"] == "stopped")
 
     def _configure(self, path: str, settings: dict[str, Any]) -> None:
         given = {key: value for key, value in settings.items() if value is not None}
-        deleted = {"delete": ",".join(sorted(settings.keys() - given))} if len(given) < len(settings) else {}
-        if settings:
-            self.api.run("post", f"{path}/config", **given, **deleted)
+        if deleted := settings.keys() - given.keys():
+            given["delete"] = ",".join(sorted(deleted))
+        if given:
+            self.client.run("post", f"{path}/config", **given)
 
     def change_and_start(self, change: Change) -> None:
         path = self._path()
-        before = self.api.run("get", f"{path}/config")
+        before = self.client.run("get", f"{path}/config")
         try:
             self._configure(path, dict(change.settings))
             if change.disk:
-                self.api.run("put", f"{path}/resize", disk=change.disk[0], size=f"{change.disk[1]}G")
-            self.api.run("post", f"{path}/status/start")
+                self.client.run("put", f"{path}/resize", disk=change.disk[0], size=f"{change.disk[1]}G")
+            self.client.run("post", f"{path}/status/start")
         except Failure as failure:
             with suppress(Failure):  # the token may lack the privilege for both ways
                 self._configure(path, {key: before.get(key) for key, _ in change.settings})
-            self.api.run("post", f"{path}/status/start")
-            remedy = "Mend that or correct the stack file, and run pulumi up again. No later machine was touched."
+            self.client.run("post", f"{path}/status/start")
+            remedy = "Fix that or correct the stack file, and run pulumi up again. No later machine was touched."
             raise Unchanged(f"{self.node.name} was not resized, and was started again. {failure}\n{remedy}") from None
 
     def attach_disks(self, datastore: str | None) -> None:
-        """It adds and grows, and never detaches. Each is known by its serial number."""
+        """Adds and grows its data disks, and never detaches one. Each is known by its serial number."""
         for disk in self.node.pool.data_disks:
             path = self._path()
-            vm = Template.read("", self.api.run("get", f"{path}/config"))
+            vm = Template.read("", self.client.run("get", f"{path}/config"))
             drives = {name: options(vm.config[name], "file") for name in vm.volumes}
             if drive := next((name for name, has in drives.items() if has.get("serial") == _serial(disk)), None):
                 if gibibytes(drives[drive]) < disk.gibibytes:
-                    self.api.run("put", f"{path}/resize", disk=drive, size=f"{disk.gibibytes}G")
+                    self.client.run("put", f"{path}/resize", disk=drive, size=f"{disk.gibibytes}G")
             elif drive := next((name for slot in range(1, 16) if (name := f"virtio{slot}") not in vm.config), None):
                 new = f"{datastore or vm.datastore}:{disk.gibibytes},discard=on,serial={_serial(disk)}"
                 self._configure(path, {drive: new})

@@ -1,25 +1,25 @@
-"""Who holds the id that a node needs: nobody, this stack, a run of it that failed, or a stranger."""
+"""Finds who holds the id that a node needs: nobody, this stack, a run of it that failed, or a stranger."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from ..config import Node, Problem
 from ..history.saved import Saved
-from .api import Api
-from .hardware import mac_address
+from .datacenter import Datacenter
+from .spec import mac_address
 
 
 def saved_vms(state: Saved) -> dict[int, dict[str, Any]]:
-    """The outputs of the stack's VMs, by id."""
+    """Returns the outputs of the stack's VMs, by id."""
     return {int(outputs["vmId"]): outputs for _, outputs in state.of_type(":VmLegacy") if "vmId" in outputs}
 
 
 class Ownership:
-    """`mark` tells this stack's VMs from all others. A clone has it in its description from the start, and as a tag
-    once it is set up."""
+    """Tells this stack's VMs by `mark`. A clone has it in its description at once, and as a tag once it is set up."""
 
-    def __init__(self, api: Api, listed: dict[int, Any], saved: dict[int, Any], mark: str) -> None:
-        self._api, self._listed, self._saved, self._mark = api, listed, saved, mark
+    def __init__(self, datacenter: Datacenter, saved: dict[int, Any], mark: str) -> None:
+        self._client, self._listed = datacenter.client, datacenter.guests
+        self._saved, self._mark = saved, mark
 
     def is_set_up(self, node: Node) -> bool:
         return self._mark in self._listed.get(node.vm_id or 0, {}).get("tags", "").split(";")
@@ -31,7 +31,7 @@ class Ownership:
         assert node.vm_id
         vm, saved = self._listed.get(node.vm_id), self._saved.get(node.vm_id)
         if not vm:
-            if not self._api.is_free(node.vm_id):
+            if not self._client.is_free(node.vm_id):
                 yield self._stranger(node, "a guest that the token can't see")
         elif saved and self.is_set_up(node):
             return
@@ -39,7 +39,7 @@ class Ownership:
             found = f"{node.name} needs the id {node.vm_id}, which a {vm['lock']} task on {vm['node']} has locked"
             yield Problem(node.path, f"{found}. Wait for that task to end in Proxmox, then run `pulumi up` again")
         else:
-            config = self._api.get(f"nodes/{vm['node']}/qemu/{node.vm_id}/config") if vm["type"] == "qemu" else {}
+            config = self._client.get(f"nodes/{vm['node']}/qemu/{node.vm_id}/config") if vm["type"] == "qemu" else {}
             if not self.is_set_up(node) and self._mark not in config.get("description", ""):
                 yield self._stranger(node, vm.get("name", "another guest"))
             # When a replacement fails, the state still describes the VM that went before it.
@@ -49,7 +49,7 @@ class Ownership:
                 yield self._forgotten(node, vm)
 
     def _is_bare_clone(self, node: Node, vm: dict[str, Any], config: dict[str, Any]) -> bool:
-        """The provider gives a clone its tags and its MAC in one step, before it first starts it."""
+        """Says whether it never ran. The provider sets a clone's tags and MAC in one step, and then starts it."""
         is_untouched = not self.is_set_up(node) and mac_address(node) not in config.get("net0", "").upper()
         return is_untouched and vm.get("status") == "stopped" and config.get("name") == node.name
 
@@ -58,7 +58,7 @@ class Ownership:
         return Problem(f"{node.path}.firstVmId", f"{found}. Choose a free range")
 
     def _bare_clone(self, node: Node, vm: dict[str, Any]) -> Problem:
-        """Pulumi gets the id only after the migration (terraform-provider-proxmox: vm.go, vmCreateClone)."""
+        # Pulumi gets the id only after the migration (terraform-provider-proxmox: vm.go, vmCreateClone).
         found = f"an earlier run cloned VM {node.vm_id} on {vm['node']} for {node.name}, and ended before setting it up"
         remedy = f"See its task log in Proxmox for why. Then run `qm destroy {node.vm_id}` on {vm['node']}"
         return Problem(node.path, f"{found}. It is stopped, and was never a node. {remedy}, and `pulumi up` again")

@@ -1,4 +1,4 @@
-"""The provider, which checks Proxmox's certificate unless the stack file says `insecure`."""
+"""Makes the provider, which checks Proxmox's certificate unless the stack file says `insecure`."""
 
 import os
 import ssl
@@ -10,7 +10,7 @@ import pulumi_proxmoxve as proxmox
 
 from ..config import Problem
 from ..config.errors import refuse
-from .api import Api
+from .client import Client
 from .settings import Proxmox
 
 _SAVE_CA = "pulumi config get --path proxmox.caCertificate"
@@ -25,7 +25,7 @@ def _environment_problems(settings: Proxmox) -> Iterator[Problem]:
 
 
 def _how_to_trust() -> str:
-    """Go reads only the keychain on macOS. Elsewhere `SSL_CERT_FILE` replaces the usual CAs, so those are copied."""
+    # Go reads only the keychain on macOS. Elsewhere `SSL_CERT_FILE` replaces the usual CAs, so those are copied.
     if sys.platform == "darwin":
         trust = "security add-trusted-cert -p ssl -k ~/Library/Keychains/login.keychain-db pve-root-ca.pem"
         return f"Run `{_SAVE_CA} >pve-root-ca.pem; {trust}`"
@@ -51,16 +51,16 @@ def _trust_problems(made: proxmox.Provider) -> Iterator[Problem]:
         yield Problem("proxmox.caCertificate", f"{found}. {_how_to_trust()}")
 
 
-def provider(name: str, settings: Proxmox, api: Api, parent: pulumi.Resource) -> proxmox.Provider:
+def provider(name: str, settings: Proxmox, client: Client, parent: pulumi.Resource) -> proxmox.Provider:
     """Declares the provider, and stops the run if it would not check the certificate, or would not trust it."""
     refuse(_environment_problems(settings))
     made = proxmox.Provider(
         name,
         endpoint=settings.endpoint,
-        api_token=None if api.token == os.environ.get("PROXMOX_VE_API_TOKEN") else api.token,
+        api_token=None if client.token == os.environ.get("PROXMOX_VE_API_TOKEN") else client.token,
         insecure=settings.insecure,
         opts=pulumi.ResourceOptions(parent=parent),
     )
-    if settings.ca_certificate and api.has_answered:  # the provider waits minutes for an API that is down
+    if settings.ca_certificate and client.has_answered:  # the provider waits minutes for an API that is down
         refuse(_trust_problems(made))
     return made

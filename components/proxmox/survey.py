@@ -1,145 +1,106 @@
-"""Looks at Proxmox before anything is made. Only a VM that is about to be made can be refused."""
+"""Looks at Proxmox before anything is made. Only a VM that is about to be made or resized can be refused."""
 
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
 
-from ..config import ConfigError, Node, Problem, StackConfig, plan_nodes
+from ..config import ConfigError, Problem, plan_nodes
 from ..config.errors import refuse
 from ..config.nodes import majority
-from ..history.saved import Saved
-from . import cloning, firewall, hardware, host_checks, placement, resizing, template_checks
-from .api import Api, Unreachable
-from .inventory import Inventory
-from .live_vm import Change
+from ..engine.site import Request
+from . import cloning, vm_checks
+from .client import Client, Unreachable
+from .datacenter import Datacenter
+from .live_vm import Change, plan_change
 from .ownership import Ownership, saved_vms
 from .settings import Proxmox
+from .spec import VmSpec, size
 from .template import Template
 
 
-@dataclass(frozen=True)
-class Source:
-    """What a VM is made from. One that exists has one too, for `pulumi up --replace`."""
-
-    template: Template
-    first_datastore: str | None = None
-    change: Change = field(default_factory=Change)  # what this run does to the VM that exists
-
-
-def survey(
-    api: Api,
-    config: StackConfig,
-    nodes: Sequence[Node],
-    mark: str,
-    known: Container[str],
-    state: Saved,
-    rebuilt: Container[str],
-) -> dict[str, Source]:
-    """By the nodes' names."""
-    settings = config.proxmox
-    assert settings
+def survey(client: Client, settings: Proxmox, request: Request, mark: str) -> tuple[list[VmSpec], dict[str, Change]]:
+    """Refuses the run, or returns each node's spec and, by node, what this run changes in a VM that exists."""
+    specs = [VmSpec(settings, node) for node in request.nodes]
     try:
-        found = _Survey(api, settings, nodes, mark, state)
-        new = [n for n in nodes if not found.owners.exists(n) or not (found.owners.is_set_up(n) or n.name in known)]
-        problems = [problem for node in nodes for problem in found.owners.problems(node)]
-        staying = [node for node in nodes if node not in new and node.name not in rebuilt]
-        made = [node for node in nodes if node not in staying]
-        problems += [problem for node in made for problem in found.problems(config, node)]
-        changes = found.compare(staying, problems, resizes=config.maintenance.resize)
-        hosts = {n.name: found.host(n) if n in staying else placement.host_of(settings, n) for n in nodes}
-        problems += resizing.pci_problems(
-            found.inventory, nodes, hosts, [n for n in nodes if n not in staying or n.name in changes]
-        )
-        for warning in majority(
-            plan_nodes(config), hosts, "Give the control planes three proxmoxNodes, if you have them"
-        ):
-            pulumi.log.warn(warning)
-        warnings = [*(warning for node in made for warning in found.warnings(node)), *found.inventory.warnings()]
-        for warning in dict.fromkeys(warnings):
-            pulumi.log.warn(warning)
-        refuse(problems)
-        return {node.name: found.source(node, changes.get(node.name, Change())) for node in nodes}
+        datacenter = Datacenter(client)
+        for number in {spec.template_id for spec in specs if spec.template_id}:
+            template = datacenter.template(number) or Template()
+            for spec in specs:
+                if spec.template_id == number:
+                    spec.template = template
+        changes = _check(datacenter, request, specs, mark)
+        for spec in specs:
+            spec.starts_beside_template = cloning.starts_beside_template(datacenter, spec)
+        return specs, changes
     except Unreachable as why:
-        if not pulumi.runtime.is_dry_run() and any(node.name not in known or node.name in rebuilt for node in nodes):
+        known, rebuilt = request.last.nodes, request.edit.rebuilds.machines
+        makes_a_vm = any(node.name not in known or node.name in rebuilt for node in request.nodes)
+        if makes_a_vm and not pulumi.runtime.is_dry_run():
             raise ConfigError([Problem("proxmox.endpoint", f"{why}. Check the address, and try again")]) from None
         pulumi.log.warn(f"{why}, so the template and the VM ids are not checked.")
-        return {node.name: Source(Template(), placement.datastore(settings, node, Template())) for node in nodes}
+        return [VmSpec(settings, node) for node in request.nodes], {}
 
 
-class _Survey:
-    def __init__(self, api: Api, settings: Proxmox, nodes: Sequence[Node], mark: str, state: Saved) -> None:
-        self._settings, self.inventory, saved = settings, Inventory(api), saved_vms(state)
-        self._listed: dict[int, Any] = {int(vm["vmid"]): vm for vm in api.get("cluster/resources", type="vm")}
-        self._saved = saved
-        self.owners = Ownership(api, self._listed, saved, mark)
-        wanted = {placement.template_id(settings, node) for node in nodes}
-        self._templates = {
-            vm_id: Template.read(vm["node"], api.get(f"nodes/{vm['node']}/qemu/{vm_id}/config"))
-            for vm_id, vm in self._listed.items()
-            if vm.get("template") and vm["type"] == "qemu" and vm_id in wanted
-        }
-        self._bridges_in_use = {
-            (vm["nodeName"], card.get("bridge"))
-            for vm_id, vm in saved.items()
-            if self._listed.get(vm_id, {}).get("status") == "running"
-            for card in filter(None, vm.get("networkDevices") or ())
-        }
-
-    def _template(self, node: Node) -> Template | None:
-        number = placement.template_id(self._settings, node)
-        return self._templates.get(number) if number else Template()
-
-    def source(self, node: Node, change: Change) -> Source:
-        template, host = self._template(node) or Template(), placement.host_of(self._settings, node)
-        wanted = placement.datastore(self._settings, node, template)
-        return Source(template, cloning.first_datastore(self.inventory, template, host, wanted), change)
-
-    def host(self, node: Node) -> str:
-        return str(self._listed[node.vm_id or 0]["node"])
-
-    def _was_made_so(self, node: Node) -> bool:
-        saved = self._saved[node.vm_id or 0]
-        has = (saved["cpu"]["cores"], saved["memory"]["dedicated"], saved["disks"][0]["size"])
-        return has == hardware.size(node, self._template(node) or Template()) and node.pool.pci_devices is None
-
-    def compare(self, nodes: Sequence[Node], problems: list[Problem], *, resizes: bool) -> dict[str, Change]:
-        """What is due, by node. It costs a question for each VM, so it passes over those that should not differ."""
-        due: dict[str, Change] = {}
-        for node in (node for node in nodes if resizes or not self._was_made_so(node)):
-            if not (config := self.inventory.config_of(self.host(node), node.vm_id or 0)):
-                continue
-            vm = Template.read(self.host(node), config)
-            change, shrinks = resizing.change(node, vm), list(resizing.shrinking(node, vm))
-            if resizes:
-                problems += shrinks
-                due |= {node.name: change} if change.words else {}
-                continue
-            for problem in shrinks:
-                pulumi.log.warn(f"{problem.message}.")
-            if change.words:
-                remedy = "To resize it, which restarts it, set `maintenance.resize: true`."
-                pulumi.log.warn(
-                    f"{node.name} keeps what it has, and doesn't go from {', '.join(change.words)}. {remedy}"
-                )
-        return due
-
-    def problems(self, config: StackConfig, node: Node) -> Iterator[Problem]:
-        settings, template = self._settings, self._template(node)
-        yield from host_checks.problems(self.inventory, settings, node, template, self._bridges_in_use)
-        if not (number := placement.template_id(settings, node)):
-            return
-        if template:
-            yield from template_checks.problems(self.inventory, settings, node, template)
-            yield from cloning.problems(self.inventory, settings, node, template)
-            if template.uses_firewall and template.node and (rules := self.inventory.firewall(template.node, number)):
-                yield from firewall.problems(config, node, rules)
+def _check(datacenter: Datacenter, request: Request, specs: Sequence[VmSpec], mark: str) -> dict[str, Change]:
+    config, nodes = request.config, request.nodes
+    saved = saved_vms(request.saved)
+    owners = Ownership(datacenter, saved, mark)
+    bridges_in_use = {
+        (vm["nodeName"], card.get("bridge"))
+        for vm_id, vm in saved.items()
+        if datacenter.guests.get(vm_id, {}).get("status") == "running"
+        for card in filter(None, vm.get("networkDevices") or ())
+    }
+    problems = [problem for node in nodes for problem in owners.problems(node)]
+    hosts: dict[str, str] = {}
+    staying: list[VmSpec] = []
+    new: list[VmSpec] = []
+    for spec in specs:
+        node = spec.node
+        is_whole = owners.exists(node) and (owners.is_set_up(node) or node.name in request.last.nodes)
+        if is_whole and node.name not in request.edit.rebuilds.machines:
+            staying.append(spec)
+            hosts[node.name] = datacenter.guests[node.vm_id or 0]["node"]
         else:
-            is_guest = number in self._listed
-            found = f"{number} is not a template of a VM" if is_guest else f"the token sees no template {number}"
-            yield Problem(placement.path(node, "template", "proxmox.template"), f"{found}. {template_checks.HOW_TO}")
+            new.append(spec)
+            hosts[node.name] = spec.host
+            problems += vm_checks.host_problems(datacenter, spec, bridges_in_use)
+            problems += vm_checks.template_problems(datacenter, config, spec)
 
-    def warnings(self, node: Node) -> Iterator[str]:
-        if template := self._template(node):
-            yield from template_checks.warnings(self._settings, node, template)
+    resizes = config.maintenance.resize
+    changes: dict[str, Change] = {}
+    for spec in staying:
+        node = spec.node
+        if not resizes and _was_made_as_specified(spec, saved[node.vm_id or 0]):
+            continue  # which saves a question for each VM
+        if not (running := datacenter.config_of(hosts[node.name], node.vm_id or 0)):
+            continue
+        vm = Template.read(hosts[node.name], running)
+        if node.pool.disk and size(node, vm)[2] < vm.gibibytes:
+            found = f"{node.name} has a disk of {vm.gibibytes} GiB, which can't shrink"
+            message = f"{found}. Give at least that, or {node.pool.new_numbers}"
+            if resizes:
+                problems.append(Problem(f"{node.path}.disk", message))
+            else:
+                pulumi.log.warn(f"{message}.")
+        change = plan_change(node, vm)
+        if change.words and resizes:
+            changes[node.name] = change
+        elif change.words:
+            remedy = "To resize it, which restarts it, set `maintenance.resize: true`."
+            pulumi.log.warn(f"{node.name} keeps what it has, and doesn't go from {', '.join(change.words)}. {remedy}")
+
+    due = [spec.node for spec in specs if spec in new or spec.node.name in changes]
+    problems += vm_checks.pci_problems(datacenter, nodes, hosts, due)
+    warnings = [*majority(plan_nodes(config), hosts, "Give the control planes three proxmoxNodes, if you have them")]
+    warnings += (warning for spec in new for warning in vm_checks.template_warnings(spec))
+    for warning in dict.fromkeys([*warnings, *datacenter.warnings]):
+        pulumi.log.warn(warning)
+    refuse(problems)
+    return changes
+
+
+def _was_made_as_specified(spec: VmSpec, saved: Mapping[str, Any]) -> bool:
+    has = (saved["cpu"]["cores"], saved["memory"]["dedicated"], saved["disks"][0]["size"])
+    return has == size(spec.node, spec.template) and spec.node.pool.pci_devices is None

@@ -1,4 +1,4 @@
-"""What a template has, so that its clones keep it.
+"""Reads what a template has, so that its clones keep it.
 
 Pulumi's bridge fills every unset field and block from the provider's defaults, which would override all of this
 (pulumi-terraform-bridge: pkg/tfbridge/schema.go, applyDefaults).
@@ -17,7 +17,7 @@ _CD_SLOTS = ("ide2", "ide0", "ide3", "ide1", *(f"sata{number}" for number in ran
 
 
 def options(value: object, first: str) -> dict[str, str]:
-    """Proxmox writes `local-lvm:vm-1-disk-0,size=8G`: the first value may have no key."""
+    """Parses a value such as `local-lvm:vm-1-disk-0,size=8G`. A part that has no key gets the key `first`."""
     parts = [part.partition("=") for part in str(value).split(",") if part]
     return {key if equals else first: text if equals else key for key, equals, text in parts}
 
@@ -88,7 +88,7 @@ class Template:
 
     @property
     def uses_firewall(self) -> bool:
-        """A clone's one card stands for all of the template's, so it is filtered if any of them is."""
+        """Says whether any card is filtered. A clone's one card stands for all of the template's."""
         return any(card.get("firewall") == "1" for card in self.cards.values())
 
     @property
@@ -97,36 +97,39 @@ class Template:
 
     @property
     def mappings(self) -> dict[int, str]:
-        """Its PCI devices that come from a resource mapping, by slot."""
+        """Returns its PCI devices that come from a resource mapping, by slot."""
         found = {slot: options(self.config.get(f"hostpci{slot}", ""), "host").get("mapping") for slot in range(16)}
         return {slot: name for slot, name in found.items() if name}
 
     @property
     def free_pci_slots(self) -> list[int]:
-        """Those that are empty or have a mapping. A device that is named by its address is root's."""
+        """Returns the slots that are empty or have a mapping. A device that is named by its address is root's."""
         return [slot for slot in range(16) if f"hostpci{slot}" not in self.config or slot in self.mappings]
 
     @property
     def snippets(self) -> dict[str, str]:
-        """The parts of cloud-init's data that come from the owner's own files."""
+        """Returns the parts of cloud-init's data that come from the owner's own files."""
         return options(self.config.get("cicustom", ""), "")
 
     @property
     def os_type(self) -> str:
-        """A node is Linux, and a Windows type would change the format of cloud-init's drive."""
+        """Returns a Linux type, as one for Windows would change the format of cloud-init's drive."""
         kept = self.config.get("ostype")
         return kept if kept in ("l24", "other") else "l26"
 
     @property
     def clones_cd_drive(self) -> str:
-        """The template's own, if it has one, so that its ISO is taken out."""
+        """Picks a clone's CD drive: the template's own, if it has one, so that its ISO is taken out."""
         free = (slot for slot in _CD_SLOTS if slot not in self.volumes and slot != self.cloud_init)
         return min(self.cd_drives, key=lambda drive: self.cd_drives[drive] == "none", default="") or next(free)
 
     @property
     def clones_cloud_init(self) -> str | None:
-        """On q35 an IDE drive is AHCI, for which Debian 12's cloud kernel has no driver. Under UEFI, too, cloud-init
-        misses an IDE drive (Telmate/terraform-provider-proxmox#973). Every Linux finds one on virtio's SCSI."""
+        """Picks a clone's cloud-init drive. Every Linux finds one on virtio's SCSI.
+
+        On q35 an IDE drive is AHCI, for which Debian 12's cloud kernel has no driver. Under UEFI, too, cloud-init
+        misses an IDE drive (Telmate/terraform-provider-proxmox#973).
+        """
         drive = self.cloud_init or ""
         is_modern = self.is_q35 or self.config.get("bios") == "ovmf"
         if drive.startswith("sata") or (drive.startswith("ide") and is_modern):
@@ -135,7 +138,7 @@ class Template:
 
     @property
     def clones_controller(self) -> str | None:
-        """Only where it differs: Proxmox's default is LSI, for which cloud kernels have no driver.
+        """Picks a clone's controller in place of Proxmox's default, LSI, for which cloud kernels have no driver.
 
         The provider takes `virtio-scsi-pci` for unset, and would leave LSI in place (vm.go, vmCreateClone).
         """

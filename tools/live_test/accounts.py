@@ -8,9 +8,9 @@ import hcloud
 import requests
 
 from components.config import ConfigError, StackConfig, plan_nodes
-from components.proxmox.api import Api, Unreachable
-from components.proxmox.placement import host_of
+from components.proxmox.client import Client, Unreachable
 from components.proxmox.settings import whole_token
+from components.proxmox.spec import VmSpec
 
 from .errors import Failed, Refused
 
@@ -74,7 +74,7 @@ class Proxmox:
         except ValueError as error:
             raise Refused(f"PROXMOX_VE_API_TOKEN {error}.") from None
         self._prefix, self._settings, self._nodes = f"{config.name}-", config.proxmox, plan_nodes(config)
-        self._api = Api(config.proxmox)
+        self._api = Client(config.proxmox)
 
     def things(self) -> list[Thing]:
         try:
@@ -97,7 +97,7 @@ class Proxmox:
                 yield Thing("VM id", str(vm_id), f"find it in Proxmox, and remove it only if it is {node.name}")
 
     def _images(self) -> Iterator[Thing]:
-        hosts = {host_of(self._settings, node) for node in self._nodes} if self._settings.image else ()
+        hosts = {VmSpec(self._settings, node).host for node in self._nodes} if self._settings.image else ()
         for host in hosts:
             path = f"nodes/{host}/storage/{self._settings.image_datastore}/content"
             if (files := self._api.get(path, content="import")) is None:

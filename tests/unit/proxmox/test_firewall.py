@@ -4,7 +4,7 @@ import pytest
 
 from components.config import parse, plan_nodes
 from components.proxmox import firewall
-from components.proxmox.inventory import Firewall
+from components.proxmox.datacenter import Firewall
 from tests.support.stack import edited
 from tests.support.stacks import PROXMOX
 

@@ -1,4 +1,4 @@
-"""The few questions that a preview asks Proxmox."""
+"""Talks to Proxmox's API, for the survey and for changes to a VM that exists."""
 
 import ssl
 import warnings
@@ -40,12 +40,13 @@ class _Trusting(HTTPAdapter):
         return super().build_connection_pool_key_attributes(request, True, cert)[0], {"ssl_context": self._context}
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """The context has decided."""
+        """Does nothing, as the context has decided."""
 
 
-class Api:
+class Client:
     def __init__(self, settings: Proxmox, token: str | None = None) -> None:
-        self.token, self._endpoint = token or credentials.token(settings), settings.endpoint
+        self.token = token or credentials.token(settings)
+        self._endpoint = settings.endpoint
         self.has_answered = False
         user, _, rest = self.token.partition("!")
         name, _, secret = rest.partition("=")
@@ -77,7 +78,7 @@ class Api:
         return answer
 
     def run(self, method: str, path: str, /, **arguments: int | str) -> Any:
-        """For a step. If Proxmox answers with a task, it returns once that has ended."""
+        """Makes a call for a step. If Proxmox answers with a task, it waits until that has ended."""
         try:
             with warnings.catch_warnings(action="ignore", category=InsecureRequestWarning):
                 answer = getattr(self._client(path), method)(**arguments)
@@ -91,5 +92,5 @@ class Api:
         return None
 
     def is_free(self, vm_id: int) -> bool:
-        """This sees the VMs that the token may not list, too."""
+        """Says whether no guest has the id, not even one that the token may not list."""
         return self.get("cluster/nextid", vmid=vm_id) is not None

@@ -1,14 +1,13 @@
-"""What each Proxmox node has, and what the token may do. Each answer is None if Proxmox would not say."""
+"""Asks what each Proxmox node has, and what the token may do. Each answer is None if Proxmox would not say."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .api import Api, Forbidden, Unreachable
-from .template import options
+from .client import Client, Forbidden, Unreachable
+from .template import Template, options
 
 
 @dataclass(frozen=True)
@@ -26,32 +25,37 @@ class Firewall:
     ip_filter: list[str] | None  # the addresses that its first card may send from, if they are limited
 
 
-class Inventory:
-    def __init__(self, api: Api) -> None:
-        self._api = api
+class Datacenter:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.guests: dict[int, Any] = {int(vm["vmid"]): vm for vm in client.get("cluster/resources", type="vm")}
+        self.warnings: list[str] = []  # one for each question that got no answer
         self._answers: dict[tuple[str, ...], Any] = {}
-        self._unanswered: list[str] = []
 
     def _ask(self, subject: str, resource: str, **query: str) -> Any:
         key = (resource, *query.values())
         if key not in self._answers:
             self._answers[key] = None
             try:
-                self._answers[key] = self._api.get(resource, **query)
+                self._answers[key] = self.client.get(resource, **query)
             except Forbidden:
                 found = f"The token may not read /{resource}, so {subject} are not checked"
-                self._unanswered.append(f"{found}. See docs/proxmox.md for its privileges.")
+                self.warnings.append(f"{found}. See docs/proxmox.md for its privileges.")
             except Unreachable as why:
-                self._unanswered.append(f"{why}, so {subject} are not checked.")
+                self.warnings.append(f"{why}, so {subject} are not checked.")
         return self._answers[key]
 
-    def warnings(self) -> Iterator[str]:
-        yield from self._unanswered
+    def template(self, vm_id: int) -> Template | None:
+        """Reads a template. Returns None if the token sees no template of a VM under that id."""
+        vm = self.guests.get(vm_id, {})
+        if not vm.get("template") or vm["type"] != "qemu":
+            return None
+        return Template.read(vm["node"], self.client.get(f"nodes/{vm['node']}/qemu/{vm_id}/config"))
 
     @cached_property
     def hosts(self) -> dict[str, str]:
-        """Each node's status: online, offline or unknown."""
-        return {host["node"]: host.get("status", "unknown") for host in self._api.get("nodes")}
+        """Returns each node's status: online, offline or unknown."""
+        return {host["node"]: host.get("status", "unknown") for host in self.client.get("nodes")}
 
     def _list(self, host: str, subject: str, resource: str, **query: str) -> Any:
         if self.hosts.get(host, "offline") == "offline":
@@ -59,7 +63,7 @@ class Inventory:
         return self._ask(f"the {subject} of {host}", f"nodes/{host}/{resource}", **query)
 
     def datastores(self, host: str) -> dict[str, Datastore] | None:
-        """Proxmox leaves out those on which the token has neither Datastore.Audit nor Datastore.AllocateSpace."""
+        """Lists them, but for those on which the token has neither Datastore.Audit nor Datastore.AllocateSpace."""
         if (listed := self._list(host, "datastores", "storage")) is None:
             return None
         return {
@@ -69,21 +73,21 @@ class Inventory:
         }
 
     def bridges(self, host: str) -> dict[str, int | None] | None:
-        """Each one's MTU, where it is set. VNets count. Proxmox leaves out those that the token may not use."""
+        """Returns the MTU, where it is set, of each bridge and VNet that the token may use."""
         if (listed := self._list(host, "bridges", "network", type="any_bridge")) is None:
             return None
         return {item["iface"]: int(item["mtu"]) if item.get("mtu") else None for item in listed}
 
     def config_of(self, host: str, vm_id: int) -> dict[str, Any] | None:
-        """As the VM runs, without changes that wait for its next start."""
+        """Returns a VM's settings as it runs, without changes that wait for its next start."""
         config: dict[str, Any] | None = self._list(host, "VMs' sizes", f"qemu/{vm_id}/config", current="1")
         return config
 
     @cached_property
     def _firewall_is_off(self) -> bool:
-        """For the whole datacenter. Reading that takes Sys.Audit, which the token need not have."""
+        """Asks the whole datacenter's switch. That takes Sys.Audit, which the token need not have."""
         with suppress(Forbidden, Unreachable):
-            return not self._api.get("cluster/firewall/options").get("enable")
+            return not self.client.get("cluster/firewall/options").get("enable")
         return False
 
     def firewall(self, host: str, vm_id: int) -> Firewall | None:
@@ -105,12 +109,12 @@ class Inventory:
         return Firewall(settings, rules, [] if settings.get("ipfilter") else None)
 
     def pci_mappings(self) -> dict[str, Counter[str]] | None:
-        """How many devices each has on each node. Proxmox leaves out those that the token may not see."""
+        """Counts, for each mapping that the token may see, its devices on each node."""
         if (listed := self._ask("the PCI mappings", "cluster/mapping/pci")) is None:
             return None
         return {item["id"]: Counter(options(entry, "")["node"] for entry in item.get("map", ())) for item in listed}
 
     def lacks(self, privilege: str, path: str) -> bool:
-        """True only if Proxmox says so."""
+        """Says whether Proxmox confirms that the token lacks a privilege."""
         held = self._ask("its privileges", "access/permissions", path=path)
         return held is not None and privilege not in held.get(path, {})
