@@ -1,17 +1,22 @@
 """A whole cluster: config -> site -> machines -> kubeadm -> kubeconfig -> add-ons -> apps."""
 
-from pulumi import ComponentResource, CustomResource, Resource, ResourceOptions, Stash
+from typing import Any
 
-from . import order, outputs
+from pulumi import ComponentResource, CustomResource, Output, Resource, ResourceOptions, Stash
+
+from . import order
 from .addons.addons import Addons
 from .config import StackConfig
 from .config.errors import refuse
 from .engine.lines import declare
+from .engine.login import known_hosts, ssh_config
 from .engine.private import no_stack_traces
 from .engine.stack_file import ClusterArgs, credentials
+from .features.joining import parent
 from .features.joining.parent import Parent
 from .features.links.sites import build_sites
 from .history.record import keeps_disks
+from .kubeadm.access import admin_kubeconfig, kubeconfigs
 from .kubeadm.run import Kubeadm, Run
 from .planning import approve
 
@@ -61,5 +66,33 @@ class Cluster(ComponentResource):
         assert isinstance(settled, CustomResource)
         self._settled, self._lifetime = settled, run.lifetime
         self.provider = run.parts[Addons].provider
-        self.outputs = outputs.collect(run, settled)
+        self.outputs = _outputs(run, settled)
         self.register_outputs({key: value for key, value in self.outputs.items() if key not in _LONG_OUTPUTS})
+
+
+def _outputs(run: Run, settled: CustomResource) -> dict[str, Any]:
+    config, site = run.config, run.site
+    logins = [*(machine.login for machine in site.machines), *site.others]
+    files = f"~/.ssh/keelyard/{config.name}"
+    outputs: dict[str, Any] = {
+        "apiEndpoint": site.endpoint.public_url,
+        "nodes": {
+            machine.name: {"role": machine.node.pool.role, "pool": machine.node.pool_name, "address": machine.address}
+            | ({"disks": dict(machine.disks.devices)} if machine.disks.devices else {})
+            for machine in site.machines
+        },
+        "sshConfig": ssh_config(
+            logins, f"IdentityFile {files}/sshPrivateKey", f"UserKnownHostsFile {files}/knownHosts"
+        ),
+        "sshPrivateKey": Output.secret(run.keys.private_key),
+        "knownHosts": known_hosts(logins),
+        **site.outputs,
+    }
+    if (kubeconfig := admin_kubeconfig(run)) is not None:
+        outputs["kubeconfig"] = Output.secret(kubeconfig)
+    if run.people:
+        outputs["kubeconfigs"] = Output.secret(kubeconfigs(run))
+    if config.allow_join:
+        offer = Output.from_input(parent.share(config, site, run.identity))
+        outputs[parent.OUTPUT] = Output.secret(Output.all(offer, settled.id)[0])
+    return outputs

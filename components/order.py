@@ -1,24 +1,13 @@
 """The order of the steps, from top to bottom. A line waits for what its `after` names, and for nothing else."""
 
 from .addons import steps as addons
-from .engine.lines import (
-    Condition,
-    Edge,
-    Line,
-    every,
-    for_each,
-    in_order,
-    in_turn,
-    of_machine,
-    of_run,
-    past,
-    same_node,
-)
+from .engine import lines
+from .engine.lines import Line, every, for_each, in_order, in_turn, of_machine, of_run, past, same_node
 from .engine.machine import Machine
 from .features.adopt import steps as adopt
 from .features.apps import steps as apps
 from .features.disks.steps import mount_disks
-from .features.joining.leave import leave
+from .features.joining.parent import leave
 from .features.links import other_stacks, public, tunnels
 from .features.reboots import steps as reboots
 from .features.reboots import window
@@ -214,7 +203,7 @@ _ADDONS = (
 _PLACED = (every(addons.install_addons), every(addons.label_node))
 
 
-def _apps(when: Condition, *after: Edge) -> tuple[Line, ...]:
+def _apps(when: lines.Condition, *after: lines.Edge) -> tuple[Line, ...]:
     needed = (every(apps.install_apps_crds), every(apps.make_namespaces), every(apps.save_plan))
     return (
         Line(apps.save_plan, when=when),

@@ -1,14 +1,18 @@
 """Decides whether a run may begin: from the file, the last record, and what the live cluster answers."""
 
 import datetime as dt
+import os
+import shutil
+import socket
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pulumi
 from pulumi import Resource, ResourceOptions
 
-from .config import StackConfig, checks
+from .config import Problem, StackConfig, checks
 from .config.errors import refuse
-from .engine import preflight, records
+from .engine import records
 from .engine.behind import Behind
 from .engine.declare import Steps
 from .engine.keys import KeyRing
@@ -20,7 +24,7 @@ from .features.apps.steps import read_apps
 from .features.guards.guard import enforce
 from .features.guards.of_edit import guards_of, with_consent
 from .features.guards.pod_security import conflicts
-from .features.restore.snapshots import with_newest_snapshot
+from .features.restore.steps import with_newest_snapshot
 from .features.state_copy.steps import StateCopy
 from .history.edit import Edit
 from .history.reading import read_record
@@ -70,7 +74,7 @@ def _old_names(opts: ResourceOptions | None) -> list[str]:
 def approve(name: str, settings: StackConfig | ClusterArgs, opts: ResourceOptions | None) -> Approved:
     """Raises `ConfigError` with all that speaks against the run."""
     config = settings.config() if isinstance(settings, ClusterArgs) else settings
-    refuse([*checks.problems(config), *checks.unknown_kubelet_fields(config), *preflight.problems()])
+    refuse([*checks.problems(config), *checks.unknown_kubelet_fields(config), *_shell_problems()])
     saved, parts = Saved(SavedResources()), Parts()
     name = saved.known_name(name, config.name, _old_names(opts))
     if (apps := read_apps(config, name, saved)) is not None:
@@ -87,3 +91,21 @@ def approve(name: str, settings: StackConfig | ClusterArgs, opts: ResourceOption
     if config.backup.password:
         options.transformations = [parts.add(StateCopy()).note]
     return Approved(name, edit, plan, saved, parts, ResourceOptions.merge(opts, options), adopted)
+
+
+def _agent_answers(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as agent:
+        try:
+            return agent.connect_ex(path) == 0
+        except OSError:
+            return False
+
+
+def _shell_problems() -> Iterator[Problem]:
+    """Finds mistakes in the shell that runs Pulumi."""
+    if (path := os.environ.get("SSH_AUTH_SOCK")) and not _agent_answers(path):
+        found = f"points at {path}, where no agent answers, and Pulumi's command provider stops at that"
+        yield Problem("SSH_AUTH_SOCK", f"{found}. Keelyard needs no agent: run `unset SSH_AUTH_SOCK`")
+    for program in ("ssh", "ssh-agent", "bash"):
+        if not shutil.which(program):
+            yield Problem(program, "is not on PATH, and some steps run it on this computer. Install it")

@@ -39,6 +39,7 @@ unused:
   - tools/bench/*
   - tools/changed/*
   - tools/pins/*
+  - tools/reference.py
 
 # Most files without nodes are not listed, as they take minutes in all. Every existing host runs steps of `links`.
 files:

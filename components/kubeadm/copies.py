@@ -20,7 +20,6 @@ from ..engine.step import Call, IfDown, Note, Step
 from ..failure import Failure
 from ..ssh import script
 from ..ssh.client import Say, Unreachable
-from .leavers import leaving, leaving_control_planes
 from .run import Run, scripts
 
 _SECONDS_AFTER_A_BACKUP = 300  # for each holder. What is left is sent after the next
@@ -51,8 +50,8 @@ def _peers(run: Run) -> list[Login]:
 def leaving_holders(run: Run) -> list[Login]:
     """Without workers, the control planes hold each other's copies."""
     if not run.last.holders:
-        return leaving_control_planes(run)
-    return [leaving(run)[name] for name in run.last.holders if name in leaving(run)]
+        return run.leaving_control_planes
+    return [run.leaving[name] for name in run.last.holders if name in run.leaving]
 
 
 def _program(
@@ -114,7 +113,7 @@ async def hand_over(run: Run, giver: Login, heir: Machine, say: Say) -> None:
 
 
 async def _collect_from_leavers(run: Run, heir: Machine, say: Say) -> None:
-    for leaver in leaving_control_planes(run):
+    for leaver in run.leaving_control_planes:
         try:
             await hand_over(run, leaver, heir, say)
         except Unreachable as failure:
@@ -138,7 +137,7 @@ async def inherit(run: Run, say: Say) -> None:
     """Has one control plane take over the snapshots of those that leave or are lost. It runs before any delete."""
     saved = run.last.inherited_for
     is_unchanged = saved is None or saved == await value_of(_machines_digest(run))
-    one_leaves = leaving_control_planes(run) or leaving_holders(run)
+    one_leaves = run.leaving_control_planes or leaving_holders(run)
     if not run.control_planes or (is_unchanged and not one_leaves):
         return
 

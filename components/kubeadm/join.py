@@ -14,7 +14,6 @@ from ..live.membership.plan import turn_of
 from ..ssh.client import Say
 from . import node_data
 from .inspection import inspect
-from .leavers import leaving_control_planes
 from .run import Run, scripts
 
 
@@ -42,7 +41,7 @@ async def _snapshot_before_new_version(run: Run, machine: Machine, say: Say) -> 
 
     That is how prepared control planes are upgraded. An upgrade in place has taken its own by now.
     """
-    if run.config.join or not (old := leaving_control_planes(run)):
+    if run.config.join or not (old := run.leaving_control_planes):
         return
     cluster = await run.applier("join", say)
     turn = await cluster.ask(lambda seen: turn_of(seen, cluster.wanted, machine.name, owns_cluster=True))

@@ -21,7 +21,6 @@ from ..ssh.client import Say
 from ..ssh.shell import Shell
 from . import copies
 from .access import current_access
-from .leavers import leaving, leaving_control_planes
 from .run import Run
 
 # When a virtual address moves, Pulumi's Kubernetes provider keeps its connection to the old control plane, and its next
@@ -94,15 +93,15 @@ def remove_nodes(run: Run) -> Step:
 
     async def work(say: Say) -> None:
         await steps.remove_nodes(await run.applier("remove-nodes", say, *run.workers))
-        address_may_have_moved = run.endpoint.is_virtual and leaving_control_planes(run)
+        address_may_have_moved = run.endpoint.is_virtual and run.leaving_control_planes
         pause = _STALE_CONNECTION_SECONDS if address_may_have_moved else 0
         await asyncio.gather(copies.inherit(run, say), asyncio.sleep(pause))
-        had_disks = [name for name, node in run.edit.leaving.items() if node.disks and name in leaving(run)]
+        had_disks = [name for name, node in run.edit.leaving.items() if node.disks and name in run.leaving]
         if run.last.access:
             await flush_disks(run.last.access, had_disks, say)
 
     error = ""
-    if nodes := ", ".join(leaving(run)):
+    if nodes := ", ".join(run.leaving):
         error = f"This run has not removed {nodes} from the cluster, so it deletes no machine. Run pulumi up again."
     inputs = run.inputs_with_nodes(digest(run.edit.planned.departures))
     return Step("remove-nodes", Call(work, inputs), stops_deletes=error)

@@ -15,6 +15,8 @@ from ..engine.machine import Endpoint, Machine, Site
 from ..engine.private import value_of, without_dependencies
 from ..engine.site import Request
 from ..engine.step import Call, Step
+from ..history import migrate
+from ..live.access import Json
 from ..live.membership.api import ApiOverSsh
 from ..live.membership.apply import Applier
 from ..live.membership.picture import Wanted, WantedNode
@@ -89,6 +91,25 @@ class Run(Request):
         if not self.control_planes:
             return []
         return sorted(self.workers, key=lambda worker: worker.name not in self.last.holders)[:_HOLDERS]
+
+    @cached_property
+    def leaving(self) -> dict[str, Login]:
+        """The nodes that have left the file, and that Pulumi has yet to delete.
+
+        Their logins come from their steps, as the saved `Access` forgets them as a run begins.
+        """
+        gone = sorted(self.edit.planned.departures.keys() - self.edit.node_records.keys())
+        connections = {node: migrate.connection_of(self.saved, node) for node in gone}
+        return {node: _login(node, connection) for node, connection in connections.items() if connection}
+
+    @cached_property
+    def leaving_control_planes(self) -> list[Login]:
+        def is_control_plane(node: str) -> bool:
+            if node in self.last.nodes:
+                return self.last.nodes[node].role == "control-plane"
+            return self.saved.mark(f"{node}-copy-snapshots") is not None  # it came in a run that failed
+
+        return [login for node, login in self.leaving.items() if is_control_plane(node)]
 
     @cached_property
     def cluster_settings(self) -> Output[settings.Document]:
@@ -213,3 +234,9 @@ class Kubeadm(ComponentResource):
             **vars(request), site=site, shared=shared, component=self, lifetime=lifetime, admin=admin, people=people
         )
         self.register_outputs({"clusterId": self.run.cluster_id, "version": str(shared.kubernetes.version)})
+
+
+def _login(alias: str, connection: Json) -> Login:
+    jump = _login(f"{alias}-jump", connection["proxy"]) if connection.get("proxy") else None
+    host, user, port = connection["host"], connection["user"], int(connection["port"])
+    return Login(alias, host, connection["privateKey"], connection["hostKey"], user, port, jump)

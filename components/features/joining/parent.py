@@ -1,4 +1,4 @@
-"""What a stack shares with the stacks that join its cluster, and how they read it."""
+"""What a stack shares with those that join its cluster, how they read it, and how they leave."""
 
 from collections.abc import Container, Iterator, Sequence
 from ipaddress import IPv4Address, IPv4Network
@@ -14,9 +14,11 @@ from ...config.version import Version
 from ...engine.login import Login
 from ...engine.machine import Endpoint, Site
 from ...engine.private import wait_for
+from ...engine.script import Script
 from ...engine.site import Request
+from ...engine.step import Relay, Step
 from ...kubeadm.identity import Identity
-from ...kubeadm.run import Shared
+from ...kubeadm.run import Run, Shared, scripts
 
 OUTPUT = "join"
 _FORMAT = 2
@@ -127,3 +129,29 @@ class Parent:
             ):
                 found = f"{node.address} is outside {network}, the network of {self.stack}"
                 yield Problem(node.path, f"{found}. Both stacks must share a network, unless this one has a join.site")
+
+
+PARENT_IS_GONE = "KEELYARD_PARENT_IS_GONE"
+_ADVICE = (
+    "So its nodes are still in the parent's cluster, and no machine was deleted or reset. Run pulumi destroy again "
+    f"when that cluster answers. If it is gone for good, run `{PARENT_IS_GONE}=true pulumi destroy`."
+)
+
+
+def leave(run: Run) -> Step | None:
+    config, maintenance = run.config, run.config.maintenance
+    if not config.join:
+        return None
+    data = {
+        "STACK": config.name,
+        "ENDPOINT": run.endpoint.url,
+        "OPERATOR": run.operator,
+        "DRAIN_SECONDS": maintenance.drain_timeout,
+        "FORCE_DRAIN": maintenance.force_drain is True,
+        "MAY_LOSE": sorted(run.edit.consent.ids),
+    }
+    files = [*scripts("lib/api", "lib/retire"), "features/joining/scripts/leave.sh"]
+    script = Script("leave", files, data, seconds=900 + 20 * (maintenance.drain_timeout + 300))
+    # Its own control planes can reach the parent's API when the parent's take no login.
+    logins = [*run.shared.control_logins, *(machine.login for machine in run.control_planes)]
+    return Step("leave", Relay(logins, script, patience=20, advice=_ADVICE, on_delete=True, gone_if=PARENT_IS_GONE))

@@ -8,10 +8,11 @@ import jsonschema
 import pytest
 import yaml
 
-from components.config import parse, reference
+from components.config import parse
 from tests.support import workloads
 from tests.support.stack import ROOT, edited
 from tests.support.stacks import HETZNER
+from tools import reference
 from tools.sandbox import commands, default_file
 from tools.sandbox.tools import conda
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from . import secrecy
-from .block import Block, blocks_in, is_map
-from .source import PREFIX
-from .stack import StackConfig
+from components.config import secrecy
+from components.config.block import Block, blocks_in, is_map
+from components.config.source import PREFIX
+from components.config.stack import StackConfig
 
 _HEAD = """# The stack file
 
