@@ -15,10 +15,10 @@ from .pulumi_cli import Pulumi
 
 _TAKE_BACK = (
     "If all the machines still exist, now run `pulumi up`. Its preview should make, replace and delete no machine.\n"
-    "If some are gone but most control planes still run, run `pulumi up --refresh` to make the missing ones anew.\n"
+    "If some are gone but most control planes still run, run `pulumi up --refresh` to recreate the missing ones.\n"
     "If most control planes are gone, restore a snapshot (docs/backups.md)."
 )
-_REBUILD = "Now set `keelyard:restore: {snapshot: latest}`, and run `pulumi up` to make the machines anew."
+_REBUILD = "Now set `keelyard:restore: {snapshot: latest}`, and run `pulumi up` to recreate the machines."
 
 
 def _settings(pulumi: Pulumi, stack: str) -> StackConfig:

@@ -50,7 +50,7 @@ class Place(NamedTuple):
 @dataclass(frozen=True)
 class Machine:
     node: Node
-    id: Output[str]  # changes when the machine is made anew
+    id: Output[str]  # changes when the machine is recreated
     address: Output[str]  # where the other nodes reach it
     login: Login
     resource: Resource  # the machine goes when this is deleted

@@ -20,7 +20,7 @@ class Rebuilds(NamedTuple):
 
     @property
     def machines(self) -> list[str]:
-        """Those that this run makes anew."""
+        """Those that this run recreates."""
         return [*self.begun, *self.due]
 
 

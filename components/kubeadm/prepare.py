@@ -56,7 +56,7 @@ def _backups(run: Run, machine: Machine) -> dict[str, Any]:
     backup, s3 = run.config.backup, run.config.backup.s3
 
     def repository(identity: Identity) -> str:
-        """A cluster made anew under the same name has another password, so it needs another folder."""
+        """A cluster that is recreated under the same name has another password, so it needs another folder."""
         return f"s3:{s3.endpoint}/{s3.bucket}/{run.shared.name}-{identity.cluster_id[:8]}" if s3 else ""
 
     def program(identity: Identity) -> script.Program:

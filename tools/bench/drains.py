@@ -1,7 +1,7 @@
 """Requests through ingress while the nodes are drained, again and again.
 
 One app is behind two Ingresses, as the sandbox's Traefik 3.7.1 treats them differently. For the class nginx it sends
-requests to a pod that is ending until the pod is gone. Traefik mended that in 3.7.5 (traefik/traefik@d5ad3eb63b).
+requests to a pod that is ending until the pod is gone. Traefik fixed that in 3.7.5 (traefik/traefik@d5ad3eb63b).
 """
 
 import json
