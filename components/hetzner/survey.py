@@ -8,7 +8,7 @@ import pulumi
 from ..config import ConfigError, Problem, plan_nodes
 from ..config.errors import refuse
 from ..config.nodes import emptiest, majority
-from . import admins, balancer_checks, cost, gateway_checks, offer, resizing, strays, volumes, zone
+from . import balancer_checks, cost, gateway_checks, offer, resizing, strays, volumes, zone
 from .account import Unreachable
 from .project import Project
 
@@ -43,7 +43,7 @@ def survey(project: Project) -> None:
     results = _Results()
     results.problems += gateway_checks.address_problems(project)
     results.problems += gateway_checks.token_problems(project)
-    for warning in admins.warnings(project.settings.admin_cidrs):
+    for warning in gateway_checks.admin_warnings(project.settings.admin_cidrs):
         pulumi.log.warn(warning)
     project.orders = offer.orders(project.config, project.request.nodes, _place_nodes(project, results))
     types = _check_servers(project, results)

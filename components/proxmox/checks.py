@@ -5,6 +5,7 @@ from ipaddress import IPv4Address
 
 from ..config import Node, Problem, StackConfig
 from ..config.checks.check import ROSTER, reads
+from .settings import Proxmox
 
 
 @reads("proxmox.template", "proxmox.image", "proxmox.insecure", "pools.*.template")
@@ -58,3 +59,13 @@ def virtual_addresses(config: StackConfig, nodes: list[Node]) -> Iterator[Proble
     for path, address in virtual.items():
         if site and address and address == site.network.gateway:
             yield Problem(path, f"{address} is the address of the gateway. Use a free one")
+
+
+def token_problems(settings: Proxmox) -> Iterator[Problem]:
+    try:
+        settings.token()
+    except KeyError:
+        remedy = "Run `pulumi config set --secret --path proxmox.apiToken`, or set PROXMOX_VE_API_TOKEN"
+        yield Problem("proxmox.apiToken", f"is missing. {remedy}")
+    except ValueError as error:
+        yield Problem("PROXMOX_VE_API_TOKEN", str(error))

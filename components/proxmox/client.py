@@ -13,7 +13,6 @@ from urllib3.exceptions import InsecureRequestWarning
 
 from ..config import ConfigError, Problem
 from ..failure import Failure
-from . import credentials
 from .settings import Proxmox
 
 
@@ -45,7 +44,7 @@ class _Trusting(HTTPAdapter):
 
 class Client:
     def __init__(self, settings: Proxmox, token: str | None = None) -> None:
-        self.token = token or credentials.token(settings)
+        self.token = token or settings.token()
         self._endpoint = settings.endpoint
         self.has_answered = False
         user, _, rest = self.token.partition("!")

@@ -50,7 +50,7 @@ class Datacenter:
         vm = self.guests.get(vm_id, {})
         if not vm.get("template") or vm["type"] != "qemu":
             return None
-        return Template.read(vm["node"], self.client.get(f"nodes/{vm['node']}/qemu/{vm_id}/config"))
+        return Template(vm["node"], self.client.get(f"nodes/{vm['node']}/qemu/{vm_id}/config"))
 
     @cached_property
     def hosts(self) -> dict[str, str]:

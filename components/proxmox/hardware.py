@@ -82,7 +82,7 @@ def _cpu(template: Template, cores: int) -> proxmox.VmLegacyCpuArgs:
     return proxmox.VmLegacyCpuArgs(
         cores=cores,
         type=template.cpu_type,
-        flags=list(template.cpu_flags) or None,
+        flags=template.cpu_flags or None,
         numa=bool(template.config.get("numa")),  # with memory hotplug, it would not start without
         hotplugged=cores if template.config.get("vcpus") else None,  # or it would start with the template's number
     )

@@ -7,7 +7,7 @@ from ..config.checks.check import checks_in
 from ..config.nodes import slot
 from ..engine.machine import Machine
 from ..engine.site import LanKind, Request
-from . import checks, credentials
+from . import checks
 from .settings import PoolFields
 
 
@@ -25,7 +25,7 @@ class _Proxmox(LanKind):
 
     def credential_problems(self, config: StackConfig) -> Iterator[Problem]:
         if settings := config.proxmox:
-            yield from credentials.problems(settings)
+            yield from checks.token_problems(settings)
 
     def provider_secrets(self, config: StackConfig) -> Mapping[str, str]:
         token = config.proxmox and config.proxmox.api_token

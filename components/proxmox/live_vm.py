@@ -106,7 +106,7 @@ class LiveVm:
         """Adds and grows its data disks, and never detaches one. Each is known by its serial number."""
         for disk in self.node.pool.data_disks:
             path = self._path()
-            vm = Template.read("", self.client.run("get", f"{path}/config"))
+            vm = Template("", self.client.run("get", f"{path}/config"))
             drives = {name: options(vm.config[name], "file") for name in vm.volumes}
             if drive := next((name for name, has in drives.items() if has.get("serial") == _serial(disk)), None):
                 if gibibytes(drives[drive]) < disk.gibibytes:

@@ -19,7 +19,7 @@ from ..engine.script import Script
 from ..engine.site import Request
 from ..engine.step import Relay, Step
 from ..history.record import keeps_disks
-from . import credentials, hardware
+from . import checks, hardware
 from .client import Client
 from .leases import Leases
 from .live_vm import Change, LiveVm, device
@@ -50,7 +50,7 @@ class VirtualMachines(ComponentResource):
         self._request, self._settings = request, settings
         given: Any = self.get_provider("proxmoxve:index:Provider")
         if not (token := given and wait_for(given.api_token)):
-            refuse(credentials.problems(settings))
+            refuse(checks.token_problems(settings))
         self._client = Client(settings, token)
         self._mark = f"keelyard-{request.keys.stack_id()}"
         self._saved = saved_vms(request.saved)

@@ -1,5 +1,6 @@
 """Proxmox's keys in the stack file."""
 
+import os
 import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -72,6 +73,10 @@ class Proxmox(Block):
     """The login user that cloud-init sets up."""
     network: ProxmoxNetwork = ProxmoxNetwork()
     """The VMs' network."""
+
+    def token(self) -> str:
+        """Returns the file's token, or else the environment's. Raises KeyError or ValueError if that has none."""
+        return self.api_token.get_secret_value() if self.api_token else whole_token(os.environ["PROXMOX_VE_API_TOKEN"])
 
 
 class StackFields(Block):

@@ -24,11 +24,9 @@ def survey(client: Client, settings: Proxmox, request: Request, mark: str) -> tu
     specs = [VmSpec(settings, node) for node in request.nodes]
     try:
         datacenter = Datacenter(client)
-        for number in {spec.template_id for spec in specs if spec.template_id}:
-            template = datacenter.template(number) or Template()
-            for spec in specs:
-                if spec.template_id == number:
-                    spec.template = template
+        templates = {number: datacenter.template(number) for number in {spec.template_id for spec in specs} if number}
+        for spec in specs:
+            spec.template = templates.get(spec.template_id or 0) or Template()
         changes = _check(datacenter, request, specs, mark)
         for spec in specs:
             spec.starts_beside_template = cloning.starts_beside_template(datacenter, spec)
@@ -76,7 +74,7 @@ def _check(datacenter: Datacenter, request: Request, specs: Sequence[VmSpec], ma
             continue  # which saves a question for each VM
         if not (running := datacenter.config_of(hosts[node.name], node.vm_id or 0)):
             continue
-        vm = Template.read(hosts[node.name], running)
+        vm = Template(hosts[node.name], running)
         if node.pool.disk and size(node, vm)[2] < vm.gibibytes:
             found = f"{node.name} has a disk of {vm.gibibytes} GiB, which can't shrink"
             message = f"{found}. Give at least that, or {node.pool.new_numbers}"

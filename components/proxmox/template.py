@@ -6,7 +6,6 @@ Pulumi's bridge fills every unset field and block from the provider's defaults, 
 
 import math
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 _DRIVE = re.compile(r"(scsi|virtio|sata|ide|efidisk|tpmstate)\d+")
@@ -14,6 +13,8 @@ _GIBIBYTES = {"": 2**-30, "K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10}
 _SEED = re.compile(r"[:/](vm-\d+-)?cloudinit(\.\w+)?$")
 # On older Proxmox, q35 has only ide0 and ide2 (terraform-provider-proxmox#420).
 _CD_SLOTS = ("ide2", "ide0", "ide3", "ide1", *(f"sata{number}" for number in range(6)))
+# What stands for the template of a VM that is made from an image.
+_IMAGE = {"scsi0": "local-lvm:", "ide2": "local-lvm:cloudinit", "cpu": "x86-64-v2-AES", "scsihw": "virtio-scsi-pci"}
 
 
 def options(value: object, first: str) -> dict[str, str]:
@@ -31,65 +32,37 @@ def datastore_of(volume: str) -> str:
     return volume.partition(":")[0]
 
 
-@dataclass(frozen=True)
 class Template:
-    """Without arguments, the hardware of a VM that is made from an image."""
+    """Reads the config of a template or VM on a Proxmox node. Without arguments, it stands for a cloud image."""
 
-    node: str | None = None
-    interface: str = "scsi0"
-    datastore: str = "local-lvm"
-    gibibytes: int = 0
-    disk_options: dict[str, str] = field(default_factory=dict)
-    cloud_init: str | None = "ide2"
-    cpu_type: str = "x86-64-v2-AES"
-    cpu_flags: tuple[str, ...] = ()
-    agent: dict[str, str] = field(default_factory=dict)
-    card: dict[str, str] = field(default_factory=dict)  # the options of its first network card
-    volumes: dict[str, str] = field(default_factory=dict)  # by drive: all that a clone copies
-    cd_drives: dict[str, str] = field(default_factory=dict)  # each holds an ISO, `none`, or the host's `cdrom`
-    config: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def read(cls, node: str, config: dict[str, Any]) -> "Template":
+    def __init__(self, node: str | None = None, config: dict[str, Any] = _IMAGE) -> None:
+        self.node, self.config = node, config
         drives = {name: options(value, "file") for name, value in sorted(config.items()) if _DRIVE.fullmatch(name)}
-        cloud_init = next((name for name, drive in drives.items() if _SEED.search(drive["file"])), None)
-        cds = {name: d["file"] for name, d in drives.items() if d.get("media") == "cdrom" and name != cloud_init}
-        volumes = {name: drive["file"] for name, drive in drives.items() if name not in cds}
-        disks = [name for name in volumes if name != cloud_init and not name.startswith(("efidisk", "tpmstate"))]
+        self.cloud_init = next((name for name, drive in drives.items() if _SEED.search(drive["file"])), None)
+        cds = [name for name, drive in drives.items() if drive.get("media") == "cdrom" and name != self.cloud_init]
+        self.cd_drives = {name: drives[name]["file"] for name in cds}  # an ISO, `none`, or the host's `cdrom`
+        self.volumes = {name: drives[name]["file"] for name in drives if name not in cds}  # all that a clone copies
+        disks = [one for one in self.volumes if one != self.cloud_init and not one.startswith(("efidisk", "tpmstate"))]
         boot_order = [*options(config.get("boot", ""), "legacy").get("order", "").split(";"), config.get("bootdisk")]
-        root = next((name for name in [*boot_order, *disks] if name in disks), "")
-        disk = drives.get(root, {"file": ""})
+        self.interface: str = next((name for name in [*boot_order, *disks] if name in disks), "")  # of the root disk
+        self.disk_options = drives.get(self.interface, {"file": ""})
+        self.datastore = datastore_of(self.disk_options["file"])
+        self.gibibytes = gibibytes(self.disk_options)
         cpu = options(config.get("cpu", "kvm64"), "cputype")
-        card = next((config[name] for name in sorted(config) if re.fullmatch(r"net\d+", name)), "")
-        return cls(
-            node=node,
-            interface=root,
-            datastore=datastore_of(disk["file"]),
-            gibibytes=gibibytes(disk),
-            disk_options=disk,
-            cloud_init=cloud_init,
-            cpu_type=cpu.get("cputype", "kvm64"),
-            cpu_flags=tuple(filter(None, cpu.get("flags", "").split(";"))),
-            agent=options(config.get("agent", "0"), "enabled"),
-            card=options(card, "model"),
-            volumes=volumes,
-            cd_drives=cds,
-            config=config,
-        )
+        self.cpu_type = cpu.get("cputype", "kvm64")
+        self.cpu_flags = [flag for flag in cpu.get("flags", "").split(";") if flag]
+        self.agent = options(config.get("agent", "0"), "enabled")
+        self.cards = [options(config[name], "model") for name in sorted(config) if re.fullmatch(r"net\d+", name)]
+        self.card = self.cards[0] if self.cards else {}
 
     @property
     def has_agent(self) -> bool:
         return self.agent.get("enabled") == "1"
 
     @property
-    def cards(self) -> dict[str, dict[str, str]]:
-        """Returns the options of each network card."""
-        return {name: options(value, "model") for name, value in self.config.items() if re.fullmatch(r"net\d+", name)}
-
-    @property
     def uses_firewall(self) -> bool:
         """Says whether any card is filtered. A clone's one card stands for all of the template's."""
-        return any(card.get("firewall") == "1" for card in self.cards.values())
+        return any(card.get("firewall") == "1" for card in self.cards)
 
     @property
     def is_q35(self) -> bool:
@@ -144,4 +117,4 @@ class Template:
         """
         is_lsi = self.config.get("scsihw", "lsi").startswith(("lsi", "megasas"))
         needed = self.interface.startswith("scsi") or (self.clones_cloud_init or "").startswith("scsi")
-        return "virtio-scsi-single" if self.config and is_lsi and needed else None
+        return "virtio-scsi-single" if is_lsi and needed else None

@@ -2,11 +2,11 @@
 
 import pytest
 
-from components.hetzner import admins
+from components.hetzner import gateway_checks
 
 
 def said(*ranges):
-    return " ".join(admins.warnings(ranges))
+    return " ".join(gateway_checks.admin_warnings(ranges))
 
 
 @pytest.mark.parametrize(
