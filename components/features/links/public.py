@@ -24,7 +24,7 @@ from ...live.membership.picture import Unknown
 from ...ssh import script
 from ...ssh.client import Say
 from ..joining.parent import Parent
-from .other_stacks import Members
+from .members import Members
 from .peers import FilterSettings, Peer, entries, is_public, ports_of
 from .tunnels import SHARED_SCRIPTS, own, segment_size
 

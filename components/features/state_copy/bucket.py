@@ -46,7 +46,7 @@ class Bucket:
             raise Failure(f"This computer could not use {self._url}: {reason}. Check backup.s3.") from None
 
     def copies(self, cluster: str) -> dict[str, datetime]:
-        """With the time that each was saved, oldest first. A cluster that is recreated under the same name has its own."""
+        """Returns when each was saved, oldest first. A new cluster under the same name has its own."""
         with self._explained():
             if not self._client.bucket_exists(self._name):
                 return {}
