@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..failure import Failure
-from ..live.access import Json
+from ..live.membership.api import Json
 
 
 class Pulumi:

@@ -10,7 +10,7 @@ from ..engine.stack_file import for_stack
 from ..failure import Failure
 from ..features.state_copy import resources, sealing
 from ..features.state_copy.bucket import Bucket
-from ..live.access import Json
+from ..live.membership.api import Json
 from .pulumi_cli import Pulumi
 
 _TAKE_BACK = (

@@ -8,12 +8,13 @@ from json import dumps
 from typing import Any
 
 from ..config import ConfigError
-from ..live.access import Access, Json
+from ..live.access import Access
 from ..live.health import findings, links, survey, volumes
 from ..live.health.finding import Finding, mebibytes, span
 from ..live.health.machines import Facts
 from ..live.health.survey import Survey
 from ..live.membership.actions import known_or
+from ..live.membership.api import Json
 from ..live.membership.picture import LiveNode, Unknown
 
 PATIENCE = 15  # seconds. A healthy cluster answers long before

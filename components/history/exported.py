@@ -3,7 +3,8 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from ..live.access import Access, Json
+from ..live.access import Access
+from ..live.membership.api import Json
 from ..ssh.client import host_block
 from . import migrate
 from .saved import ADDONS, STASH, Saved, applied, revealed

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..config import Problem, StackConfig
 from ..config.kubernetes import DNS_DOMAIN
-from ..live.access import Json
+from ..live.membership.api import Json
 from .record import Record, Stage
 from .saved import ADDONS, Saved
 from .settings import digest_of

@@ -6,7 +6,8 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..live.access import Access, Applied, Json
+from ..live.access import Access, Applied
+from ..live.membership.api import Json
 
 STASH = "-access"  # after the cluster's name in Pulumi
 SECRET = "4dabf18193072939515e22adb298388d"  # Pulumi's mark

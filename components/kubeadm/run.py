@@ -16,8 +16,7 @@ from ..engine.private import value_of, without_dependencies
 from ..engine.site import Request
 from ..engine.step import Call, Step
 from ..history import migrate
-from ..live.access import Json
-from ..live.membership.api import ApiOverSsh
+from ..live.membership.api import ApiOverSsh, Json
 from ..live.membership.apply import Applier
 from ..live.membership.picture import Wanted, WantedNode
 from ..ssh.client import Say, SshHost

@@ -9,9 +9,7 @@ from typing import Any
 from ..config.kubernetes import DNS_DOMAIN
 from ..ssh.client import SshHost
 from ..ssh.shell import Shell
-from .membership.api import ApiOverSsh
-
-Json = dict[str, Any]
+from .membership.api import ApiOverSsh, Json
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import yaml
 
 from ...config import Node, StackConfig
 from ...config.pools import Jump
 from ...failure import Failure
+from ...live.membership.api import Json
 from ...ssh import client
 from ...ssh.shell import Shell
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

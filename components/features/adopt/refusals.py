@@ -8,7 +8,8 @@ from ...config.kubernetes import OWN_ARGUMENTS
 from ...config.pools import LONGEST_NODE_NAME
 from ...config.version import NEWEST_MINOR, OLDEST_MINOR
 from ...kubeadm.settings import CONFIG
-from .facts import ClusterFacts, HostFacts, Json
+from ...live.membership.api import Json
+from .facts import ClusterFacts, HostFacts
 
 _ASKED = {
     "user": "its kubelet's credential",

@@ -17,9 +17,10 @@ from ...failure import Failure
 from ...history.edit import Edit
 from ...history.saved import Saved
 from ...kubeadm.identity import Identity
+from ...live.membership.api import Json
 from ...ssh.client import Unreachable
 from . import facts, refusals
-from .facts import ClusterFacts, HostFacts, Json
+from .facts import ClusterFacts, HostFacts
 from .refusals import COMPONENTS, TAKEN_OVER
 
 # A setting's path, its value in the file, and that in the cluster. The last is None if the file should not have it.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ...history.saved import SECRET, STASH, revealed
-from ...live.access import Json
+from ...live.membership.api import Json
 from ...ssh.keys import compact
 
 _PROVIDER, _STASH, _STACK = "pulumi:providers:", "pulumi:index:Stash", "pulumi:pulumi:Stack"

@@ -18,7 +18,7 @@ from ...engine.step import Call, Step
 from ...failure import Failure
 from ...history.saved import revealed
 from ...kubeadm.run import Run
-from ...live.access import Json
+from ...live.membership.api import Json
 from ...ssh.client import Say
 from . import resources, sealing
 

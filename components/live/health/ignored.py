@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..access import Access, Json
+from ..access import Access
 from ..membership.actions import known_or
-from ..membership.api import Api
+from ..membership.api import Api, Json
 from ..membership.observe import listed
 from ..membership.picture import Unknown
 from .finding import Finding

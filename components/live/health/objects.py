@@ -6,8 +6,8 @@ from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
 
-from ..access import Applied, Json, identity
-from ..membership.api import Api
+from ..access import Applied, identity
+from ..membership.api import Api, Json
 from ..membership.picture import Unknown
 
 _KEEPS_EMPTY = re.compile(r"\.(labels|nodeSelector|securityContext)\.")  # elsewhere the API may drop "", 0 and false

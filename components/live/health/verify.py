@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ...config.kubernetes import DNS_DOMAIN
 from ...failure import Failure
 from ...poll import Poll, now
-from ..access import Access, Json
+from ..access import Access
 from ..membership.actions import known_or
-from ..membership.api import ApiOverSsh
+from ..membership.api import ApiOverSsh, Json
 from ..membership.observe import listed
 from ..membership.picture import Unknown
 from . import findings, survey

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ...failure import Failure
 from ...poll import now
@@ -22,6 +22,7 @@ _ETCDCTL = (
     f"etcdctl --cacert={_PKI}/ca.crt --cert={_PKI}/healthcheck-client.crt --key={_PKI}/healthcheck-client.key "
     "--dial-timeout=2s --command-timeout=4s"
 )
+Json = dict[str, Any]
 
 
 class Answer(NamedTuple):

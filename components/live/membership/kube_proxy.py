@@ -9,8 +9,8 @@ import yaml
 from ...digest import digest
 from ...failure import Failure
 from ...poll import Poll
-from ..access import Json
 from .actions import Wait, known
+from .api import Json
 from .apply import Applier
 from .observe import listed, observe
 from .readiness import runs

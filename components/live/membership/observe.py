@@ -8,11 +8,10 @@ from dataclasses import replace
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
-from .api import Api, etcdctl, or_unknown
+from .api import Api, Json, etcdctl, or_unknown
 from .picture import TOPOLOGY, LiveNode, Member, Picture, Unknown, Volume, Workload
 
 Part = Literal["members", "volumes", "addons", "kube_proxy", "dns"]
-_Json = dict[str, Any]
 _T = TypeVar("_T")
 
 _NO_QUORUM = (
@@ -21,7 +20,7 @@ _NO_QUORUM = (
 )
 
 
-def _node(item: _Json) -> LiveNode:
+def _node(item: Json) -> LiveNode:
     metadata, spec, status = item["metadata"], item.get("spec", {}), item.get("status", {})
     labels, notes, system = metadata.get("labels", {}), metadata.get("annotations", {}), status.get("nodeInfo", {})
     conditions = {one["type"]: one for one in status.get("conditions", ())}
@@ -53,13 +52,13 @@ def _node(item: _Json) -> LiveNode:
     )
 
 
-def _unready(pod: _Json) -> tuple[str, str] | None:
+def _unready(pod: Json) -> tuple[str, str] | None:
     conditions = pod.get("status", {}).get("conditions", ())
     since = [one["lastTransitionTime"] for one in conditions if one["type"] == "Ready" and one["status"] != "True"]
     return (pod["spec"]["nodeName"], since[0]) if since else None
 
 
-async def _workload(api: Api, item: _Json) -> Workload:
+async def _workload(api: Api, item: Json) -> Workload:
     metadata, status = item["metadata"], item.get("status", {})
     is_daemon_set = item["kind"] == "DaemonSet"
     workload = Workload(
@@ -84,7 +83,7 @@ async def _workloads(api: Api, label: str) -> list[Workload] | Unknown:
     return items if isinstance(items, Unknown) else await asyncio.gather(*(_workload(api, item) for item in items))
 
 
-def _volume(item: _Json) -> Volume:
+def _volume(item: Json) -> Volume:
     metadata, spec = item["metadata"], item["spec"]
     terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
     rules = (rule for term in terms for rule in (*term.get("matchExpressions", ()), *term.get("matchFields", ())))
@@ -102,7 +101,7 @@ def _volume(item: _Json) -> Volume:
     )
 
 
-async def listed(api: Api, read: Callable[[_Json], _T | None], *words: str) -> list[_T] | Unknown:
+async def listed(api: Api, read: Callable[[Json], _T | None], *words: str) -> list[_T] | Unknown:
     answer = await api.kubectl("get", *words, "-o", "json")
     if not answer.succeeded:
         return Unknown(f"The API at {api.url} did not list its {words[0]}: {answer.reason}")
@@ -127,14 +126,14 @@ async def _members(api: Api, nodes: Mapping[str, LiveNode]) -> Sequence[Member] 
     return Unknown(f"{_NO_QUORUM} {reason}")
 
 
-def _is_only_full(health: _Json) -> bool:
+def _is_only_full(health: Json) -> bool:
     """Tells a full member from a sick one. etcdctl shows alarms only with a quorum (ctlv3/command/ep_command.go)."""
     return bool(re.fullmatch(r"Active Alarm\(s\): (NOSPACE ?)+", health.get("error", "")))
 
 
-def _member(item: _Json, healthy: Mapping[str | None, bool], statuses: Sequence[_Json]) -> Member:
+def _member(item: Json, healthy: Mapping[str | None, bool], statuses: Sequence[Json]) -> Member:
     name, address = item.get("name", ""), str(urlsplit(item["peerURLs"][0]).hostname)
-    status: _Json = next((one["Status"] for one in statuses if one["Status"]["header"]["member_id"] == item["ID"]), {})
+    status: Json = next((one["Status"] for one in statuses if one["Status"]["header"]["member_id"] == item["ID"]), {})
     errors = " ".join(error for one in statuses for error in one["Status"].get("errors", ()))
     return Member(
         id=f"{item['ID']:x}",
