@@ -71,6 +71,8 @@ class DnsRecords(ComponentResource):
         if account.endpoint:
             shared["HCLOUD_ENDPOINT"] = account.endpoint
         names = record_names(zone, domain)
+        # Pulumi would derive the records' aliases, but only in the run that renames this component, which may fail.
+        old_names = [alias.name for alias in (opts and opts.aliases) or () if isinstance(alias, Alias) and alias.name]
         records = []
         for part, relative in names.items():
             variables = {**shared, "RECORD_NAME": relative, **originals.get(record_id(zone, relative), NO_ORIGINAL)}
@@ -81,6 +83,7 @@ class DnsRecords(ComponentResource):
                 import_=imports.get(record_id(zone, relative)),
                 retain_on_delete=True,
                 ignore_changes=["labels"],
+                aliases=[Alias(name=f"{old}-{part}") for old in old_names],
             )
             value = hcloud.ZoneRrsetRecordArgs(value=address)
             records.append(

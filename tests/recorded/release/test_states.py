@@ -95,3 +95,11 @@ def test_a_step_of_release_1_that_is_put_off_saves_no_script_and_runs_later():
         stack.up()
         assert not [step for step in stack.steps if step["type"].endswith(":Server")]
         assert stack.sent(f"{DOWN}-network")
+
+
+@pytest.mark.long
+def test_release_1s_records_are_kept_after_a_run_that_failed_before_it_renamed_them():
+    with saved.opened(1, "hetzner") as (*_, stack):
+        stack.set_faults(steps={"create cluster-dns-example.com-apex-undo": "before"})
+        stack.up(succeeds=False)
+        assert unsafe_steps(stack) == []
