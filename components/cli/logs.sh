@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # What an operator would read first on this machine.
 
 export CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Removes kube-router's chains, and no rule of anyone else's.
 
 has_stopped() { ! grep -qsx kube-router /proc/[0-9]*/comm; }

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installs or removes what lets one of two gateways take over from the other.
 
 set_up_failover() {

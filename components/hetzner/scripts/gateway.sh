@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The gateway: NAT for the nodes, a jump host for SSH, and a forward to the API's balancer.
 
 has_address() { [ -n "$(ip -o address show to "$ADDRESS/32")" ]; }

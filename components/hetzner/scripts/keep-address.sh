@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on the gateway. A server with a public address gets its private card after it has booted, and only some
 # images then set it up. This gives the card what Hetzner's DHCP would, and leaves one that has its address alone.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on each node. Hetzner's DHCP gives no default route and no resolver, and its clients drop what they didn't
 # add. This works under any of them: it puts both back whenever a route or an address changes.
 

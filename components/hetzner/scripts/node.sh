@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # A node's way out through the gateway, and the guard on its ingress ports.
 
 has_route() { [ -n "$(ip route show default)" ]; }

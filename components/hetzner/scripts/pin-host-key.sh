@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The first login, under the host key from the user data. It installs the lasting one.
 
 offers_key() { ssh-keyscan -T 3 -t ed25519 127.0.0.1 2>/dev/null | grep -qF "$PUBLIC_KEY"; }

@@ -1,3 +1,2 @@
-# shellcheck shell=bash
 step_aside
 start_reboot poweroff

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Starts the gateway's reboot.
 
 needs_reboot || exit 0

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Confirms the gateway's reboot.
 
 has_address() { [ -n "$(ip -o address show to "$ADDRESS/32")" ]; }

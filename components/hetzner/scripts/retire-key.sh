@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Anyone on the machine can read its user data, so the host key in there goes as soon as the lasting one has worked.
 
 if [ -e /etc/ssh/ssh_host_ecdsa_key ]; then

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Takes the cluster's address out of one A record, or puts back what the record held before it was taken over.
 # Runs on the computer that runs Pulumi, so it keeps to bash 3.2. Its data is in the environment.
 set -eu

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Marks the host as this node of this stack. Only a host with that mark is ever reset.
 
 log_phase "claiming the host"

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Looks a host over before anything on it changes. Prints its host key, its address, and what must be unique to it.
 
 check_owner() {

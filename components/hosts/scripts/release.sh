@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Resets a host that leaves, so that it can join any cluster. Its packages stay installed, but no longer held.
 
 stop_kubernetes() {

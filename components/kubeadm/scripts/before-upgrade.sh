@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # On a control plane of the old version, before any has the new. The result is the name of the snapshot.
 
 log_phase "taking a snapshot before the upgrade" "Mend the backup first: run $STATE/bin/backup on the node."

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Raises this member of etcd to the patch that its next minor needs. Nothing else on the node changes.
 
 while_stopped() { :; }

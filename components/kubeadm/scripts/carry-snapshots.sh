@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Makes one request of programs/copy-snapshots.sh. The result is what that printed.
 
 log_phase "$DOING"

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Tells a control plane who holds its copies, and sends them what it has. The result is why that failed, if it did.
 
 log_phase "copying its snapshots to other machines"

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Runs kubeadm init, unless there is a cluster or has ever been one.
 
 lock node

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Tells the program what this machine has, as JSON.
 
 answer() { if "$@"; then echo true; else echo false; fi; }

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Joins the cluster. The program has decided whether it must, and has taken an earlier try out of etcd.
 
 # Otherwise the kubelet would pull them in turn, and only once it has joined.

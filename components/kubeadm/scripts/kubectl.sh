@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # One call to kubectl for the program. The last line of the result is its status, so a "no" is not a failed step.
 
 echo "$(date -u +%FT%T) kubectl ${WORDS[*]}" || true # a full disk must not blind it

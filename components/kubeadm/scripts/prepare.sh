@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Makes a machine ready to join. On a member it only downloads: `upgrade-node` makes the changes, one node at a time.
 
 check_new_machine() {

@@ -1,2 +1,1 @@
-# shellcheck shell=bash
 pull_images "$ETCD_FLOOR"

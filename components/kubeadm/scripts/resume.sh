@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # After a reboot: waits until the node is healthy, and lets pods back.
 
 confirm_reboot

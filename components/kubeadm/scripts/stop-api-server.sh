@@ -1,2 +1,1 @@
-# shellcheck shell=bash
 stop_api_server "$LEAVING_NODE" "$LEAVING_ADDRESS"

@@ -1,2 +1,1 @@
-# shellcheck shell=bash
 upgrade_core_addons

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Brings a member in line with the stack file. It compares first, so it is harmless on a node that is already right.
 # Before an upgrade, the program has drained the node, and has seen that etcd can spare it.
 

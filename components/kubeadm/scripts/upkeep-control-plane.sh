@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Follows upkeep.sh on a control plane: backups, renewal of certificates, and a way to be told to leave.
 
 schedule() { # NAME "PROGRAM ARGUMENTS" TIMER_LINE...

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Goes before upkeep.sh on a machine that holds copies of snapshots.
 # The key is listed among the admins', so it goes as theirs do: when it is no longer given, or the host is released.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # What keeps a node in order while nobody runs Pulumi. None of it restarts anything of Kubernetes.
 
 # apt-get would take an unknown name for a pattern, and would remove the runtime for a package that conflicts with it.

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # A keepalived for each virtual address that this node may hold. It holds one only while its own service is healthy.
 
 keep_address() { # NAME ADDRESS PASSWORD HEALTH_URL

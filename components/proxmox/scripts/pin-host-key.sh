@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The first login to a new VM.
 
 wait_for_cloud_init

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Packages on Debian and Ubuntu. Steps on one machine take turns, and wait for the system's own apt.
 
 apt_get() {

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # What every machine gets, the gateway too: admins' keys, a strict sshd and security updates.
 
 authorize_admins() {

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # An nftables table of Keelyard's own, loaded at each boot. Debian's nftables.service would flush everyone else's.
 
 load_rules() { # CHAINS

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # A first login may be trusting the host key that it is shown, so it carries no secret. It prints the key to pin.
 
 print_host_key() {

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # What a machine's past may have left that would break a node, now or at its next boot. These checks change nothing.
 
 faults=()

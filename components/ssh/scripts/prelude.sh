@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Starts every step. All output goes to a log on the machine, so a cut connection doesn't stop the work.
 # Descriptor 3 carries the step's result and, with PROGRESS, its phases. Descriptor 4 carries its error.
 set -euo pipefail

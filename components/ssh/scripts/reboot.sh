@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # A command can't outlive a reboot, so this only starts one. The next step's login then waits for the new boot.
 
 needs_reboot() { ! file_equals "$STATE/rebooted" "$REBOOT"; }

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Runs on the computer that runs Pulumi, so it keeps to bash 3.2. Sends PAYLOAD to the first machine that answers.
 set -eu
 command -v ssh >/dev/null || { echo "ssh is not installed here. Install OpenSSH's client." >&2 && exit 1; }

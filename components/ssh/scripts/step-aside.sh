@@ -1,2 +1,1 @@
-# shellcheck shell=bash
 step_aside

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Keelyard's own programs and systemd units on a machine.
 # Where /etc is read-only they go to /run, and the template's keelyard.service puts them back at each boot.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Restarts an adopted control plane's components with Keelyard's settings. etcd keeps running.
 
 lock node

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Makes a node of someone else's cluster a member as Keelyard knows them. Only its kubelet restarts.
 
 # An update of the runtime would restart it, and Keelyard turns daily updates on.

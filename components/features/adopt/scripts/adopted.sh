@@ -1,2 +1,1 @@
-# shellcheck shell=bash
 rm -f "$STATE/adopting"

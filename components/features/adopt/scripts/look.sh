@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Prints what a host has, one fact a line. It has no prelude, as it must leave nothing behind.
 
 export LC_ALL=C KUBECONFIG=/etc/kubernetes/admin.conf

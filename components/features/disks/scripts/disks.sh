@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Mounts the data disks before the runtime and the kubelet, and grows them. Only a disk that is blank is ever formatted.
 
 MOUNTED=$STATE/mounts

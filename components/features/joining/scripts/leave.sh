@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # When a joined stack is destroyed: takes all its nodes out of the parent's cluster.
 # `pulumi destroy` runs no program, so this can't use live/membership/. The parent's runs leave joined nodes alone, and
 # `kubeadm reset` only warns if it can't leave etcd. So nothing else would do any of this. A call that fails stops it.

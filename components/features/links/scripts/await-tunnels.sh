@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Waits for the tunnels to the addresses in AWAITED, and moves traffic into those that answer. Prints the others.
 
 KEEP_PEERS=$STATE/bin/keep-peers

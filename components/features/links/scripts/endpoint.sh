@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Gives a node at another site its own way to the API, as the endpoint is only on the founding site's LAN.
 
 lock endpoint

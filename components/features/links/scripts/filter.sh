@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installs the packet filter on a host with a public address, and its end of the tunnels. It follows list-peers.sh.
 
 # A firewall that admits the peers by their interface would pass the handshake, and then drop all that is in the tunnel.

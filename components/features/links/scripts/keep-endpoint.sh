@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on a node at another site. It leads ENDPOINT to one of SERVERS, and to another when that one fails.
 # If the endpoint has a NAME, /etc/hosts turns that into ENDPOINT.
 

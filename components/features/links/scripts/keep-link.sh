@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on each machine with a link. `up` applies its settings, `watch` keeps them, and `down` takes all away.
 # ADDRESS is a node's own, and is empty on a gateway.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on each host with a public address. It keeps the packet filter, and a tunnel to each public peer.
 # `up` applies all, `watch` keeps it, `silent` prints the peers whose tunnel doesn't answer, and `down` takes all away.
 #

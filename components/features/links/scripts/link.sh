@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Sets up this machine's end of the links, or takes it away once the cluster has only one site.
 
 has_shaken_hands() { [[ $(wg show keelyard latest-handshakes | cut -f 2) == [1-9]* ]]; }

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Gives each peer in ENTRIES a file on this host. Any other whose stack is PRUNED loses its own.
 
 PEERS=$STATE/peers KEEP_PEERS=$STATE/bin/keep-peers

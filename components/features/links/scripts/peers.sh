@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Keeps one stack's peers and routes, each in a file. One that has left the stack file stays until a step with PRUNE.
 
 LINKS=$STATE/links KEEP_LINK=$STATE/bin/keep-link

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # If this host also has a public address, IPv4 or IPv6, closes Kubernetes' own ports there.
 
 addresses() { ip -o address show scope global "$@" | awk '{ print $4 }'; }

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on each node. It says on its own Node that an update needs a reboot, and reboots when that is granted there.
 
 export KUBECONFIG=/etc/kubernetes/kubelet.conf

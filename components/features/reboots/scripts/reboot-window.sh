@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installs what reboots this node in the window, and on a control plane what coordinates that. Or removes both.
 
 keep_service() { # NAME ARGUMENTS

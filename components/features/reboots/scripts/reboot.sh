@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 lock node
 put "$STATE/rebooting" "$REBOOT"
 start_reboot

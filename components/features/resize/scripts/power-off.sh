@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 lock node
 log_phase "stopping its control plane and kubelet"
 stop_node

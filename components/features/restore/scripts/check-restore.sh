@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Before any control plane stops for a restore, each one shows that it answers and has all that it will need.
 
 lock node

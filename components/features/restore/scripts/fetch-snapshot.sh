@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Fetches and unpacks the snapshot while the old cluster still runs, so a wrong name or a damaged file costs nothing.
 
 lock node

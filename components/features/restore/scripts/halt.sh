@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The second step of a restore, on every control plane: stops the old cluster, and sets its data aside.
 
 lock node

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The last step of a restore: this node becomes the only control plane of the snapshot's cluster. The others then join.
 
 no_api() { ! api_answers; }

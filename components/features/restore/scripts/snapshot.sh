@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Turns a snapshot into etcd's data folder, beside the live one.
 
 cri() { crictl --timeout 60s "$@"; }

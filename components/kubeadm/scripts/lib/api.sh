@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Talking to the cluster. Control planes get the stack's credential for the length of a step; workers use the kubelet's.
 
 CONFIG=/etc/kubernetes/keelyard

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # A Ready that was reported before the reboot proves nothing. The kubelet reports as it starts.
 
 reported_since_boot() {

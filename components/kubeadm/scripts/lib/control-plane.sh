@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Changes the settings or the version of a running control plane.
 
 # If the runtime needs a restart, that can disturb nothing while the control plane is stopped.

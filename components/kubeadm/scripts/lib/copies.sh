@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Runs today's programs/copy-snapshots.sh on a control plane, whichever release set that machine up.
 
 copy_snapshots() { # ARGUMENT...

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Brings CoreDNS and kube-proxy to the version of the control planes.
 
 upgrade_core_addons() {

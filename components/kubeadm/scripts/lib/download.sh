@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Gets what a version needs onto the machine, and changes nothing that runs.
 
 pull_node_images() { # KUBEADM

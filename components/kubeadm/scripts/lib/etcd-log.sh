@@ -1,5 +1,3 @@
-# shellcheck shell=bash
-
 # Without this, a young cluster loses voters of etcd when it is restarted twice after a new minor.
 # At each start etcd replays its log since its last snapshot of it. From 3.6, it takes an older minor's entry there for
 # a downgrade, and saves a snapshot with the voters of that time (etcd v3.6.5: `ClusterVersionSet` in

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Container images, pulled before anything depends on them.
 
 pull_images() { # IMAGE...

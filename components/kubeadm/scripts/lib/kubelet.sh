@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Restarts the kubelet with new settings or a new version, and goes back to the last that worked if it doesn't start.
 
 OLD_KUBELET=$STATE/old-kubelet KUBELET_SAID=

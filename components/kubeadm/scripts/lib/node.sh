@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The files that kubeadm and the kubelet read.
 
 export CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The keys that sign packages. Each is fetched on every run, as its expiry date moves, and known by its fingerprint.
 
 _gpg() { gpg --batch --quiet --no-autostart --homedir "$WORK" "$@"; }

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Kubernetes' packages, at exact versions and held.
 
 add_repository() { # NAME KEY_URL FINGERPRINT SETTING SOURCE

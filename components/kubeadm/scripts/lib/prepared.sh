@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # A prepared machine is only looked at. Everything that it lacks is named at once.
 
 check_template() {

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Where the host's own resolver file would mislead pods, they get a filtered copy, which follows the original.
 
 # A pod tries each name under every search domain first, so a wildcard there would answer for the whole internet.

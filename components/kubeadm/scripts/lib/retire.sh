@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Stops the API server of a control plane that is leaving. It is no longer in the stack file, so there is no login to it.
 
 api_stopped() { ! timeout 2 bash -c ": </dev/tcp/$1/6443" 2>/dev/null; } # ADDRESS

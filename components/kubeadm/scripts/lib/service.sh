@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Ends this node's own drain, in the same step as its upgrade or reboot: the next node must not start before.
 
 serves_ingress() { curl -fs --max-time 2 -o /dev/null http://127.0.0.1:10254/healthz; }

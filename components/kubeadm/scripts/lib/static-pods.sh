@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Gives the control plane's components new manifests, and puts the old ones back if one doesn't come up.
 
 MANIFESTS=/etc/kubernetes/manifests STAGED=$WORK/manifests SAVED=$STATE/rollback

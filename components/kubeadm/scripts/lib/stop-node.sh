@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Before a shutdown. The API server tells its balancer that it goes, and etcd hands over if it leads.
 
 stop_node() {

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # The kernel's and the runtime's settings. None of it disturbs a running pod.
 
 export CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET

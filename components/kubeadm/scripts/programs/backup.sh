@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on each control plane. `backup` takes a snapshot, `backup list` names them, `backup fetch NAME FILE` gets one.
 
 export RESTIC_PASSWORD AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_DEFAULT_REGION RESTIC_CACHE_DIR=/var/lib/keelyard/restic-cache

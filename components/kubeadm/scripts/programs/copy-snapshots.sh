@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Runs on a control plane, and carries snapshots to and from holder.sh on other machines. Its caller has the backup lock.
 # A holder is not trusted. It gets a signed manifest of each copy, and only what that lists, byte for byte, is taken back.
 # Most functions run where `set -e` is off, so they chain their parts.

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on each machine that holds copies of snapshots. It is all that the control planes' key can run there.
 # The request is the first line of its input. A copy is a restic repository, which this machine has no password for.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installed on each control plane, and run daily. Renews kubeadm's certificates when fewer than DAYS are left.
 
 [ -e /var/lib/keelyard/member ] || exit 0

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Installs CoreDNS or kube-proxy again, as kubeadm first did. kube-proxy keeps its settings, if they are still there.
 
 log_phase "installing $ADDON"

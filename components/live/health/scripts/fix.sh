@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Puts back what the last run applied on this machine. The program has chosen what.
 
 put_back() { # FILE

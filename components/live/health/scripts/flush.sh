@@ -1,3 +1,2 @@
-# shellcheck shell=bash
 log_phase "writing out what its disks still lack"
 sync

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # etcd's own way out of NOSPACE (etcd.io/docs: maintenance). It drops only the history of the keys, and tells the new size.
 # It can't go through the API, as a full etcd takes no new pod.
 

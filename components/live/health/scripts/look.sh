@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Says what is amiss on this machine, one fact a line. It writes nothing, so it has no prelude and works on a full disk.
 
 export LC_ALL=C CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET

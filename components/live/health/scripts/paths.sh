@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # On a control plane: tries the API's way to each kubelet, and the way in through ingress. Each that fails gives a line.
 
 # One curl asks for all of them. A kubectl for each would outlast a preview's look on a large cluster.

@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Tries the network from inside this node's probe pod. The pod's image has no tools, so this lends it the machine's bash.
 
 export CONTAINER_RUNTIME_ENDPOINT=$CRI_SOCKET

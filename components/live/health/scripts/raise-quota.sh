@@ -1,4 +1,3 @@
-# shellcheck shell=bash
 # Restarts etcd alone, with a larger quota. The API server stays up, as it may not start while etcd takes no writes.
 
 lock node
