@@ -1,5 +1,7 @@
 """The order of the steps, from top to bottom. A line waits for what its `after` names, and for nothing else."""
 
+from operator import attrgetter
+
 from .addons import steps as addons
 from .engine import lines
 from .engine.lines import Line, every, for_each, in_order, in_turn, of_machine, of_run, past, same_node
@@ -25,38 +27,23 @@ from .kubeadm.run import Run
 from .kubeadm.stages import save_settings, save_settled, save_started
 from .kubeadm.upgrade import bridge_etcd, bridge_etcd_ahead, upgrade_core_addons, upgrade_node
 
-
-def all_nodes(run: Run) -> list[Machine]:
-    return list(run.machines)
-
-
-def control_planes(run: Run) -> list[Machine]:
-    return run.control_planes
+all_nodes: lines.Selector = attrgetter("machines")
+control_planes: lines.Selector = attrgetter("control_planes")
+workers: lines.Selector = attrgetter("workers")
+holders: lines.Selector = attrgetter("holders")
+max_unavailable: lines.Pace = attrgetter("config.maintenance.max_unavailable")
+has_cluster: lines.Condition = attrgetter("last.started")
+has_bucket: lines.Condition = attrgetter("config.backup.s3")
+upgrades: lines.Condition = attrgetter("edit.upgrades")
 
 
 def first_control_plane(run: Run) -> list[Machine]:
     return run.control_planes[:1]
 
 
-def workers(run: Run) -> list[Machine]:
-    return run.workers
-
-
-def holders(run: Run) -> list[Machine]:
-    return run.holders
-
-
 def members(run: Run) -> list[Machine]:
     """Returns the nodes that an earlier run may have joined."""
     return [machine for machine in run.machines if machine.name in run.last.nodes]
-
-
-def max_unavailable(run: Run) -> int:
-    return run.config.maintenance.max_unavailable
-
-
-def has_cluster(run: Run) -> bool:
-    return run.last.started is not None
 
 
 def has_no_cluster(run: Run) -> bool:
@@ -69,14 +56,6 @@ def owns_cluster(run: Run) -> bool:
 
 def runs_init(run: Run) -> bool:
     return run.last.is_first_run and not run.config.join
-
-
-def has_bucket(run: Run) -> bool:
-    return run.config.backup.s3 is not None
-
-
-def upgrades(run: Run) -> bool:
-    return run.edit.upgrades
 
 
 # What the sites have declared. A machine is ready after its first login: `pin-host-key`, and then `network` at Hetzner
