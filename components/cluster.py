@@ -6,6 +6,7 @@ from pulumi import ComponentResource, CustomResource, Output, Resource, Resource
 
 from . import order
 from .addons.addons import Addons
+from .addons.manifests import summary
 from .config import StackConfig
 from .config.errors import refuse
 from .engine.lines import declare
@@ -45,7 +46,8 @@ class Cluster(ComponentResource):
         parent = Parent(request) if request.config.join else None
         declare(order.BEFORE_MACHINES, request, request.steps, self)
         site = build_sites(request, parent)
-        run = Kubeadm(request, site, parent.shared(request.config) if parent else None, approved.adopted).run
+        joined = parent.shared(request.config) if parent else None
+        run = Kubeadm(request, site, summary(request.config, site.front), joined, approved.adopted).run
         (settled,) = declare(order.WITH_MACHINES, run, run.steps, run.component).find([order.SETTLED])
         self._guard_against_destroy(run, opts)
         self._publish(run, settled)

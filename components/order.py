@@ -5,7 +5,7 @@ from operator import attrgetter
 from .addons import steps as addons
 from .engine import lines
 from .engine.lines import Line, every, for_each, in_order, in_turn, of_machine, of_run, past, same_node
-from .engine.machine import Machine
+from .engine.site import Machine
 from .features.adopt import steps as adopt
 from .features.apps import steps as apps
 from .features.disks.steps import mount_disks
@@ -21,11 +21,13 @@ from .features.users.steps import grant_users
 from .kubeadm.access import save_access
 from .kubeadm.copies import copy_snapshots, save_holders
 from .kubeadm.init import init
-from .kubeadm.members import remove_nodes, remove_stale_members
+from .kubeadm.join import join
+from .kubeadm.members import remove_nodes, remove_stale_members, wait_for_nodes
 from .kubeadm.prepare import prepare, upkeep
 from .kubeadm.run import Run
 from .kubeadm.stages import save_settings, save_settled, save_started
 from .kubeadm.upgrade import bridge_etcd, bridge_etcd_ahead, upgrade_core_addons, upgrade_node
+from .kubeadm.verify import verify_changes
 
 all_nodes: lines.Selector = attrgetter("machines")
 control_planes: lines.Selector = attrgetter("control_planes")
@@ -75,6 +77,34 @@ FOUNDED = (every(init), every(leave))
 API_ANSWERS = every(remove_stale_members)
 STARTED = (every(save_started), every(adopt.adopt_control_planes))
 SETTLED = past(addons.configure_kube_proxy)
+MAY_UPGRADE = (same_node(prepare), same_node(upkeep).only_on(members))
+MAY_JOIN = (same_node(upgrade_node), *STARTED, every(other_stacks.announce_nodes))
+# No kubelet may be newer than an API server. With prepared control planes, only a join brings the new one.
+API_IS_NEW = (
+    for_each(control_planes, same_node(upgrade_node)),
+    every(save_started).when(has_cluster),
+    past(join).when(upgrades),
+)
+PLACED = (every(addons.install_addons), every(addons.label_node))
+SHUT_OUT = (every(tunnels.shut_out_at_hub), every(tunnels.shut_out_at_node), every(public.drop_peers))
+
+
+def _apps(when: lines.Condition, *after: lines.Edge) -> tuple[Line, ...]:
+    needed = (every(apps.install_apps_crds), every(apps.make_namespaces), every(apps.save_plan))
+    return (
+        Line(apps.save_plan, when=when),
+        Line(apps.hand_over, when=when, after=[*after, *needed]),
+        Line(apps.NAMESPACES.note, when=when, after=[past(apps.hand_over)]),
+        Line(apps.NAMESPACES.apply, when=when, after=[past(apps.NAMESPACES.note)]),
+        Line(apps.OBJECTS.note, when=when, after=[past(apps.NAMESPACES.apply)]),
+        Line(apps.OBJECTS.apply, when=when, after=[past(apps.OBJECTS.note)]),
+        Line(apps.install_charts, when=when, after=[past(apps.OBJECTS.apply)]),
+        Line(apps.CUSTOM_RESOURCES.note, when=when, after=[past(apps.install_charts)]),
+        Line(apps.CUSTOM_RESOURCES.apply, when=when, after=[past(apps.CUSTOM_RESOURCES.note)]),
+        Line(apps.hold_unlisted, when=when),
+        Line(apps.finish, when=when, after=[past(apps.CUSTOM_RESOURCES.apply), every(apps.hold_unlisted)]),
+    )
+
 
 # These are given the `Request`, as no machine is declared yet.
 BEFORE_MACHINES = in_order(
@@ -82,7 +112,8 @@ BEFORE_MACHINES = in_order(
     Line(rebuild.take_out, on=rebuild.named_machines),
 )
 
-_CONNECT = (
+WITH_MACHINES = in_order(
+    # 1. Connect the sites.
     Line(window.take_lease),
     Line(save_access),
     Line(tunnels.unlink, on=tunnels.hubs),
@@ -94,9 +125,7 @@ _CONNECT = (
     Line(public.await_tunnels, on=public.public_hosts, after=[every(public.all_admitted)]),
     Line(public.filter_ports, on=public.private_hosts, after=ADMITTED),
     Line(rebuild.save_rebuilt, after=[for_each(all_nodes, *REACHABLE)]),
-)
-
-_INSTALL = (
+    # 2. Install.
     # A node that is adopted must first be known for a member, or it would be set up as a new one.
     Line(adopt.adopt_nodes, after=[for_each(all_nodes, *REACHABLE)]),
     Line(mount_disks, on=all_nodes, after=[*REACHABLE, DISKS_ATTACHED]),
@@ -105,34 +134,19 @@ _INSTALL = (
     Line(upkeep, on=first_control_plane, when=has_bucket, after=[same_node(prepare)]),
     Line(upkeep, on=control_planes, after=[same_node(prepare), every(upkeep)]),
     Line(copy_snapshots, on=control_planes, after=[every(upkeep), for_each(holders, same_node(prepare))]),
-)
-
-_FOUND = (
+    # 3. Found the cluster.
     # It does nothing yet. It must exist before `init`, or an edit after a failed first run would miss that node.
     Line(upgrade_node, on=control_planes, pace=in_turn, when=has_no_cluster, after=[same_node(prepare)]),
     Line(init, after=[for_each(first_control_plane, same_node(prepare), same_node(upgrade_node)), ENDPOINT_READY]),
     # It acts when it is deleted, and so before the machines and their links are.
     Line(leave, after=[MACHINES_EXIST, every(tunnels.unlink)]),
-)
-
-# No control plane stops until each has shown that it can come back, and the snapshot lies unpacked.
-_RESTORE = (
+    # 4. Restore. No control plane stops until each has shown that it can come back, and the snapshot lies unpacked.
     Line(restore.check_restore, on=control_planes, when=restore.is_asked, after=[*FOUNDED, every(copy_snapshots)]),
     Line(restore.fetch_snapshot, when=restore.is_asked, after=[every(restore.check_restore)]),
     Line(restore.halt, on=control_planes, when=restore.is_asked, after=[every(restore.fetch_snapshot)]),
     Line(restore.reinstall, on=control_planes, when=restore.is_asked, after=[same_node(restore.halt)]),
     Line(restore.restore, when=restore.is_asked, after=[every(restore.reinstall)]),
-)
-
-_MAY_UPGRADE = (same_node(prepare), same_node(upkeep).only_on(members))
-_MAY_JOIN = (same_node(upgrade_node), *STARTED, every(other_stacks.announce_nodes))
-# No kubelet may be newer than an API server. With prepared control planes, only a join brings the new one.
-_API_IS_NEW = (
-    for_each(control_planes, same_node(upgrade_node)),
-    every(save_started).when(has_cluster),
-    past(addons.join).when(upgrades),
-)
-_BRING_UP = (
+    # 5. Upgrade the members, and join the others.
     # Dead members go first, or an upgrade would wait for them for ever.
     Line(
         remove_stale_members,
@@ -154,20 +168,18 @@ _BRING_UP = (
         pace=in_turn,
         after=[same_node(prepare), *(edge.when(has_cluster) for edge in STARTED)],
     ),
-    Line(upgrade_node, on=control_planes, pace=in_turn, after=[*_MAY_UPGRADE, every(bridge_etcd)]),
+    Line(upgrade_node, on=control_planes, pace=in_turn, after=[*MAY_UPGRADE, every(bridge_etcd)]),
     Line(other_stacks.announce_nodes, after=[*STARTED, for_each(public.public_hosts, *REACHABLE)]),
     # The node that ran `init` is a member already, so no other waits for its turn.
-    Line(addons.join, on=first_control_plane, when=runs_init, after=[*_MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
-    Line(addons.join, on=control_planes, pace=in_turn, after=[*_MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
-    Line(upgrade_node, on=members, pace=max_unavailable, after=[*_MAY_UPGRADE, *_API_IS_NEW]),
-    Line(upgrade_node, on=workers, after=[*_MAY_UPGRADE, *_API_IS_NEW]),
-    Line(addons.join, on=workers, after=_MAY_JOIN),
-)
-
-_ADDONS = (
+    Line(join, on=first_control_plane, when=runs_init, after=[*MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
+    Line(join, on=control_planes, pace=in_turn, after=[*MAY_JOIN, every(upgrade_node), ENDPOINT_READY]),
+    Line(upgrade_node, on=members, pace=max_unavailable, after=[*MAY_UPGRADE, *API_IS_NEW]),
+    Line(upgrade_node, on=workers, after=[*MAY_UPGRADE, *API_IS_NEW]),
+    Line(join, on=workers, after=MAY_JOIN),
+    # 6. Add-ons.
     Line(grant_users, after=[API_ANSWERS]),
     Line(window.grant_reboots, after=[API_ANSWERS]),
-    Line(window.install_window, on=all_nodes, after=[same_node(addons.join), every(window.grant_reboots)]),
+    Line(window.install_window, on=all_nodes, after=[same_node(join), every(window.grant_reboots)]),
     Line(addons.switch_network_policy, after=[API_ANSWERS]),
     # An add-on's objects wait for its own CRDs, and a storage class for `retain-volumes`.
     Line(addons.install_gateway_api_crds, after=[API_ANSWERS]),
@@ -175,51 +187,28 @@ _ADDONS = (
     Line(addons.retain_volumes, after=[API_ANSWERS]),
     Line(addons.install_addons, after=[API_ANSWERS, every(addons.switch_network_policy), every(window.grant_reboots)]),
     # Before old nodes drain, so that their pods find the new ones.
-    Line(addons.label_node, on=all_nodes, after=[same_node(addons.join)]),
+    Line(addons.label_node, on=all_nodes, after=[same_node(join)]),
     Line(apps.install_apps_crds, when=apps.are_used, after=[API_ANSWERS]),
     Line(apps.make_namespaces, when=apps.are_used, after=[API_ANSWERS]),
-)
-_PLACED = (every(addons.install_addons), every(addons.label_node))
-
-
-def _apps(when: lines.Condition, *after: lines.Edge) -> tuple[Line, ...]:
-    needed = (every(apps.install_apps_crds), every(apps.make_namespaces), every(apps.save_plan))
-    return (
-        Line(apps.save_plan, when=when),
-        Line(apps.hand_over, when=when, after=[*after, *needed]),
-        Line(apps.NAMESPACES.note, when=when, after=[past(apps.hand_over)]),
-        Line(apps.NAMESPACES.apply, when=when, after=[past(apps.NAMESPACES.note)]),
-        Line(apps.OBJECTS.note, when=when, after=[past(apps.NAMESPACES.apply)]),
-        Line(apps.OBJECTS.apply, when=when, after=[past(apps.OBJECTS.note)]),
-        Line(apps.install_charts, when=when, after=[past(apps.OBJECTS.apply)]),
-        Line(apps.CUSTOM_RESOURCES.note, when=when, after=[past(apps.install_charts)]),
-        Line(apps.CUSTOM_RESOURCES.apply, when=when, after=[past(apps.CUSTOM_RESOURCES.note)]),
-        Line(apps.hold_unlisted, when=when),
-        Line(apps.finish, when=when, after=[past(apps.CUSTOM_RESOURCES.apply), every(apps.hold_unlisted)]),
-    )
-
-
-_SETTLE = (
-    Line(addons.wait_for_nodes, after=[API_ANSWERS, every(addons.join), every(upkeep), *_PLACED, every(apps.finish)]),
-    Line(remove_nodes, after=[every(addons.wait_for_nodes), every(copy_snapshots)]),
+    *_apps(apps.bring_the_network, *PLACED),  # no node is Ready without them
+    # 7. Wait for the new nodes, and remove the old.
+    Line(wait_for_nodes, after=[API_ANSWERS, every(join), every(upkeep), *PLACED, every(apps.finish)]),
+    Line(remove_nodes, after=[every(wait_for_nodes), every(copy_snapshots)]),
     Line(other_stacks.withdraw_nodes, after=[every(remove_nodes)]),
     Line(save_holders, after=[every(remove_nodes)]),
     Line(upgrade_core_addons, after=[every(remove_nodes)]),
     Line(addons.configure_kube_proxy, after=[past(upgrade_core_addons)]),
     # A patch replaces the whole list of taints, so it waits until Kubernetes has lifted its own.
-    Line(addons.taint_node, on=all_nodes, after=[same_node(addons.join), SETTLED]),
+    Line(addons.taint_node, on=all_nodes, after=[same_node(join), SETTLED]),
     Line(tunnels.shut_out_at_hub, on=tunnels.hubs, after=[SETTLED]),
     Line(tunnels.shut_out_at_node, on=tunnels.spokes, after=[SETTLED]),
     Line(public.drop_peers, on=public.public_hosts, after=[SETTLED]),
-)
-
-_SHUT_OUT = (every(tunnels.shut_out_at_hub), every(tunnels.shut_out_at_node), every(public.drop_peers))
-_RESTART = (
+    # 8. Restart what must be, and look at the result.
     Line(
         bridge_etcd_ahead,
         on=control_planes,
         pace=in_turn,
-        after=[same_node(addons.join), SETTLED, every(addons.taint_node), *_SHUT_OUT],
+        after=[same_node(join), SETTLED, every(addons.taint_node), *SHUT_OUT],
     ),
     Line(resize.announce_resizes),
     Line(resize.resize_node, on=all_nodes, pace=in_turn, after=[past(bridge_etcd_ahead)]),
@@ -228,26 +217,11 @@ _RESTART = (
     # These stand below every step on a node, so that they know which nodes were skipped.
     Line(save_settings, after=[SETTLED]),
     Line(save_settled, after=[SETTLED]),
-    Line(addons.verify, after=[past(reboots.reboot_node), BALANCER_READY, every(window.install_window)]),
-)
-
-_END = (
-    Line(reboots.reboot_gateways, after=[every(addons.verify), every(apps.finish)]),
+    Line(verify_changes, after=[past(reboots.reboot_node), BALANCER_READY, every(window.install_window)]),
+    # 9. The apps, and the end.
+    *_apps(apps.are_used, every(verify_changes)),
+    Line(reboots.reboot_gateways, after=[every(verify_changes), every(apps.finish)]),
     Line(adopt.finish_adoption, after=[past(reboots.reboot_gateways)]),
     Line(window.release_lease, after=[past(reboots.reboot_gateways)]),
     Line(state_copy.copy_state, after=[of_run(state_copy.all_resources)]),
-)
-
-WITH_MACHINES = in_order(
-    *_CONNECT,
-    *_INSTALL,
-    *_FOUND,
-    *_RESTORE,
-    *_BRING_UP,
-    *_ADDONS,
-    *_apps(apps.bring_the_network, *_PLACED),  # no node is Ready without them
-    *_SETTLE,
-    *_RESTART,
-    *_apps(apps.are_used, every(addons.verify)),
-    *_END,
 )

@@ -15,15 +15,13 @@ from .config.errors import refuse
 from .engine import records
 from .engine.behind import Behind
 from .engine.declare import Steps
-from .engine.keys import KeyRing
+from .engine.login import KeyRing
 from .engine.private import SavedResources
 from .engine.site import Parts, Request
 from .engine.stack_file import ClusterArgs
 from .features.adopt.report import survey
 from .features.apps.steps import read_apps
-from .features.guards.guard import enforce
-from .features.guards.of_edit import guards_of, with_consent
-from .features.guards.pod_security import conflicts
+from .features.guards.of_edit import conflicts, enforce, guards_of, with_consent
 from .features.restore.steps import with_newest_snapshot
 from .features.state_copy.steps import StateCopy
 from .history.edit import Edit

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..config import StackConfig
 from ..digest import digest
-from ..engine.machine import IngressFront
+from ..engine.site import IngressFront
 from .files import Manifest, daemon_pod, load, only
 
 _CERTIFICATE = "default-certificate"

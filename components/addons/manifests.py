@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..config import Node, StackConfig, plan_nodes, sites
 from ..config.nodes import may_be_public
-from ..engine.machine import IngressFront
+from ..digest import digest
+from ..engine.site import IngressFront
+from ..kubeadm.run import AddonsSummary
 from .files import Manifest, daemon_pod, keep_at, load, on_control_planes, only
 from .ingress import ingress
 
@@ -105,3 +108,8 @@ def first_images(config: StackConfig) -> Callable[[Node], list[str]]:
             pod = daemon_pod(addon.objects())
             images[addon.name] = sorted({part["image"] for part in pod["containers"] + pod.get("initContainers", [])})
     return lambda node: images["flannel"] + (images["ingress"] if node.serves_ingress else [])
+
+
+def summary(config: StackConfig, front: IngressFront | None) -> AddonsSummary:
+    known = front and replace(front, public_address=None)  # an Output has no digest
+    return AddonsSummary(digest(dict(for_stack(config, known))), first_images(config))

@@ -1,28 +1,20 @@
-"""The steps of the add-ons, and those of kubeadm's that must know of them.
-
-A step that has to undo its work stays once its setting has been used.
-"""
+"""The steps of the add-ons. One that has to undo its work stays once its setting has been used."""
 
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 from pulumi import log
 
-from ..config import Node
 from ..config.kubernetes import KubeProxy
 from ..digest import digest
 from ..engine.lines import Resources
-from ..engine.machine import Machine
+from ..engine.site import Machine
 from ..engine.step import Call, Step
 from ..failure import Failure
 from ..kubeadm.access import current_access
-from ..kubeadm.join import join_pulling
-from ..kubeadm.members import wait_for_nodes_with
 from ..kubeadm.run import Run
-from ..kubeadm.verify import verify_with
 from ..live.access import Access
 from ..live.membership import kube_proxy, volumes
 from ..live.membership.actions import Action
@@ -32,29 +24,6 @@ from ..ssh.client import Say, Unreachable
 from ..ssh.shell import Shell
 from . import files, manifests
 from .addons import Addons
-
-
-@cache
-def _digest(run: Run) -> str:
-    front = run.site.front and replace(run.site.front, public_address=None)  # an Output has no digest
-    return digest(dict(manifests.for_stack(run.config, front)))
-
-
-@cache
-def _first_images(run: Run) -> Callable[[Node], list[str]]:
-    return manifests.first_images(run.config)
-
-
-def join(run: Run, machine: Machine) -> Step:
-    return join_pulling(run, machine, _first_images(run)(machine.node))
-
-
-def wait_for_nodes(run: Run) -> Step:
-    return wait_for_nodes_with(run, _digest(run))
-
-
-def verify(run: Run) -> Step:
-    return verify_with(run, _digest(run))
 
 
 def install_addons(run: Run) -> Resources:

@@ -13,11 +13,9 @@ from ..ssh.client import Say
 from ..ssh.script import PRELUDE, render, shared
 from . import hooks
 from .behind import Behind
-from .hooks import Work
 from .login import known_hosts, ssh_config, with_jumps
 from .private import value_of
-from .script import NO_LOGIN, Script
-from .step import Call, Command, Note, Relay, Step, Target
+from .step import NO_LOGIN, Call, Command, Note, Relay, Script, Step, Target, Work
 
 
 class Steps:

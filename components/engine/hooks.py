@@ -1,6 +1,5 @@
 """Has Pulumi run a Python function as part of creating or updating a resource. A preview runs none."""
 
-from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from typing import NoReturn
 
@@ -8,10 +7,8 @@ import pulumi
 from pulumi import Resource, ResourceHook, ResourceHookArgs, ResourceHookBinding
 
 from ..failure import Failure
-from ..ssh.client import Say
 from .private import show_status
-
-Work = Callable[[Say], Awaitable[object]]
+from .step import Work
 
 
 @cache

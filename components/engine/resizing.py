@@ -8,8 +8,7 @@ from pulumi import Resource
 from ..failure import Failure
 from ..poll import Poll
 from ..ssh.client import Say
-from .machine import Hardware
-from .site import Request
+from .site import Hardware, Request
 from .step import Note, Step
 
 _SHUTDOWN_SECONDS = 300

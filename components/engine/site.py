@@ -1,19 +1,155 @@
-"""What a site is asked to build, and the two kinds of site."""
+"""What a site is asked to build, and what it hands over."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from pulumi import Resource, ResourceOptions
+from pulumi import Input, Output, Resource, ResourceOptions
 
 from ..config import Node, StackConfig
 from ..config.site_kind import SiteKind
 from ..history.edit import Edit
-from ..history.record import Record
+from ..history.record import Record, label_of
 from ..history.saved import Saved
+from ..live.membership.picture import TOPOLOGY
 from .declare import Steps
-from .keys import KeyRing
-from .machine import Machine, Site
+from .login import KeyRing, Login
+from .step import IfDown
+
+# For `replace_on_changes`: a step failed after the resource had got its id. Pulumi would keep it as it is.
+HALF_MADE = "#initerror"
+LINK_PORT = 51820
+
+
+class Hardware(NamedTuple):
+    """The way to resize a machine. Both functions wait for the cloud's API, and may raise `Failure`."""
+
+    changes: str  # what this run is to change, as in "cpx22 to cpx32". Empty if nothing
+    is_off: Callable[[], bool]
+    change_and_start: Callable[[], None]  # for a machine that is off. It starts even if the change fails
+
+
+class Named(NamedTuple):
+    """The target of a step that has no `Machine` to give."""
+
+    name: str
+    id: Input[str] = ""
+
+
+class Disks(NamedTuple):
+    """A machine's data disks."""
+
+    devices: Mapping[str, Input[str]] = {}  # their paths on it, by name
+    after: Sequence[Resource] = ()
+    attach: Callable[[], None] = lambda: None  # or grow. For those that are no resources
+
+
+class Place(NamedTuple):
+    """What fails together, as in Kubernetes' topology labels."""
+
+    region: Input[str]
+    zone: Input[str]
+
+
+@dataclass(frozen=True)
+class Machine:
+    node: Node
+    id: Output[str]  # changes when the machine is recreated
+    address: Output[str]  # where the other nodes reach it
+    login: Login
+    resource: Resource  # the machine goes when this is deleted
+    ready: Resource  # the last step before it can be logged in to
+    provider_id: Input[str] = ""
+    place: Place | None = None
+    hardware: Hardware | None = None
+    disks: Disks = field(default_factory=Disks)
+    site: str = ""  # for its label, in a cluster that has several
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @property
+    def topology(self) -> dict[str, Input[str]]:
+        """Its region and zone, unless its pool's labels give them."""
+        place = self.place._asdict() if self.place else {}
+        return {key: value for key, value in place.items() if TOPOLOGY + key not in self.node.pool.labels}
+
+    @property
+    def label(self) -> Output[str]:
+        """Tells its Node from that of an earlier machine with the same name."""
+        return self.id.apply(label_of)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The API, as nodes reach it (`host`) and as admins do (`public_host`)."""
+
+    host: str
+    port: int
+    public_host: Input[str]
+    ready: Sequence[Resource] = ()
+    is_virtual: bool = False  # the control planes hold the address themselves
+    other_hosts: Sequence[Input[str]] = ()  # more addresses that lead to it
+
+    @property
+    def url(self) -> str:
+        return f"https://{self.host}:{self.port}"
+
+    @property
+    def public_url(self) -> Output[str]:
+        return Output.concat("https://", self.public_host, f":{self.port}")
+
+
+@dataclass(frozen=True)
+class IngressFront:
+    """A balancer before the ingress controller, and how it passes on the client's address."""
+
+    address: str
+    speaks: Literal["http", "proxy-protocol"]
+    public_address: Input[str] | None = None  # for Ingresses' status; by default `address`
+    ready: Sequence[Resource] = ()
+    digest: str = ""  # changes with its settings
+
+
+@dataclass(frozen=True)
+class CloudSecret:
+    """The Secret in kube-system that the site's own add-ons read."""
+
+    name: str
+    data: Mapping[str, Input[str]]
+
+
+class Hub(NamedTuple):
+    """A machine where the links between sites meet."""
+
+    login: Login
+    id: Input[str]
+    ready: Sequence[Resource]
+    if_down: IfDown
+
+    @property
+    def name(self) -> str:
+        return self.login.alias
+
+
+@dataclass(frozen=True)
+class Site:
+    machines: Sequence[Machine]
+    endpoint: Endpoint
+    front: IngressFront | None = None
+    reboot: Callable[[str, Sequence[Resource]], Resource] | None = None  # of its machines that are no nodes
+    cloud_secret: CloudSecret | None = None
+    outputs: Mapping[str, Input[str] | Sequence[Input[str]]] = field(default_factory=dict)
+    network: str | None = None  # the control planes', where it is known
+    is_private: bool = False  # only machines in `network` can reach the nodes
+    kubelet_flags: Mapping[str, str] = field(default_factory=dict)
+    others: Sequence[Login] = ()  # its machines that are no nodes
+    hubs: Sequence[Hub] = ()
+    linked: Collection[str] = ()  # the nodes that have a tunnel to the hubs
+    links: Mapping[str, Any] | None = None  # what a joined stack needs for its own tunnels
+    peers: Mapping[str, Any] | None = None  # what a joined stack needs to be admitted by public hosts
+
 
 _Part = TypeVar("_Part")
 

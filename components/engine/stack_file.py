@@ -1,4 +1,4 @@
-"""Reads the settings from Pulumi's config, or from a program."""
+"""Reads the settings from Pulumi's config, or from a program, where they may be Outputs of other resources."""
 
 import json
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
-from pulumi import Input
+from cryptography.hazmat.primitives.asymmetric import ed25519
+from pulumi import Input, Output, Resource, log, runtime
 from pydantic.alias_generators import to_camel
 
 from ..config import checks, parsing, secrecy, sites
 from ..config.block import fold
 from ..config.errors import ConfigError, Problem, refuse
 from ..config.parsing import MoreChecks, refuse_deep_nesting
-from ..config.secrecy import Encryption, plain_credential
+from ..config.secrecy import Encryption, may_be_secret, plain_credential
 from ..config.source import PREFIX, StackFile, misspelt_prefixes
 from ..config.stack import Origin, StackConfig
 from ..config.values import TOO_DEEP, tree
-from .inputs import Resolved
-from .private import is_secure, whole_config
+from .login import private_text, public_text
+from .private import is_secure, unpack, whole_config
 
 Overrides = Mapping[tuple[str, str], Any]  # by block and key
 
@@ -216,3 +217,53 @@ class ClusterArgs:
             ("ssh", "authorizedKeys"): self.ssh_authorized_keys,
         }
         return load_with(self.settings, {path: value for path, value in given.items() if value is not None})
+
+
+_UNKNOWN = (
+    "comes from a resource that does not exist yet, and Keelyard needs it to tell what to make. Run pulumi up once "
+    "without the Cluster, or make that resource in another stack"
+)
+_SECRET = "is a secret Output, but the state would show it. If that is safe, pass it through Output.unsecret"
+
+
+def _stand_ins() -> dict[str, Any]:
+    """Returns what a preview uses in place of unknown values that decide no resource."""
+    key = ed25519.Ed25519PrivateKey.generate()
+    return {
+        **{f"backup.s3.{name}": "unknown" for name in ("bucket", "region", "accessKey", "secretKey")},
+        "backup.s3.endpoint": "https://unknown.invalid",
+        "backup.password": "not known in this preview",
+        "ssh.privateKey": private_text(key),
+        "ssh.authorizedKeys": public_text(key),
+        **{f"{kind.name}.{name}": kind.placeholders[name] for kind in sites.kinds() for name in kind.may_be_unknown},
+    }
+
+
+class Resolved:
+    """Waits for the settings' Outputs. `settings` then has their values, and `sources` their resources."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.sources: list[Resource] = []
+        self.problems: list[Problem] = []
+        self.settings = {key: self._plain(value, (str(key),)) for key, value in settings.items()}
+
+    def _plain(self, value: Any, steps: tuple[str, ...]) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self._plain(inner, (*steps, str(key))) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._plain(inner, steps) for inner in value]
+        if not isinstance(value, Output):
+            return value
+        found, is_known, is_secret, sources = unpack(value)
+        self.sources += sources
+        path = ".".join(steps)
+        if is_secret and not may_be_secret(steps):
+            self.problems.append(Problem(path, _SECRET))
+        if is_known:
+            return self._plain(found, steps)
+        stand_in = next((text for name, text in _stand_ins().items() if fold(name) == fold(path)), None)
+        if stand_in is None or not runtime.is_dry_run():
+            self.problems.append(Problem(path, _UNKNOWN))
+        else:
+            log.warn(f"{path} is not known yet, so this preview uses a made-up value.")
+        return stand_in

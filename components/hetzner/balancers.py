@@ -5,7 +5,7 @@ from typing import Any
 import pulumi_hcloud as hcloud
 from pulumi import Alias, ComponentResource, Input, Resource, ResourceOptions
 
-from ..engine.machine import HALF_MADE
+from ..engine.site import HALF_MADE
 from ..history import migrate
 from .network import PrivateNetwork
 from .project import Project, deletes_first, numeric_id

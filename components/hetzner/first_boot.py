@@ -9,12 +9,10 @@ import pulumi
 import pulumi_hcloud as hcloud
 from pulumi import Output, Resource, ResourceOptions
 
-from ..engine.keys import KeyPair, KeyRing
-from ..engine.login import Login
-from ..engine.machine import HALF_MADE
+from ..engine.login import KeyPair, KeyRing, Login
 from ..engine.private import value_of, without_dependencies
-from ..engine.script import Script
-from ..engine.step import Call
+from ..engine.site import HALF_MADE
+from ..engine.step import Call, Script
 from ..ssh.client import Say
 from .project import Project
 

@@ -10,10 +10,9 @@ from pulumi import ComponentResource, Output, Resource, ResourceOptions, log
 
 from ..engine import resizing
 from ..engine.login import Login
-from ..engine.machine import LINK_PORT, Hub, Named
 from ..engine.private import without_dependencies
-from ..engine.script import Script
-from ..engine.step import Call, Command, IfDown, Step
+from ..engine.site import LINK_PORT, Hub, Named
+from ..engine.step import Call, Command, IfDown, Script, Step
 from ..ssh import script
 from ..ssh.client import Say
 from . import first_boot

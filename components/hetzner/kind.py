@@ -7,8 +7,7 @@ from ..addons.files import Manifest, keep_at, on_control_planes, only
 from ..config import Problem, StackConfig
 from ..config.checks.check import checks_in
 from ..config.nodes import slot
-from ..engine.machine import Site
-from ..engine.site import CloudKind, Request
+from ..engine.site import CloudKind, Request, Site
 from . import checks, credentials
 from .settings import PUBLIC_ROUTER, PoolFields
 

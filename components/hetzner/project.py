@@ -2,8 +2,7 @@
 
 from pulumi import CustomResource, Output, Resource, ResourceOptions
 
-from ..engine.machine import Hardware
-from ..engine.site import Request
+from ..engine.site import Hardware, Request
 from .account import Account
 from .offer import Order
 from .saved import SavedResources

@@ -7,8 +7,8 @@ from typing import Any
 import pulumi
 
 from ..config import Problem
-from ..engine.machine import Hardware
 from ..engine.resizing import Unchanged
+from ..engine.site import Hardware
 from ..failure import Failure
 from .account import Account
 from .offer import Offer, Order

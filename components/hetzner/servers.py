@@ -5,10 +5,9 @@ from pulumi import ComponentResource, Output, ResourceOptions
 
 from ..config import Node
 from ..engine.login import Login
-from ..engine.machine import Machine, Named, Place
 from ..engine.private import without_dependencies
-from ..engine.script import Script
-from ..engine.step import Step
+from ..engine.site import Machine, Named, Place
+from ..engine.step import Script, Step
 from ..ssh import script
 from . import first_boot, volumes
 from .gateway import Gateway

@@ -6,8 +6,7 @@ import pulumi_hcloud as hcloud
 from pulumi import Alias, ComponentResource, Output, ResourceOptions
 
 from ..digest import digest
-from ..engine.machine import CloudSecret, Endpoint, IngressFront, Site
-from ..engine.site import Request
+from ..engine.site import CloudSecret, Endpoint, IngressFront, Request, Site
 from ..history import migrate
 from .account import Account
 from .balancers import ApiBalancer, IngressBalancer

@@ -9,7 +9,7 @@ from pulumi import Output, Resource, ResourceOptions
 
 from ..config import Node, Problem
 from ..config.pools import DataDisk
-from ..engine.machine import Disks
+from ..engine.site import Disks
 from .project import Project, deletes_first, numeric_id
 
 

@@ -12,11 +12,9 @@ from ..config.pools import Jump
 from ..engine.declare import output_of
 from ..engine.hooks import stop_run
 from ..engine.login import Login
-from ..engine.machine import Machine
-from ..engine.script import Script
-from ..engine.site import Request
-from ..engine.step import Command, Relay, Step
-from ..kubeadm import requirements
+from ..engine.site import Machine, Request
+from ..engine.step import Command, Relay, Script, Step
+from ..kubeadm import runtime
 
 _NO_LOGIN = "Check its address, port and user, and that it accepts ssh.privateKey."
 _GONE = "It was not reset. If it comes back, run `kubeadm reset` on it and delete /var/lib/keelyard."
@@ -79,7 +77,7 @@ class ExistingHosts(ComponentResource):
             ports += ["80", "443"]
         data = {
             **self._basics(node),
-            **requirements.of(node, kubernetes),
+            **runtime.requirements(node, kubernetes),
             "ADOPTS": self._adopts,
             "ADDRESS": host.address,
             "SERVICE_ADDRESS": str(kubernetes.service_cidr[1]),

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..config import Node, Problem, StackConfig
 from ..config.checks.check import SITE, reads
-from ..engine.machine import Machine
-from ..engine.site import LanKind, Request
+from ..engine.site import LanKind, Machine, Request
 from .hosts import ExistingHosts
 
 

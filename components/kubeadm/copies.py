@@ -11,12 +11,10 @@ from typing import Any
 from pulumi import Output, log
 
 from ..digest import digest
-from ..engine.keys import KeyPair, ssh_pair
-from ..engine.login import Login, known_hosts, ssh_config
-from ..engine.machine import Machine
+from ..engine.login import KeyPair, Login, known_hosts, ssh_config, ssh_pair
 from ..engine.private import value_of, without_dependencies
-from ..engine.script import Script
-from ..engine.step import Call, IfDown, Note, Step
+from ..engine.site import Machine
+from ..engine.step import Call, IfDown, Note, Script, Step
 from ..failure import Failure
 from ..ssh import script
 from ..ssh.client import Say, Unreachable

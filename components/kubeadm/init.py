@@ -1,7 +1,6 @@
 """Founds the cluster."""
 
-from ..engine.script import Data, Script
-from ..engine.step import Command, Step
+from ..engine.step import Command, Data, Script, Step
 from ..ssh.client import Say
 from . import node_data
 from .run import Run, scripts

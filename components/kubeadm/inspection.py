@@ -3,8 +3,8 @@
 import json
 from typing import NamedTuple
 
-from ..engine.machine import Machine
-from ..engine.script import Script
+from ..engine.site import Machine
+from ..engine.step import Script
 from ..ssh.client import Say
 from ..ssh.script import shared
 from . import node_data

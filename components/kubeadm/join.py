@@ -1,13 +1,10 @@
 """Makes a machine a member of the cluster."""
 
-from collections.abc import Sequence
-
 from pulumi import Input
 
-from ..engine.machine import Machine
 from ..engine.private import without_dependencies
-from ..engine.script import Data, Script
-from ..engine.step import Command, Step
+from ..engine.site import Machine
+from ..engine.step import Command, Data, Script, Step
 from ..failure import Failure
 from ..live.membership import steps
 from ..live.membership.plan import turn_of
@@ -17,8 +14,8 @@ from .inspection import inspect
 from .run import Run, scripts
 
 
-def join_pulling(run: Run, machine: Machine, images: Sequence[str]) -> Step:
-    """Runs `kubeadm join`, unless the node is a member. It starts to pull the images meanwhile."""
+def join(run: Run, machine: Machine) -> Step:
+    """Runs `kubeadm join`, unless the node is a member."""
 
     async def decide(say: Say) -> Data:
         found, must_join = await inspect(run, machine, say), True
@@ -27,6 +24,7 @@ def join_pulling(run: Run, machine: Machine, images: Sequence[str]) -> Step:
             must_join = await steps.must_join(cluster, machine.name, is_member=found.is_member)
         if must_join and machine.node.is_control_plane and run.edit.upgrades:
             await _snapshot_before_new_version(run, machine, say)
+        images = run.addons.first_images(machine.node)
         return {**node_data.joining(run, machine), "IMAGES": images, "MUST_JOIN": must_join}
 
     # A node must join again after it was halted for a restore, or taken out of the file.

@@ -64,8 +64,8 @@ def remove_stale_members(run: Run) -> Step:
     return run.cluster_step("remove-stale-members", work, *inputs)
 
 
-def wait_for_nodes_with(run: Run, addons: str) -> Step:
-    """Waits until new nodes are Ready and the add-ons run. `addons` is any text that changes when they do."""
+def wait_for_nodes(run: Run) -> Step:
+    """Waits until new nodes are Ready and the add-ons run."""
 
     async def work(cluster: Applier) -> None:
         nodes = known((await steps.wait_for_nodes(cluster)).nodes).values()
@@ -82,7 +82,7 @@ def wait_for_nodes_with(run: Run, addons: str) -> Step:
     # With these, undoing a failed edit or reboot lets pods back to the node that it had drained.
     undone = [run.edit.planned.departures, run.edit.planned.edits, run.config.maintenance.reboot]
     places = Output.from_input([machine.topology for machine in run.machines]).apply(digest)
-    return run.cluster_step("wait-for-nodes", work, addons, digest([taints, undone]), places)
+    return run.cluster_step("wait-for-nodes", work, run.addons.digest, digest([taints, undone]), places)
 
 
 def remove_nodes(run: Run) -> Step:

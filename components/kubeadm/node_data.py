@@ -6,7 +6,7 @@ from typing import Any
 from pulumi import Output
 
 from ..digest import digest
-from ..engine.machine import Machine
+from ..engine.site import Machine
 from . import certificates, settings
 from .identity import Identity
 from .run import Run

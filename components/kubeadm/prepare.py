@@ -6,12 +6,11 @@ from pulumi import Output
 
 from ..config.nodes import slot
 from ..digest import digest
-from ..engine.machine import Machine
-from ..engine.script import Script
-from ..engine.step import Step, run_scripts
+from ..engine.site import Machine
+from ..engine.step import Script, Step, run_scripts
 from ..ssh import script
 from ..ssh.script import shared
-from . import copies, requirements, runtime
+from . import copies, runtime
 from .identity import Identity
 from .run import Run, scripts
 
@@ -42,7 +41,7 @@ def installation(run: Run, machine: Machine) -> Script:
     data = {
         **run.basics(machine),
         **runtime.system(machine.node, run.kubernetes),
-        **requirements.of(machine.node, run.kubernetes),
+        **runtime.requirements(machine.node, run.kubernetes),
     }
     files = [*installation_libraries(machine), *scripts("prepare")]
     return Script("prepare", files, data, triggers=[machine.id], seconds=1500, secret=run.hides_settings)

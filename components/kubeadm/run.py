@@ -4,16 +4,16 @@ import datetime as dt
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from pulumi import ComponentResource, Output, Resource
 
+from ..config import Node
 from ..config.kubernetes import CRI_SOCKETS, Kubernetes
 from ..digest import digest
 from ..engine.login import Login
-from ..engine.machine import Endpoint, Machine, Site
 from ..engine.private import value_of, without_dependencies
-from ..engine.site import Request
+from ..engine.site import Endpoint, Machine, Request, Site
 from ..engine.step import Call, Step
 from ..history import migrate
 from ..live.membership.api import ApiOverSsh, Json
@@ -41,6 +41,11 @@ class Shared:
     reboot_window: str | None
 
 
+class AddonsSummary(NamedTuple):
+    digest: str  # changes when they do
+    first_images: Callable[[Node], Sequence[str]]  # what a node starts to pull while it joins
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Run(Request):
     """One run for one cluster, from the moment that its machines are declared.
@@ -53,6 +58,7 @@ class Run(Request):
 
     site: Site
     shared: Shared
+    addons: AddonsSummary
     component: Resource
     lifetime: Resource | None
     admin: Output[dict[str, str]] | None
@@ -214,7 +220,9 @@ class Kubeadm(ComponentResource):
     :param adopted: The keys of the cluster that the machines are already.
     """
 
-    def __init__(self, request: Request, site: Site, joined: Shared | None, adopted: Identity | None) -> None:
+    def __init__(
+        self, request: Request, site: Site, addons: AddonsSummary, joined: Shared | None, adopted: Identity | None
+    ) -> None:
         super().__init__("keelyard:kubeadm:Kubeadm", request.name, None, request.opts)
         name, config = request.name, request.config
         lifetime: Resource | None = None
@@ -229,9 +237,8 @@ class Kubeadm(ComponentResource):
             person: keep_user(f"{name}-user-{person}-{number}", person, shared.identity, self)
             for person, number in (request.edit.planned.users or {}).items()
         }
-        self.run = Run(
-            **vars(request), site=site, shared=shared, component=self, lifetime=lifetime, admin=admin, people=people
-        )
+        keys: dict[str, Any] = {"shared": shared, "lifetime": lifetime, "admin": admin, "people": people}
+        self.run = Run(**vars(request), **keys, site=site, addons=addons, component=self)
         self.register_outputs({"clusterId": self.run.cluster_id, "version": str(shared.kubernetes.version)})
 
 

@@ -1,4 +1,4 @@
-"""Renders the settings of the kernel and the container runtime, and how a node reaches registries."""
+"""Renders what a node needs beneath Kubernetes: the kernel's settings, the runtime's, and the way to registries."""
 
 import base64
 import json
@@ -8,7 +8,37 @@ from urllib.parse import urlsplit
 from ..config import Node
 from ..config.kubernetes import Kubernetes
 from ..ssh.script import Value
-from . import requirements
+
+_CONNTRACK_SYSCTLS = ("net.netfilter.nf_conntrack_", "net.nf_conntrack_")
+
+
+def kernel(node: Node) -> dict[str, Value]:
+    sysctls = {**node.pool.sysctls, "net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
+    # These sysctls come with their module, which kube-proxy would load only after they are set, at each boot too.
+    conntrack = ["nf_conntrack" for key in sysctls if key.startswith(_CONNTRACK_SYSCTLS)]
+    return {
+        "MODULES": list(dict.fromkeys(["overlay", "br_netfilter", *node.pool.kernel_modules, *conntrack])),
+        "SYSCTLS": [f"{key}={value}" for key, value in sorted(sysctls.items())],
+    }
+
+
+def containerd_source(kubernetes: Kubernetes) -> str:
+    """Says where containerd comes from. Kubernetes 1.36 dropped support for containerd 1, which Debian ships."""
+    return kubernetes.packages.containerd or ("docker" if kubernetes.version.minor >= 36 else "distribution")
+
+
+def requirements(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:
+    """Returns what a machine must allow before it becomes a node. `ssh/scripts/host-checks.sh` holds it to that."""
+    return {
+        **kernel(node),
+        "VERSION": str(kubernetes.version),
+        "RUNTIME": kubernetes.runtime,
+        "REPOSITORY": kubernetes.packages.repository,
+        "CONTAINERD_SOURCE": containerd_source(kubernetes),
+        "NEEDS_CGROUP_V2": kubernetes.version.minor >= 35 and not kubernetes.allow_cgroup_v1,
+        "OWN_RESOLVER": str({**kubernetes.kubelet, **node.pool.kubelet}.get("resolvConf", "-")),
+    }
+
 
 # The script puts kubeadm's own pause image in place of @PAUSE@. The whole file is written, because Debian's
 # looks for CNI plugins in the wrong place and Docker's switches CRI off.
@@ -45,12 +75,12 @@ def system(node: Node, kubernetes: Kubernetes) -> dict[str, Value]:
     """What `prepare` sets on a new machine, and `upgrade-node` on a member."""
     packages, is_crio = kubernetes.packages, kubernetes.runtime == "cri-o"
     return {
-        **requirements.kernel(node),
+        **kernel(node),
         "RUNTIME": kubernetes.runtime,
         **registry_data(kubernetes),
         "CONTAINERD_1_CONFIG": CONTAINERD_1,
         "CONTAINERD_2_CONFIG": CONTAINERD_2,
-        "CONTAINERD_SOURCE": requirements.containerd_source(kubernetes),
+        "CONTAINERD_SOURCE": containerd_source(kubernetes),
         "NEEDS_CONTAINERD_2": kubernetes.version.minor >= 38 and not is_crio,
         "CRIO_CONFIG": _CRIO if is_crio else "",
         "REPOSITORY": packages.repository,

@@ -2,10 +2,9 @@
 
 from pulumi import Input
 
-from ..engine.machine import Machine
 from ..engine.private import without_dependencies
-from ..engine.script import Data, Script
-from ..engine.step import Call, Command, Step
+from ..engine.site import Machine
+from ..engine.step import Call, Command, Data, Script, Step
 from ..live.membership import steps
 from ..live.membership.plan import Turn, turn_of
 from ..ssh.client import Say

@@ -39,11 +39,12 @@ def warn_of_what_is_broken(name: str, edit: Edit, saved: Saved) -> None:
     _: Output[None] = Output.from_input(access.name).apply(warn)  # Pulumi waits for it
 
 
-def verify_with(run: Run, addons: str) -> Step:
-    """Fails unless what this run changed works. `addons` is any text that changes when they do.
+def verify_changes(run: Run) -> Step:
+    """Fails unless what this run changed works.
 
     Its inputs have some words for each node, for the add-ons and for ingress. A new word tells of a change there.
     """
+    addons = run.addons.digest
     front = run.site.front.digest if run.site.front else ""
 
     def as_words(known: Mapping[str, Any]) -> str:

@@ -6,10 +6,8 @@ from dataclasses import replace
 from pulumi import ComponentResource, Resource
 
 from ..config import sites
-from ..engine.machine import Endpoint, Machine, Site
-from ..engine.script import Script
-from ..engine.site import LanKind, Request
-from ..engine.step import Step, run_scripts
+from ..engine.site import Endpoint, LanKind, Machine, Request, Site
+from ..engine.step import Script, Step, run_scripts
 
 
 def _password(address: object) -> str:

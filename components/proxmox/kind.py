@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..config import Problem, StackConfig
 from ..config.checks.check import checks_in
 from ..config.nodes import slot
-from ..engine.machine import Machine
-from ..engine.site import LanKind, Request
+from ..engine.site import LanKind, Machine, Request
 from . import checks
 from .settings import PoolFields
 

@@ -13,11 +13,9 @@ from ..config import Node
 from ..config.errors import refuse
 from ..engine.declare import output_of
 from ..engine.login import Login
-from ..engine.machine import HALF_MADE, Disks, Hardware, Machine, Place
 from ..engine.private import wait_for, without_dependencies
-from ..engine.script import Script
-from ..engine.site import Request
-from ..engine.step import Relay, Step
+from ..engine.site import HALF_MADE, Disks, Hardware, Machine, Place, Request
+from ..engine.step import Relay, Script, Step
 from ..history.record import keeps_disks
 from . import checks, hardware
 from .client import Client

@@ -10,15 +10,15 @@ _PACKAGE = __name__.removesuffix("tools.sandbox.product") + "components"
 if TYPE_CHECKING:
     from components import config, pins
     from components.config import parsing, secrecy
-    from components.kubeadm import requirements
+    from components.kubeadm import runtime
 else:
     config = importlib.import_module(f"{_PACKAGE}.config")
     pins = importlib.import_module(f"{_PACKAGE}.pins")
-    requirements = importlib.import_module(f"{_PACKAGE}.kubeadm.requirements")
+    runtime = importlib.import_module(f"{_PACKAGE}.kubeadm.runtime")
     parsing = importlib.import_module(f"{_PACKAGE}.config.parsing")
     secrecy = importlib.import_module(f"{_PACKAGE}.config.secrecy")
 
-__all__ = ["command_line", "config", "parsing", "pins", "requirements", "secrecy"]
+__all__ = ["command_line", "config", "parsing", "pins", "runtime", "secrecy"]
 
 
 def command_line() -> list[str]:

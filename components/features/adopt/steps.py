@@ -2,9 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from ...engine.machine import Machine
-from ...engine.script import Script
-from ...engine.step import Call, Step
+from ...engine.site import Machine
+from ...engine.step import Call, Script, Step
 from ...kubeadm import node_data, runtime
 from ...kubeadm.run import Run, scripts
 from ...live.membership import steps

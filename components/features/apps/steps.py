@@ -10,17 +10,15 @@ import pulumi
 from pulumi import Alias, ComponentResource, CustomResource, InvokeOptions, Output, Resource, ResourceOptions, log
 
 from ...addons import manifests
-from ...addons.addons import Addons
-from ...addons.declare import apply, declare
+from ...addons.addons import Addons, apply, declare
 from ...addons.files import Manifest
 from ...addons.steps import install_crds
 from ...config import StackConfig
 from ...config.errors import refuse
 from ...digest import digest
-from ...engine import hooks
 from ...engine.lines import Resources
 from ...engine.stack_file import project_folder
-from ...engine.step import Call, Note, Step
+from ...engine.step import Call, Note, Step, Work
 from ...failure import Failure
 from ...history.saved import ADDONS, Saved
 from ...kubeadm.run import Run
@@ -82,7 +80,7 @@ class _Installer(ComponentResource):
                 "an add-on has it by then, and puts back what it took over."
             )
 
-    def _with_api(self, step: str, work: _ApiWork) -> hooks.Work:
+    def _with_api(self, step: str, work: _ApiWork) -> Work:
         async def run(say: Say) -> None:
             await work((await self._run.applier(f"apps-{step}", say)).api)
 

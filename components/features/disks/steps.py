@@ -2,9 +2,8 @@
 
 import asyncio
 
-from ...engine.machine import Machine
-from ...engine.script import Data, Script
-from ...engine.step import Step, run_scripts
+from ...engine.site import Machine
+from ...engine.step import Data, Script, Step, run_scripts
 from ...kubeadm.run import Run
 from ...ssh.client import Say
 from ...ssh.script import shared

@@ -1,24 +1,66 @@
-"""The guards of the traffic, data and pods that an edit puts at risk. It also binds `maintenance.allowDataLoss`."""
+"""The guards of a run, what follows when one can't ask, and the binding of `maintenance.allowDataLoss`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 from pulumi import log, runtime
 
+from ...addons import manifests
+from ...addons.files import Manifest
 from ...config import Node, Problem, StackConfig
 from ...config.errors import refuse
 from ...config.pools import CONTROL_PLANE_TAINT
+from ...engine.private import run_now
 from ...history import consent
 from ...history.edit import Edit
 from ...history.record import Stage, label_of
+from ...live.access import Access
 from ...live.health import ignored
 from ...live.membership import drain, volumes
-from ...live.membership.actions import known
+from ...live.membership.actions import Wait, known
 from ...live.membership.api import Api
+from ...live.membership.namespaces import CONFINING, ENFORCE, security_levels
 from ...live.membership.observe import observe
 from ...live.membership.picture import LiveNode, Unknown
-from . import pod_security
-from .guard import Guard, ask
+from ...ssh.shell import Shell
+
+_T = TypeVar("_T")
+_PREVIEW_SECONDS, _UP_SECONDS = 15, 60
+
+
+def ask(access: Access | None, question: Callable[[Api], Awaitable[_T]]) -> _T | Unknown:
+    """Asks the live cluster before anything is declared. The question raises `Wait` if it can't see enough."""
+    if not access:
+        return Unknown("This stack's state has no login to the cluster yet.")
+    seconds = _PREVIEW_SECONDS if runtime.is_dry_run() else _UP_SECONDS
+    return run_now(access.api(Shell("look", patience=0)).ask(question, seconds))
+
+
+class Guard(NamedTuple):
+    path: str  # the setting that its messages start with
+    question: str  # as in "whether an Ingress has ..."
+    refusals: Callable[[Api], Awaitable[list[str]]]
+    without_answer: str = ""  # the way on if `up` can't ask. Empty if the step that could do harm asks again
+
+
+def enforce(guards: Iterable[Guard], access: Access | None) -> None:
+    """Stops the run if a guard refuses. One that can't ask warns in a preview, and `up` asks again."""
+    problems: list[Problem] = []
+    silence: Unknown | None = None
+    for guard in guards:
+        answer: list[str] | Unknown = silence or ask(access, guard.refusals)
+        if not isinstance(answer, Unknown):
+            problems += [Problem(guard.path, refusal) for refusal in answer]
+            continue
+        silence = answer  # waiting again for each guard would not help
+        if runtime.is_dry_run() and (access or not guard.without_answer):
+            log.warn(f"This preview could not check {guard.question}. `pulumi up` checks again. {answer.reason}")
+        elif guard.without_answer:
+            found = f"Keelyard could not check {guard.question}. {answer.reason.rstrip('.')}"
+            problems.append(Problem(guard.path, f"{found}. {guard.without_answer}"))
+    refuse(problems)
+
 
 _MOST_NAMED = 10
 
@@ -155,7 +197,73 @@ def guards_of(edit: Edit) -> Iterator[Guard]:
     was_ignored = last.started_with_older_defaults and not before.network_policy
     yield from _switch_to_traefik(config, before)
     yield from _first_enforcement(config, was_ignored_by_default=was_ignored)
-    yield from pod_security.first_level(config, last.settled.pod_security if last.settled else {})
+    yield from first_level(config, last.settled.pod_security if last.settled else {})
     yield from _control_plane_taint(config, edit.nodes, before)
     yield from _local_volumes(going, edit.consent)
     yield from _lone_pods(edit, going)
+
+
+_PATH = "kubernetes.podSecurity"
+
+
+def _line(namespace: str, level: str) -> str:
+    return f"`podSecurity: {{{namespace}: {level}}}`"
+
+
+def _choice(namespace: str) -> str:
+    return (
+        f"Add {_line(namespace, 'baseline')} under `keelyard:kubernetes:` to go on. With `privileged` in its place "
+        "nothing is blocked, and whoever may run a pod there can take over the cluster"
+    )
+
+
+async def _blocked_pods(api: Api, namespace: str) -> list[str]:
+    """Returns the API's own words on each. It gives them as warnings when the label is tried."""
+    label = f"{ENFORCE}=baseline"
+    answer = await api.kubectl("label", "namespace", "--overwrite", "--dry-run=server", namespace, label)
+    if not answer.succeeded:
+        raise Wait(f"The API did not try Pod Security on {namespace}: {answer.reason}")
+    warnings = [line.removeprefix("Warning: ") for line in answer.stderr.splitlines() if line.startswith("Warning: ")]
+    return [warning for warning in warnings if not warning.startswith("existing pods in namespace")]
+
+
+def first_level(config: StackConfig, before: Mapping[str, str]) -> Iterator[Guard]:
+    """Refuses a level that would block running pods. `before` has the levels that the last finished run set."""
+    named = config.kubernetes.pod_security
+    new = [name for name in config.pod_security if name not in named and before.get(name) not in CONFINING]
+
+    async def refusals(api: Api) -> list[str]:
+        levels = known(await security_levels(api))
+        found = []
+        for name in new:
+            gets = f"the namespace {name} gets the level baseline, as a user's rights are limited to it"
+            if levels.get(name) == "privileged":
+                found.append(f"{gets}, but it is labelled privileged. {_choice(name)}")
+            elif levels.get(name) == "" and (pods := await _blocked_pods(api, name)):
+                found.append(f"{gets}. These pods could not start again: {'; '.join(pods)}. {_choice(name)}")
+        return found
+
+    if new:
+        yield Guard(_PATH, f"whether Pod Security would block pods in {', '.join(new)}", refusals, _choice(new[0]))
+
+
+def conflicts(config: StackConfig, apps: Iterable[Manifest]) -> Iterator[Problem]:
+    """Refuses a level where the add-ons need the host, or where one of the apps' manifests would set another."""
+    levels, named = config.pod_security, config.kubernetes.pod_security
+    if not levels:
+        return
+    addons = (one for _, objects in manifests.for_stack(config, None) for one in objects)
+    system = {"kube-system", *(one["metadata"]["name"] for one in addons if one["kind"] == "Namespace")}
+    for name in sorted(system & levels.keys()):
+        if levels[name] != "privileged":
+            yield Problem(
+                _PATH,
+                f"{name} runs parts of the cluster, so it can't have the level {levels[name]}, and whoever may run a "
+                f"pod there can take over the cluster. Use another namespace, or add {_line(name, 'privileged')}",
+            )
+    for metadata in (one["metadata"] for one in apps if one["kind"] == "Namespace"):
+        name, labels = metadata["name"], metadata.get("labels")
+        own = labels.get(ENFORCE) if isinstance(labels, dict) else None
+        if name in levels and own not in (None, levels[name]) and (name in named or own not in CONFINING):
+            found = f"{name} gets the level {levels[name]}, and apps.manifests labels it {own}"
+            yield Problem(_PATH, f"{found}. Remove that label, or set {_line(name, str(own))}")

@@ -12,11 +12,9 @@ from ...config.errors import refuse
 from ...config.kubernetes import Kubernetes
 from ...config.version import Version
 from ...engine.login import Login
-from ...engine.machine import Endpoint, Site
 from ...engine.private import wait_for
-from ...engine.script import Script
-from ...engine.site import Request
-from ...engine.step import Relay, Step
+from ...engine.site import Endpoint, Request, Site
+from ...engine.step import Relay, Script, Step
 from ...kubeadm.identity import Identity
 from ...kubeadm.run import Run, Shared, scripts
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...config import Node, StackConfig
 from ...config.addresses import TUNNEL_PORT, is_private
-from ...engine.keys import wireguard_private, wireguard_public
+from ...engine.login import wireguard_private, wireguard_public
 from ...ssh.keys import derive
 
 _API = 6443

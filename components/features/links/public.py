@@ -13,11 +13,9 @@ from ...config import Problem, StackConfig
 from ...config.addresses import PRIVATE_RANGES, TUNNEL_PORT, is_address
 from ...config.errors import refuse
 from ...config.nodes import has_public_address, may_be_public
-from ...engine.machine import Machine, Site
 from ...engine.private import value_of, wait_for
-from ...engine.script import Data, Script
-from ...engine.site import Request
-from ...engine.step import Call, IfDown, Note, Step, run_scripts
+from ...engine.site import Machine, Request, Site
+from ...engine.step import Call, Data, IfDown, Note, Script, Step, run_scripts
 from ...failure import Failure
 from ...kubeadm.run import Run
 from ...live.membership.picture import Unknown

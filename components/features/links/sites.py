@@ -15,10 +15,8 @@ from ...config import Node, Problem, StackConfig, sites
 from ...config.addresses import is_address
 from ...config.errors import refuse
 from ...engine.hooks import stop_run
-from ...engine.keys import KeyPair
-from ...engine.login import Login
-from ...engine.machine import Hub, Machine, Site
-from ...engine.site import CloudKind, Request
+from ...engine.login import KeyPair, Login
+from ...engine.site import CloudKind, Hub, Machine, Request, Site
 from ...engine.step import IfDown
 from ...lan.site import LanSite, make_machines
 from ..joining.parent import Parent

@@ -13,11 +13,10 @@ from pulumi import Input, Output, Resource
 
 from ...config.addresses import is_address, is_private
 from ...config.nodes import has_public_address
-from ...engine.keys import KeyPair
-from ...engine.machine import LINK_PORT, Hub, Machine
+from ...engine.login import KeyPair
 from ...engine.private import value_of, without_dependencies
-from ...engine.script import Data, Script
-from ...engine.step import IfDown, Relay, Step, run_scripts
+from ...engine.site import LINK_PORT, Hub, Machine
+from ...engine.step import Data, IfDown, Relay, Script, Step, run_scripts
 from ...failure import Failure
 from ...kubeadm.run import Run
 from ...ssh import script

@@ -1,9 +1,8 @@
 """`maintenance.reboot`: each new value reboots every machine once."""
 
 from ...engine.lines import Resources
-from ...engine.machine import Machine
-from ...engine.script import Script
-from ...engine.step import Call, Step
+from ...engine.site import Machine
+from ...engine.step import Call, Script, Step
 from ...history import migrate
 from ...kubeadm.inspection import inspect, resume
 from ...kubeadm.run import Run

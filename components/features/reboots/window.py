@@ -13,10 +13,9 @@ from pulumi import Input, Output, Resource, log, runtime
 from ...config.operations import Window
 from ...digest import digest
 from ...engine.lines import Resources
-from ...engine.machine import Machine
 from ...engine.private import value_of
-from ...engine.script import Script
-from ...engine.step import Call, Step
+from ...engine.site import Machine
+from ...engine.step import Call, Script, Step
 from ...failure import Failure
 from ...history.settings import digests
 from ...kubeadm import certificates

@@ -2,8 +2,7 @@
 
 from contextlib import suppress
 
-from ...engine.machine import Named
-from ...engine.site import Request
+from ...engine.site import Named, Request
 from ...engine.step import Call, IfDown, Note, Step
 from ...kubeadm.run import Run
 from ...live.health.repair import flush_disks

@@ -5,9 +5,8 @@ from collections import defaultdict
 from pulumi import log
 
 from ...engine import resizing
-from ...engine.machine import Hardware, Machine
-from ...engine.script import Script
-from ...engine.step import Call, IfDown, Step
+from ...engine.site import Hardware, Machine
+from ...engine.step import Call, IfDown, Script, Step
 from ...failure import Failure
 from ...kubeadm.inspection import resume
 from ...kubeadm.run import Run, scripts

@@ -7,10 +7,9 @@ from functools import cache
 from pulumi import log
 
 from ...engine.login import Login
-from ...engine.machine import Machine
 from ...engine.private import run_now
-from ...engine.script import Data, Script
-from ...engine.step import Command, Step
+from ...engine.site import Machine
+from ...engine.step import Command, Data, Script, Step
 from ...failure import Failure
 from ...history.edit import Edit
 from ...kubeadm import copies, etcd, node_data

@@ -19,8 +19,8 @@ def test_the_example_runs_on_each_node_after_it_is_prepared(recorded, tmp_path):
     (feature / "scripts").mkdir(parents=True)
     (feature / "scripts/banner.sh").write_text(marked(PAGE, "banner.sh"))
     (feature / "steps.py").write_text(marked(PAGE, "steps.py"))
-    with_line = f"from .features.banner.steps import write_banner\n_ADDONS = (\n{marked(PAGE, 'line')}"
-    order.write_text(order.read_text().replace("_ADDONS = (\n", with_line))
+    heading, imported = "    # 6. Add-ons.\n", "from .features.banner.steps import write_banner\n"
+    order.write_text(imported + order.read_text().replace(heading, heading + marked(PAGE, "line")))
 
     stack = recorded(SMALL, project=tmp_path)
     stack.up()

@@ -4,8 +4,7 @@ from pulumi_command import local
 from ..config import Problem
 from ..config.checks.check import SITE, reads
 from ..engine.login import Login
-from ..engine.machine import Machine
-from ..engine.site import LanKind
+from ..engine.site import LanKind, Machine
 from .settings import PoolFields
 
 

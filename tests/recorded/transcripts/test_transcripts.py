@@ -39,7 +39,7 @@ def test_a_lost_edge_a_changed_trigger_and_an_edited_script_are_each_noticed(rec
     for part in ("Pulumi.yaml", "__main__.py"):
         shutil.copy(ROOT / part, tmp_path)
     faults = {
-        "order.py": ("on=workers, after=_MAY_JOIN", "on=workers, after=[same_node(upgrade_node)]"),
+        "order.py": ("on=workers, after=MAY_JOIN", "on=workers, after=[same_node(upgrade_node)]"),
         "kubeadm/join.py": ("departures.get(machine.name, 0)", "departures.get(machine.name, 1)"),
         "kubeadm/scripts/init.sh": ("\nkubeadm_init\n", "\nkubeadm_init || true\n"),
     }

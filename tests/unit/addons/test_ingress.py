@@ -8,7 +8,7 @@ import requests
 from components.addons.files import only
 from components.addons.ingress import ingress
 from components.config import parse
-from components.engine.machine import IngressFront
+from components.engine.site import IngressFront
 from tests.support import traefik
 from tests.support.stack import edited, eventually
 from tests.support.stacks import SMALL

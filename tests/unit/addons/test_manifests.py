@@ -9,7 +9,7 @@ import yaml
 
 from components.addons import files, manifests
 from components.config import parse
-from components.engine.machine import IngressFront
+from components.engine.site import IngressFront
 from components.pins import PINS
 from tests.support.stack import ROOT, edited
 from tests.support.stacks import HETZNER, PROXMOX

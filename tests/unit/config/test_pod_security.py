@@ -3,7 +3,7 @@
 import pytest
 
 from components.config import parse
-from components.features.guards.pod_security import conflicts
+from components.features.guards.of_edit import conflicts
 from tests.support import objects
 from tests.support.stack import edited
 from tests.support.stacks import SMALL

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from components.engine.lines import Line, declare, every, for_each, in_order, in_turn, past, same_node
-from components.engine.machine import Named
+from components.engine.site import Named
 from components.engine.step import Note, Step
 
 

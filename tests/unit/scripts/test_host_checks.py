@@ -5,7 +5,7 @@ import re
 import pytest
 
 from components.config import parse, plan_nodes
-from components.kubeadm import requirements
+from components.kubeadm import runtime
 from components.ssh import script
 from tests.support import shell
 from tests.support.stack import edited
@@ -31,7 +31,7 @@ def faults(folder, files, **changes):
     body = f"export APT_CONFIG={folder}/apt.conf DPKG_ADMINDIR={folder}/dpkg\n"
     body += f"systemctl() {{ false; }}; modinfo() {{ false; }}\n{checks}"
     body += 'check_cgroups() { :; }; check_past; stop_at_faults ""'
-    ran = shell.step(folder, [], body, PREPARED=node.pool.prepared, **requirements.of(node, config.kubernetes))
+    ran = shell.step(folder, [], body, PREPARED=node.pool.prepared, **runtime.requirements(node, config.kubernetes))
     assert (ran.status == 0) == (ran.stderr == "")
     return ran.stderr.replace(str(folder), "")
 

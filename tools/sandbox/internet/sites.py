@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..home import Home
-from ..product import config, pins, requirements
+from ..product import config, pins, runtime
 from ..tools import go
 from . import apt, images, optional_images
 
@@ -44,7 +44,7 @@ def publish(home: Home, stack: config.StackConfig) -> None:
         older = f"pkgs.k8s.io/core:/stable:/v1.{arrives_with - 1}/deb/"
         if minor == arrives_with and older in (*home.read("sites").values(), *sites.values()):
             sites[str(images.etcd_image(pins.PINS.etcd_floors[etcd]))] = ""
-    if requirements.containerd_source(stack.kubernetes) == "docker":
+    if runtime.containerd_source(stack.kubernetes) == "docker":
         sites[str(apt.docker_repository())] = "download.docker.com/linux/debian/"
     with home.edit("sites") as served:
         for folder, address in sites.items():
