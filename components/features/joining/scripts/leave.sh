@@ -46,7 +46,8 @@ drain() {
   kube label nodes -l "$OWN,keelyard/ingress=true" --overwrite keelyard/ingress=paused
   local node
   for node in $leaving; do
-    kubectl wait pods -A -l keelyard/role=ingress --field-selector "spec.nodeName=$node" --for=delete --timeout=30s || true
+    timeout 45 kubectl wait pods -A -l keelyard/role=ingress --field-selector "spec.nodeName=$node" \
+      --for=delete --timeout=30s || true
   done
 }
 
