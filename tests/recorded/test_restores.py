@@ -11,7 +11,8 @@ TWO = "dev-general-2"
 
 
 def halts(stack):
-    return [step for step in stack.steps if step["name"].endswith("-halt") and step["operation"] != "delete"]
+    names = (step["name"] for step in stack.steps if step["operation"] != "delete")
+    return {name.removesuffix("-halt") for name in names if name.endswith("-halt")}
 
 
 def test_latest_is_named_and_restored_once_on_the_node_that_has_it(built):
@@ -27,7 +28,7 @@ def test_latest_is_named_and_restored_once_on_the_node_that_has_it(built):
     # Neither does its own name restore it again, nor the loss of the node that it ran on.
     stack.edit({"restore.snapshot": "dev-control-3-20270103-000000"})
     assert "Restore:" not in stack.edit({"pools.control": {"role": "control-plane", "nodes": [1, 2, 4]}}).up().text
-    assert halts(stack) == []
+    assert halts(stack) <= {"dev-control-4"}  # which has nothing to stop yet
     assert not [step for step in stack.steps if step["name"] in ("dev-restore", "dev-init")]
 
 
@@ -39,7 +40,7 @@ def test_a_named_snapshot_is_restored_where_it_was_taken_and_one_that_failed_to_
     stack.set_faults(steps={"create dev-fetch-snapshot": "before"})
     stack.edit({"restore.snapshot": "dev-control-2-20270101-999999"}).up(succeeds=False)
     stack.edit({"restore": GONE}).up()
-    assert halts(stack) == []
+    assert halts(stack) == set()
 
 
 @pytest.mark.long

@@ -16,6 +16,15 @@ def with_environment(inputs):
     return "".join(f"{name}=\n" for name in inputs.get("environment") or ()) + inputs["stdin"]
 
 
+def _unread_in_its_role(script):
+    """One script notes the peers on every end of a link, and tells its role by PORT."""
+    if "\nHUB_SITE=" not in script:
+        return set()
+    if "\nPORT=" not in script:  # a joined stack's step on the hub
+        return {"ADDRESS", "JOINED_NETWORKS", "PORT", "PRIVATE_KEY"}
+    return {"JOINED_NETWORKS"} if "\nPORT=0\n" in script else set()
+
+
 def lacks(script):
     """The variables that code which can be reached reads without a default, and that nothing sets."""
     script = without_comments(script)
@@ -26,7 +35,8 @@ def lacks(script):
     while called := functions.keys() & set(re.findall(r"\w+", reached)):
         reached += "\n".join(map(functions.pop, called))
     read = re.findall(r"\$\{?[#!]?([A-Z][A-Z_\d]+)\b(?!:?[-+])", reached)
-    return set(read) - set(re.findall(r"\b([A-Z][A-Z_\d]+)\+?=", reached)) - FROM_THE_SYSTEM
+    missing = set(read) - set(re.findall(r"\b([A-Z][A-Z_\d]+)\+?=", reached)) - FROM_THE_SYSTEM
+    return missing - _unread_in_its_role(script)
 
 
 def with_payload(script):

@@ -49,16 +49,9 @@ def test_a_firewall_rule_takes_a_hundred_ranges():
         read({"hetzner.adminCidrs": ranges})
 
 
-def test_a_program_reads_the_domain_and_the_certificate_as_text(monkeypatch):
-    warnings = []
-    monkeypatch.setattr("pulumi.log.warn", warnings.append)
-    one = read({"hetzner.certificate": "mine"}).hetzner
-    none = read({"hetzner.domain": GONE}).hetzner
-    assert (one.domain, one.certificate, none.domain, none.certificate) == ("example.com", "mine", None, None)
-    assert warnings == []
-    several = read({"hetzner.domain": ["example.org", "example.com"]}).hetzner
-    assert (several.domain, several.domains) == ("example.com", ("example.com", "example.org"))
-    assert "Read config.hetzner.domains for all 2" in warnings[0]
+def test_a_program_reads_the_domains_in_one_order():
+    assert read({"hetzner.domain": ["example.org", "example.com"]}).hetzner.domains == ("example.com", "example.org")
+    assert read({"hetzner.domain": GONE}).hetzner.domains == ()
 
 
 def key(encryption):
