@@ -11,8 +11,6 @@ from tests.support.shell import step
 from tests.support.stack import eventually
 from tools.sandbox.internet import etcd
 
-pytestmark = pytest.mark.long
-
 OLD, NEW = "3.5.26-0", "3.6.5-0"
 # The node's etcd has TLS and a fixed port, and this one has neither.
 NODE = """
@@ -79,7 +77,13 @@ def grow(folder, stops):
     return members
 
 
-@pytest.mark.parametrize(("with_entries", "keeps_voters"), [(True, True), (False, False)])
+@pytest.mark.parametrize(
+    ("with_entries", "keeps_voters"),
+    [
+        pytest.param(True, True, marks=pytest.mark.long),
+        pytest.param(False, False, marks=pytest.mark.release),  # it runs none of our code, and shows etcd's fault
+    ],
+)
 def test_a_young_cluster_keeps_its_voters_only_with_the_entries(tmp_path, with_entries, keeps_voters):
     with ExitStack() as stops:
         members = grow(tmp_path, stops)
