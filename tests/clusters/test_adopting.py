@@ -87,16 +87,22 @@ def test_the_report_names_all_that_differs_and_its_settings_match(cluster):
     assert "Adopt: zeus.lab.example, hera" in cluster.preview().text
 
 
-def test_what_it_cannot_keep_is_named_and_nothing_changes(cluster):
-    manifest, worker = "/etc/kubernetes/manifests/kube-scheduler.yaml", cluster.settings["pools"]["metal"]
+def test_a_hand_edit_to_a_manifest_is_named(cluster):
+    manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml"
     cluster.on(ZEUS, f"cp {manifest} /root; sed -i '/- kube-scheduler/a\\    - --v=1' {manifest}")
+    said = cluster.refuses({})
+    cluster.on(ZEUS, f"cp /root/kube-scheduler.yaml {manifest}")
+    assert f"hand edits to {manifest} on {ZEUS}: --v" in said
+
+
+def test_what_it_cannot_keep_is_named_and_nothing_changes(cluster):
+    worker = cluster.settings["pools"]["metal"]
     cluster.on(ZEUS, "mv /etc/kubernetes/pki/ca.key /root")
     said = cluster.edit({"pools.metal": GONE}).up(succeeds=False).text
     cluster.edit({"pools.metal": worker})
-    cluster.on(ZEUS, f"cp /root/kube-scheduler.yaml {manifest}; mv /root/ca.key /etc/kubernetes/pki")
+    cluster.on(ZEUS, "mv /root/ca.key /etc/kubernetes/pki")
     keep_kubeconfig(cluster)
     assert "problems, and changed nothing" in said
-    assert f"hand edits to {manifest} on {ZEUS}: --v" in said
     assert f"an external CA: {ZEUS} lacks /etc/kubernetes/pki/ca.key" in said
     assert "the cluster's node hera is not listed" in said
     assert [cluster.on(name, "ls -d /var/l*/keelyard /run/keelyard* || true") for name in NAMES.values()] == [""] * 2
