@@ -135,7 +135,7 @@ def test_it_keeps_its_names_settings_secrets_and_pods(cluster):
 def test_destroy_is_refused(cluster):
     assert "protected" in cluster.destroy(succeeds=False).text
     assert cluster.steps == []
-    assert "must stay" in cluster.refuses({"adopt": GONE})
+    assert "must stay" in cluster.refuses({"adopt": GONE, "kubernetes.cni": GONE})
 
 
 def test_one_edit_upgrades_it_and_adds_control_planes(cluster):
