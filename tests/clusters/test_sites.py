@@ -77,7 +77,7 @@ def test_metrics_and_policies_work_across_sites(cluster):
     eventually(lambda: all(cluster.works("kubectl", "top", "node", node) for node in cluster.nodes()))
     allowed = [{"from": [{"podSelector": {"matchLabels": {"on": OFFICE}}}]}]
     spec = {"podSelector": {"matchLabels": {"on": NEIGHBOUR}}, "ingress": allowed}
-    assert reaches(cluster, CLOUD, NEIGHBOUR)
+    eventually(lambda: reaches(cluster, CLOUD, NEIGHBOUR))  # each node finds the repaired hub in its own time
     policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "office"}}
     cluster.apply({**policy, "spec": spec})
     eventually(lambda: not reaches(cluster, CLOUD, NEIGHBOUR))
