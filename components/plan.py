@@ -59,11 +59,6 @@ _SENTENCES = (
 _WARNINGS = (reboots.warnings, rebuild.warnings, _risky_choices)
 
 
-def refusals_of(edit: Edit) -> list[Problem]:
-    # Under another name every node would look new, so that refusal stands alone.
-    return [*refusals.new_name(edit)] or [problem for check in _REFUSALS for problem in check(edit)]
-
-
 @dataclass(frozen=True)
 class Plan:
     """A plan that refuses says nothing else."""
@@ -74,7 +69,9 @@ class Plan:
 
     @classmethod
     def of(cls, edit: Edit, today: dt.date) -> "Plan":
-        if problems := refusals_of(edit):
+        # Under another name every node would look new, so that refusal stands alone.
+        problems = [*refusals.new_name(edit)] or [problem for check in _REFUSALS for problem in check(edit)]
+        if problems:
             return cls(tuple(problems))
         sentences = dict.fromkeys(sentence for say in _SENTENCES for sentence in say(edit))
         warnings = [warning for warn in _WARNINGS for warning in warn(edit)]

@@ -29,7 +29,7 @@ from .history.reading import read_record
 from .history.saved import Saved
 from .kubeadm.identity import Identity
 from .kubeadm.verify import warn_of_what_is_broken
-from .plan import Plan, refusals_of
+from .plan import Plan
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,12 @@ def approve(name: str, settings: StackConfig | ClusterArgs, opts: ResourceOption
     edit = Edit(config, read_record(saved, name, config))
     adopted = survey(edit, saved)
     edit = with_consent(edit)
-    refuse(refusals_of(edit))
+    today = dt.datetime.now(dt.UTC).date()
+    plan = Plan.of(edit, today)
+    refuse(plan.refusals)
     enforce(guards_of(edit), edit.last.access)
-    edit = with_newest_snapshot(edit)
-    plan = Plan.of(edit, dt.datetime.now(dt.UTC).date())
+    if (resolved := with_newest_snapshot(edit)) is not edit:  # the preview must name that snapshot
+        edit, plan = resolved, Plan.of(resolved, today)
     options = ResourceOptions(depends_on=list(config.origin.sources))
     if config.backup.password:
         options.transformations = [parts.add(StateCopy()).note]
