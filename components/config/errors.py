@@ -82,3 +82,9 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1, cutoff=0.6)
     return by_lower_case[close[0]] if close else None
+
+
+def try_or_remove(name: str, choices: Iterable[str]) -> str:
+    """Returns the remedy for a name that nothing has."""
+    guess = nearest(name, choices)
+    return f"Try {guess}" if guess else "Remove it"

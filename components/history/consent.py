@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..config import Node, Problem
-from ..config.errors import nearest
+from ..config.errors import try_or_remove
 from ..live.membership.picture import Picture, Unknown, data_id
 from .record import Record
 
@@ -97,6 +97,5 @@ def unknown_names(names: Sequence[str], bound: Container[str], existing: Sequenc
     """Refuses a name that nothing has, as it would bind to whatever gets that name later."""
     for name in names:
         if name not in bound:
-            guess = nearest(name, existing)
-            remedy = f"Try {guess}" if guess else "Remove it"
+            remedy = try_or_remove(name, existing)
             yield Problem(PATH, f"no node, disk, claim or volume is named {name}. {remedy}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ..config import Node, Problem, sites
-from ..config.errors import nearest
+from ..config.errors import try_or_remove
 from ..config.version import Version
 from . import migrate
 from .edit import Edit
@@ -95,8 +95,7 @@ def unknown_forced_nodes(edit: Edit) -> Iterator[Problem]:
         return
     ever = {*edit.last.nodes, *edit.last.planned.departures, *edit.node_records}
     for name in sorted({*forced} - ever):
-        guess = nearest(name, sorted(ever))
-        remedy = f"Try {guess}" if guess else "Remove it"
+        remedy = try_or_remove(name, sorted(ever))
         yield Problem("maintenance.forceDrain", f"{name} is no node of this stack. {remedy}")
 
 

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv4Network
 from itertools import combinations
 
 from ..addresses import is_address
-from ..errors import Problem, nearest
+from ..errors import Problem, try_or_remove
 from ..nodes import Node
 from ..stack import StackConfig
 from .check import RANGES, ROSTER, SITE, reads
@@ -100,8 +100,7 @@ def order_of_charts(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]
     charts = config.apps.charts
     for name, chart in charts.items():
         for other in (other for other in chart.after if other not in charts):
-            guess = nearest(other, charts.keys() - {name})
-            remedy = f"Try {guess}" if guess else "Remove it"
+            remedy = try_or_remove(other, charts.keys() - {name})
             yield Problem(f"apps.charts.{name}.after", f"{other} is not in apps.charts. {remedy}")
     try:
         TopologicalSorter({name: chart.after for name, chart in charts.items()}).prepare()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...config import Problem
-from ...config.errors import nearest
+from ...config.errors import try_or_remove
 from ...history.edit import Edit
 
 _PATH = "maintenance.rebuild"
@@ -13,8 +13,7 @@ def _wrong_names(edit: Edit) -> Iterator[Problem]:
     nodes = {node.name: node for node in edit.nodes}
     for name in edit.config.maintenance.rebuild:
         if name not in edit.machines:
-            guess = nearest(name, edit.machines)
-            remedy = f"Try {guess}" if guess else "Remove it"
+            remedy = try_or_remove(name, edit.machines)
             yield Problem(_PATH, f"{name} is no machine of this stack file. {remedy}")
         elif name in nodes and nodes[name].host:
             remedy = f"To reset it, {nodes[name].how_to_reset}"
