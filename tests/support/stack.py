@@ -40,6 +40,14 @@ def edited(settings, changes):
     return result
 
 
+def copy_project(folder):
+    """Copies the program, for a test that edits it."""
+    for part in ("components", "manifests"):
+        shutil.copytree(ROOT / part, folder / part)
+    for part in ("Pulumi.yaml", "__main__.py"):
+        shutil.copy(ROOT / part, folder)
+
+
 def eventually(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -1,9 +1,7 @@
 """Follows "Add a step" of docs/architecture.md in a copy of the project."""
 
-import shutil
-
 from tests.support.manual import marked
-from tests.support.stack import ROOT
+from tests.support.stack import copy_project
 from tests.support.stacks import SMALL
 from tools.sandbox.recorder import machines
 
@@ -11,10 +9,7 @@ PAGE = "docs/architecture.md"
 
 
 def test_the_example_runs_on_each_node_after_it_is_prepared(recorded, tmp_path):
-    for part in ("components", "manifests"):
-        shutil.copytree(ROOT / part, tmp_path / part)
-    for part in ("Pulumi.yaml", "__main__.py"):
-        shutil.copy(ROOT / part, tmp_path)
+    copy_project(tmp_path)
     feature, order = tmp_path / "components/features/banner", tmp_path / "components/order.py"
     (feature / "scripts").mkdir(parents=True)
     (feature / "scripts/banner.sh").write_text(marked(PAGE, "banner.sh"))

@@ -1,13 +1,12 @@
 """Holds each scenario to its golden transcript."""
 
 import difflib
-import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.support.scripts import lacking
-from tests.support.stack import ROOT
+from tests.support.stack import copy_project
 from tests.support.stacks import SMALL
 
 from .scenarios import SCENARIOS
@@ -34,10 +33,7 @@ def test_a_scenario_runs_as_its_transcript_says_and_no_script_lacks_a_variable(n
 
 
 def test_a_lost_edge_a_changed_trigger_and_an_edited_script_are_each_noticed(recorded, tmp_path):
-    for part in ("components", "manifests"):
-        shutil.copytree(ROOT / part, tmp_path / part)
-    for part in ("Pulumi.yaml", "__main__.py"):
-        shutil.copy(ROOT / part, tmp_path)
+    copy_project(tmp_path)
     faults = {
         "order.py": ("on=workers, after=MAY_JOIN", "on=workers, after=[same_node(upgrade_node)]"),
         "kubeadm/join.py": ("departures.get(machine.name, 0)", "departures.get(machine.name, 1)"),
