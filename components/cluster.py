@@ -23,6 +23,7 @@ from .features.joining import parent
 from .features.joining.parent import Parent
 from .features.links.sites import build_sites, with_peering
 from .features.rebuild import steps as rebuild
+from .features.rotation.keys import with_new_keys
 from .history.record import keeps_disks
 from .kubeadm.access import admin_kubeconfig, kubeconfigs
 from .kubeadm.identity import Identity
@@ -68,7 +69,7 @@ class Cluster(ComponentResource):
             site = build_sites(request, parent)
         site = with_peering(request, site, parent)
         joined = parent.shared(request.config) if parent else None
-        run = Kubeadm(request, site, summary(request.config, site.front), joined, adopted).run
+        run = Kubeadm(request, site, summary(request.config, site.front), joined, adopted, with_new_keys).run
         (settled,) = declare(order.WITH_MACHINES, run, run.steps, run.component).find([order.SETTLED])
         return run, settled
 
@@ -128,6 +129,6 @@ def _outputs(run: Run, settled: CustomResource) -> dict[str, Any]:
     if run.people:
         outputs["kubeconfigs"] = Output.secret(kubeconfigs(run))
     if config.allow_join:
-        offer = Output.from_input(parent.share(config, site, run.identity))
+        offer = Output.from_input(parent.share(run))
         outputs[parent.OUTPUT] = Output.secret(Output.all(offer, settled.id)[0])
     return outputs

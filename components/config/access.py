@@ -11,7 +11,7 @@ from .block import Block, fold
 from .keys import Certificates, PrivateKey, PublicKey
 from .pools import Port
 from .reach import Reach
-from .values import Many, Map, Seconds, Switch, between, items, like, one_of
+from .values import Counter, Many, Map, Seconds, Switch, between, items, like, one_of
 
 _ONLY_HOSTS = Reach(
     "Other machines have the stack's own key.",
@@ -30,15 +30,17 @@ class Ssh(Block):
     They go into the first of the login user's key files that sshd reads and that is no link. If there is no such file,
     the run stops.
     """
+    rotation: Counter = 0
+    """Any new number replaces the stack's own SSH key, and the host keys that it made."""
 
 
 class Admin(Block):
-    rotation: Annotated[int, between(0, 1_000_000)] = 0
+    rotation: Counter = 0
     """Change the number to get a new kubeconfig and shut out the old one."""
 
 
 class Watcher(Block):
-    rotation: Annotated[int, between(0, 1_000_000)]
+    rotation: Counter
     """Any number turns it on. Change the number to get a new credential and shut out the old one.
 
     A machine that is down keeps the old key until a `pulumi up` reaches it.
@@ -153,7 +155,7 @@ class Ingress(Block):
 
 
 class Wireguard(Block):
-    rotation: Annotated[int, between(0, 1_000_000)] = 0
+    rotation: Counter = 0
     """Change the number to give every link new keys.
 
     The links are cut for some seconds. New keys and a new `hub` each need a run in which no node leaves. The tunnels

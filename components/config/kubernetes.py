@@ -12,7 +12,7 @@ from .errors import show
 from .keys import Certificates, Fingerprint
 from .kubelet import typed
 from .reach import NEXT_UPGRADE, NOT_PREPARED, Reach
-from .values import Many, Map, Switch, Text, between, document, like, matching, one_of, text, tree
+from .values import Counter, Many, Map, Switch, Text, between, document, like, matching, one_of, text, tree
 from .version import SupportedVersion
 
 DNS_DOMAIN = "cluster.local"
@@ -253,6 +253,15 @@ class Kubernetes(Block):
     | controller manager | `https://NODE:10257/metrics` | a token that may `get` the path `/metrics` |
     | scheduler | `https://NODE:10259/metrics` | the same |
     """
+    encryption_rotation: Counter = 0
+    """Any new number rewrites every Secret under a new key. Older snapshots still restore."""
+    ca_rotation: Counter = 0
+    """Any new number replaces the three CAs and the service-account key. Every kubeconfig must be fetched again.
+
+    It restarts the control planes and the kubelets in turn, three times, and every pod that has a token for the API.
+    """
+    ca_rotation_stop_after: Annotated[Literal["trust", "switch"], one_of("trust", "switch")] | None = None
+    """Pauses a `caRotation` after that phase, so that people can fetch their kubeconfigs. Remove it to go on."""
     pod_cidr: Network = IPv4Network("10.244.0.0/16")
     """Pods' addresses; each node takes a /24. It can't change."""
     service_cidr: Network = IPv4Network("10.96.0.0/12")

@@ -8,13 +8,28 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WrapValidator
 
-from .addresses import Url
+from .addresses import Namespace, Url
 from .block import Block
 from .errors import show
 from .keys import Certificates
 from .reach import NOT_PREPARED
 from .sites import AddonFields
-from .values import Many, Map, Period, Seconds, Secret, Switch, Text, between, items, like, matching, switch, text
+from .values import (
+    Counter,
+    Many,
+    Map,
+    Period,
+    Seconds,
+    Secret,
+    Switch,
+    Text,
+    between,
+    items,
+    like,
+    matching,
+    switch,
+    text,
+)
 
 SNAPSHOT_NAME = r"[a-z0-9][-a-z0-9.]*-\d{8}-\d{6}"
 _NODE_NAME = r"[a-z0-9]+([-.]+[a-z0-9]+)*"
@@ -22,7 +37,6 @@ _A_NODE = "a node's name, such as demo-general-2"
 _SOME_DATA = "the name of a node, a disk, a claim or a volume, such as demo-general-2 or shop/postgres-data"
 _A_SNAPSHOT = "latest, or a snapshot's name such as demo-control-1-20270131-060000"
 _A_BACKUP = "latest, or the name of a backup of volumes, such as volumes-20270131-060000"
-_NAMESPACE = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _TIME = r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
 _SHORTEST = 15  # minutes
@@ -285,6 +299,8 @@ class Backup(Block):
     """Backs up each claim's data, and the objects of all namespaces, to that bucket."""
     password: Annotated[Secret, AfterValidator(_long_enough)] | None = None
     """As a secret; `s3` needs it. It encrypts the copy of the state that each `up` leaves in the bucket."""
+    rotation: Counter = 0
+    """Any new number puts later backups under new keys. Older ones still restore."""
 
 
 class Restore(Block):
@@ -301,7 +317,7 @@ class Restore(Block):
     without a provisioner needs an empty PersistentVolume for each claim. Objects lose their owners, and Services get
     new addresses. Nothing outside the namespaces comes back, such as a CRD or a ClusterRole.
     """
-    namespaces: Many[Annotated[str, like(_NAMESPACE, "a namespace's name", lower=True)]] = ()
+    namespaces: Many[Namespace] = ()
     """Those that `volumes` brings back. By default, all that have volumes in that backup."""
 
 

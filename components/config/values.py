@@ -191,3 +191,4 @@ Seconds = Annotated[int, BeforeValidator(_seconds), IN_SECONDS]
 Period = Annotated[int, BeforeValidator(_seconds_with_unit), IN_SECONDS]
 Many = Annotated[tuple[T, ...], BeforeValidator(items), AfterValidator(_without_repeats)]
 Map = Annotated[dict[K, T], WrapValidator(_entries)]
+Counter = Annotated[int, between(0, 1_000_000)]  # a new value asks for new keys

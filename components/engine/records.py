@@ -1,6 +1,7 @@
 """Saves what the next run reads. Each value is a resource, as a run that fails saves no stack outputs."""
 
 import json
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pulumi import Input, Output, Resource, ResourceOptions, Stash
@@ -9,6 +10,7 @@ from ..config import StackConfig
 from ..history import settings, values
 from ..history.edit import Edit
 from ..history.record import Stage, founding_settings
+from ..live.keys import Key
 from .private import wait_for
 
 
@@ -32,6 +34,17 @@ def keep(name: str, value: Any, parent: Resource, *, protect: bool = False) -> S
 
 def keep_secret(name: str, value: Any, parent: Resource, *, protect: bool = False) -> Stash:
     return keep(name, Output.secret(value), parent, protect=protect)
+
+
+def keep_generations(
+    name: str, edit: Edit, key: Key, parent: Resource, make: Callable[[list[Output[Any]]], Any]
+) -> list[Output[Any]]:
+    """Saves a secret for each rotation of the key, and returns them, oldest first. `make` is given the earlier ones."""
+    kept: list[Output[Any]] = []
+    for generation in range(1, edit.rotations[key].generation + 1):
+        stash = keep_secret(f"{name}-{key}-keys-{generation}", make([*kept]), parent, protect=edit.config.protect)
+        kept.append(stash.output)
+    return kept
 
 
 def _with_digests(config: StackConfig, by_node: dict[str, Any]) -> Input[dict[str, Any]]:

@@ -1,15 +1,18 @@
 """A stack file beside what earlier runs left, and the records that follow from the two."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..config import Node, StackConfig, plan_nodes, sites
+from ..live.keys import Key
 from . import settings
 from .consent import Consent
 from .record import (
     Attempt,
+    KeyRecord,
     NodeRecord,
     Planned,
     Record,
@@ -20,6 +23,7 @@ from .record import (
     settings_of_other_sites,
     with_disks_of,
 )
+from .rotations import Hold, Rotation, key_records, rotation_of
 
 
 class Rebuilds(NamedTuple):
@@ -37,12 +41,13 @@ class Rebuilds(NamedTuple):
 
 @dataclass(frozen=True)
 class Edit:
-    """All that is here follows from these fields. The last five are what the live cluster has answered.
+    """All that is here follows from these fields. Those that are listed come from what the live cluster has answered.
 
     :param newest_snapshot: The name that `latest` stands for, or `latest` if the restore must look for itself.
     :param snapshot_gaps: By machine, why a newer one may have been missed.
     :param volume_report: What a restore of volumes would do.
     :param awake: The machines that run, though the cluster was powered off.
+    :param holds: What stops the rotation of a key short of its end.
     """
 
     config: StackConfig
@@ -52,6 +57,8 @@ class Edit:
     snapshot_gaps: Mapping[str, str] = field(default_factory=dict)
     volume_report: Mapping[str, Any] = field(default_factory=dict)
     awake: Sequence[str] = ()
+    holds: Mapping[Key, Hold] = field(default_factory=dict)
+    today: str = field(default_factory=lambda: f"{dt.datetime.now(dt.UTC):%F}")
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -217,7 +224,13 @@ class Edit:
             before_fresh_start=dict(self.last.machines) if self.starts_afresh_for else last.before_fresh_start,
             stops=last.stops + int(is_off and (not last.is_powered_off or bool(self.awake))),
             starts=last.starts if is_off else last.stops,
+            keys=key_records(self.config, self.last, self.today),
         )
+
+    @cached_property
+    def rotations(self) -> dict[Key, Rotation]:
+        generations = {key: self.planned.keys.get(key, KeyRecord()).generation for key in Key}
+        return {key: rotation_of(key, self.config, self.last, generations[key], self.holds) for key in Key}
 
     @property
     def _spared(self) -> list[str]:

@@ -76,6 +76,7 @@ def read_record(saved: Saved, name: str, config: StackConfig) -> Record:
         started_for=int(due.wanted_in(saved.mark(f"{config.name}-power-on") or "") or 0),
         dns_restarted_for=saved.mark(f"{config.name}-restart-dns"),
         adopted_at=saved.mark(f"{config.name}-adopt-nodes"),
+        rotated=saved.rotated(name),
         has_run_init=config.name in saved.subjects("init"),
         is_adopted=bool(saved.mark(f"{config.name}-adopted")),
     )

@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_camel
 
 from ..config import Node, StackConfig, sites
 from ..live.access import Access
+from ..live.keys import Key, Progress
 
 Value = str | list[str] | None  # of a setting, as a preview shows it. None stands for a secret
 
@@ -78,6 +79,14 @@ class Due(_Written):
     runs: list[str] = []  # the names of the last runs that had work to do, oldest first
 
 
+class KeyRecord(_Written):
+    """The requests to replace one key. See rotations.py."""
+
+    seen: list[str] = []
+    generation: int = 0
+    began: str = ""  # the day on which that was made
+
+
 class Planned(_Written):
     """What every run saves before it does anything. A count in it is among a step's inputs, and only ever rises."""
 
@@ -100,6 +109,7 @@ class Planned(_Written):
     before_fresh_start: dict[str, str] = {}  # the identity that each machine had before the last of those
     stops: int = 0  # how often the cluster was to be powered off
     starts: int = 0  # the last of those that it was to be started from
+    keys: dict[str, KeyRecord] = {}
 
     @property
     def is_powered_off(self) -> bool:
@@ -144,6 +154,7 @@ class Record:
     started_for: int = 0  # the same for `Planned.starts`
     dns_restarted_for: str | None = None  # a digest of the nameservers that CoreDNS last started with
     adopted_at: str | None = None  # the version at which every node was known for a member
+    rotated: Mapping[str, int] = field(default_factory=dict)  # by key, the `Progress` that has reached every machine
     is_adopted: bool = False
     has_run_init: bool = False
     started_with_older_defaults: bool = False
@@ -166,6 +177,9 @@ class Record:
     def nodes(self) -> dict[str, NodeRecord]:
         """The nodes that may have joined."""
         return {**self.settled_nodes, **(self.started.nodes if self.started else {})}
+
+    def progress(self, key: Key) -> Progress:
+        return Progress(self.rotated.get(key, 0))
 
     def has_host(self, node: str) -> bool:
         """Tells whether the state holds an existing host of that name, which is reset when it leaves."""

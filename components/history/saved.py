@@ -9,6 +9,7 @@ from typing import Any
 
 from ..live.access import Access
 from ..live.applied import Applied
+from ..live.keys import Key, Phase
 from ..live.membership.api import Json
 
 STASH = "-access"  # after the cluster's name in Pulumi
@@ -19,6 +20,10 @@ APPS = "keelyard:apps:Apps"
 FROM_APPS_SECRETS = {"keelyard/from": "apps.secrets"}  # the annotation of those Secrets
 APPLIED = "applied"  # the step that notes what the others put into the cluster
 _FIXED = "-fixed-settings"
+
+
+def progress_step(key: Key, phase: Phase) -> str:
+    return f"{key}-rotation-{phase}"
 
 
 def revealed(value: Any) -> Any:
@@ -121,9 +126,14 @@ class Saved:
         connection: Json | None = self._of_step(step, "connection")
         return connection
 
+    def rotated(self, cluster: str) -> dict[str, int]:
+        """Returns the `Progress` of each key that has reached every machine."""
+        marks = {key: [self.mark(f"{cluster}-{progress_step(key, phase)}") for phase in Phase] for key in Key}
+        return {key.value: max(int(mark or 0) for mark in marks[key]) for key in Key if any(marks[key])}
+
     def access(self, cluster: str) -> Access | None:
         kept = self.mark(cluster + STASH)
-        return Access.read(kept) if is_record(kept) else None
+        return Access.read(kept).having(self.rotated(cluster)) if is_record(kept) else None
 
     def addons(self, cluster: str) -> list[Applied]:
         return applied((name, one.get("__inputs", {}), one) for name, _, one in self.objects(ADDONS, cluster))

@@ -105,12 +105,14 @@ def access_text(run: Run) -> Output[str]:
         record["volume_backup_seconds"] = config.backup.volumes.every
     if run.shared.reboot_window:
         record["reboot_window"] = run.shared.reboot_window
+    if generations := {key.value: one.goal.newest for key, one in run.edit.rotations.items() if one.goal}:
+        record |= {"generations": generations, "earlier_authority": run.earlier_authority}
     return Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
 
 
 async def current_access(run: Run) -> Access:
     """Returns, for a hook, the logins to this run's machines."""
-    return Access.read(await value_of(access_text(run)))
+    return Access.read(await value_of(access_text(run))).having(run.last.rotated)
 
 
 def save_access(run: Run) -> Step:

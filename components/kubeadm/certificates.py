@@ -33,6 +33,12 @@ def _key_id(
     return next(own, x509.SubjectKeyIdentifier.from_public_key(key))
 
 
+def _signing_key(signer: Pair) -> ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey:
+    key = serialization.load_pem_private_key(signer.key.encode(), None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey)
+    return key
+
+
 def _issue(
     signer: Pair | None, name: str, group: str | None, extensions: list[x509.ExtensionType], life: dt.timedelta | None
 ) -> Pair:
@@ -41,8 +47,7 @@ def _issue(
     parts = [(NameOID.ORGANIZATION_NAME, group), (NameOID.COMMON_NAME, name)]
     subject = x509.Name([x509.NameAttribute(oid, value) for oid, value in parts if value])
     issuer = x509.load_pem_x509_certificate(signer.certificate.encode()) if signer else None
-    signing = serialization.load_pem_private_key(signer.key.encode(), None) if signer else key
-    assert isinstance(signing, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey)
+    signing = _signing_key(signer) if signer else key
     end = issuer.not_valid_after_utc if issuer and not life else now + (life or _AUTHORITY_LIFE)
     builder = x509.CertificateBuilder(
         issuer.subject if issuer else subject,
@@ -70,6 +75,32 @@ def _issue(
 
 def authority(name: str) -> Pair:
     return _issue(None, name, None, [], None)
+
+
+def cross_signed(new: Pair, old: Pair) -> str:
+    """Returns the new CA's certificate as the old one signs it. With that, who trusts the old accepts the new."""
+    own, issuer = (x509.load_pem_x509_certificate(pair.certificate.encode()) for pair in (new, old))
+    signing = _signing_key(old)
+    builder = x509.CertificateBuilder(
+        issuer.subject,
+        own.subject,
+        own.public_key(),
+        x509.random_serial_number(),
+        own.not_valid_before_utc,
+        own.not_valid_after_utc,
+    )
+    for extension in own.extensions:
+        value = extension.value
+        if isinstance(value, x509.AuthorityKeyIdentifier):
+            value = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(
+                _key_id(issuer, signing.public_key())
+            )
+        builder = builder.add_extension(value, extension.critical)
+    return builder.sign(signing, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+
+
+def made_on(authority: Pair) -> dt.date:
+    return (x509.load_pem_x509_certificate(authority.certificate.encode()).not_valid_before_utc + _CLOCK_SLACK).date()
 
 
 def client(signer: Pair, user: str, group: str | None = None, life: dt.timedelta | None = None) -> Pair:

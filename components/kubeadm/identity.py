@@ -1,6 +1,7 @@
 """The cluster's CAs and credentials. They belong to the stack, so nothing depends on any one node."""
 
 import base64
+import datetime as dt
 import hashlib
 import json
 import secrets
@@ -12,25 +13,40 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pulumi import Output, Resource
 
 from ..engine.records import keep_secret
+from ..live.keys import Key, Progress
 from ..ssh.keys import derive
 from . import certificates, settings
 from .certificates import Pair
 
-_AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
+AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
+OPERATORS = "kubeadm:cluster-admins"
+
+
+def client_of(
+    authorities: Mapping[str, Any], user: str, group: str | None = None, life: dt.timedelta | None = None
+) -> Pair:
+    """Issues a credential from one generation's CA. A later CA adds its cross-signed certificate."""
+    pair = certificates.client(Pair(**authorities["ca"]), user, group, life)
+    return Pair(pair.certificate + authorities.get("crossSigned", ""), pair.key)
 
 
 @dataclass(frozen=True)
 class Identity:
-    kept: dict[str, Any]  # as it is stored; releases may add keys, but never change one
+    """`kept` is as it is stored. Releases may add keys to it, but never change one.
+
+    After a rotation it also has `newKeys`, with each key's later generations, and `progress`, which says which count.
+    """
+
+    kept: dict[str, Any]
 
     @classmethod
     def generate(cls) -> "Identity":
-        authorities = {name: certificates.authority(subject) for name, subject in _AUTHORITIES.items()}
+        authorities = {name: certificates.authority(subject) for name, subject in AUTHORITIES.items()}
         return cls._of(authorities, certificates.signing_key())
 
     @classmethod
     def _of(cls, authorities: Mapping[str, Pair], service_accounts: Pair) -> "Identity":
-        operator = certificates.client(authorities["ca"], "keelyard", "kubeadm:cluster-admins")
+        operator = certificates.client(authorities["ca"], "keelyard", OPERATORS)
         return cls(
             {
                 **{name: pair._asdict() for name, pair in authorities.items()},
@@ -46,19 +62,47 @@ class Identity:
 
         Secrets stay encrypted as they are, or not at all: an API server that has yet to restart could not read others.
         """
-        authorities = {name: Pair(pki[f"{name}.crt"], pki[f"{name}.key"]) for name in _AUTHORITIES}
+        authorities = {name: Pair(pki[f"{name}.crt"], pki[f"{name}.key"]) for name in AUTHORITIES}
         kept = cls._of(authorities, Pair(pki["sa.pub"], pki["sa.key"])).kept
         return cls({**kept, "encryption": encryption or settings.encryption(None)})
 
+    def at(self, progress: Mapping[Key, int]) -> "Identity":
+        """Returns it as a machine has it after those phases."""
+        counts = {key.value: int(count) for key, count in progress.items()}
+        return Identity(self.kept | {"progress": self.kept.get("progress", {}) | counts})
+
+    def progress(self, key: Key) -> Progress:
+        return Progress(self.kept.get("progress", {}).get(key, 0))
+
+    def generation(self, key: Key, number: int) -> dict[str, Any]:
+        keys: dict[str, Any] = self.kept["newKeys"][key][number - 1] if number else self.kept
+        return keys
+
     def encryption(self) -> str:
-        return self.kept.get("encryption") or settings.encryption(self.secret("encryption at rest"))
+        first = self.kept.get("encryption") or settings.encryption(self.secret("encryption at rest"))
+        progress = self.progress(Key.ENCRYPTION)
+        later = [self.generation(Key.ENCRYPTION, number) for number in range(1, progress.newest + 1)]
+        return settings.with_later_keys(first, later[: progress.in_use], later[progress.in_use :]) if later else first
 
     def pair(self, name: str) -> Pair:
-        return Pair(**self.kept[name])
+        """Returns the CA, or the service accounts' key, that signs now."""
+        return Pair(**self.generation(Key.CA, self.progress(Key.CA).in_use)[name])
+
+    def trusted(self, name: str) -> str:
+        """Returns the certificates or public keys that are accepted. kubeadm signs with the first."""
+        progress = self.progress(Key.CA)
+        numbers = dict.fromkeys([progress.in_use, progress.newest, progress.oldest])
+        texts = [self.generation(Key.CA, number)[name]["certificate"] for number in numbers]
+        return "".join(text.rstrip() + "\n" for text in texts) if len(texts) > 1 else str(texts[0])
+
+    def client(self, user: str, group: str | None = None, life: dt.timedelta | None = None) -> Pair:
+        """Issues a credential from the newest CA. It works in every phase of the rotation to that CA, and after it."""
+        return client_of(self.generation(Key.CA, self.progress(Key.CA).newest), user, group, life)
 
     @property
     def cluster_id(self) -> str:
-        return hashlib.sha256(self.pair("ca").certificate.encode()).hexdigest()[:16]
+        """It comes from the first CA, so a rotation leaves it as it is."""
+        return hashlib.sha256(self.kept["ca"]["certificate"].encode()).hexdigest()[:16]
 
     def secret(self, purpose: str) -> str:
         return base64.b64encode(derive(self.kept["seed"], purpose)).decode()
@@ -68,10 +112,12 @@ class Identity:
         return Ed25519PrivateKey.from_private_bytes(derive(self.kept["seed"], "copies of snapshots"))
 
     def control_plane_files(self) -> dict[str, str]:
-        pairs = {name: self.pair(name) for name in _AUTHORITIES}
-        files = {f"{name}.crt": pair.certificate for name, pair in pairs.items()}
+        pairs = {name: self.pair(name) for name in AUTHORITIES}
+        files = {f"{name}.crt": self.trusted(name) for name in pairs}
         files |= {f"{name}.key": pair.key for name, pair in pairs.items()}
-        files["sa.pub"], files["sa.key"] = self.pair("serviceAccounts")
+        files["sa.pub"], files["sa.key"] = self.trusted("serviceAccounts"), self.pair("serviceAccounts").key
+        if self.progress(Key.CA):
+            files[settings.SIGNING_CERTIFICATE] = pairs["ca"].certificate
         return {f"/etc/kubernetes/pki/{name}": text for name, text in files.items()}
 
     def kubeconfig(
@@ -80,7 +126,7 @@ class Identity:
         def encoded(text: str) -> str:
             return base64.b64encode(text.encode()).decode()
 
-        server = {"server": url, "certificate-authority-data": encoded(self.pair("ca").certificate)}
+        server = {"server": url, "certificate-authority-data": encoded(self.trusted("ca"))}
         server |= {"tls-server-name": server_name} if server_name else {}
         proof = {"client-certificate-data": encoded(credential.certificate), "client-key-data": encoded(credential.key)}
         context = {"cluster": cluster, "user": user} | ({"namespace": namespace} if namespace else {})
@@ -96,7 +142,8 @@ class Identity:
 
     def operator_kubeconfig(self, cluster: str, url: str, server_name: str = "") -> str:
         """Keelyard's own credential. It is never an output, so rotating the admin's can't lock the stack out."""
-        return self.kubeconfig(cluster, url, "keelyard", self.pair("operator"), server_name)
+        operator = Pair(**self.generation(Key.CA, self.progress(Key.CA).newest)["operator"])
+        return self.kubeconfig(cluster, url, "keelyard", operator, server_name)
 
 
 def keep_identity(
@@ -111,6 +158,6 @@ def keep_user(name: str, person: str, identity: Output[Identity], parent: Resour
 
     def issue(identity: Identity) -> dict[str, str]:
         user = f"{person}-{secrets.token_hex(4)}"
-        return {"user": user, **certificates.client(identity.pair("ca"), user)._asdict()}
+        return {"user": user, **identity.client(user)._asdict()}
 
     return keep_secret(name, identity.apply(issue), parent).output

@@ -16,6 +16,8 @@ from ..engine.private import value_of, without_dependencies
 from ..engine.site import Endpoint, Machine, Request, Site
 from ..engine.step import Call, Step
 from ..history import consent, migrate
+from ..live.access import also_trusting
+from ..live.keys import Key, Progress
 from ..live.membership.api import ApiOverSsh, Json
 from ..live.membership.apply import Applier
 from ..live.membership.drain import EditedApps
@@ -42,6 +44,7 @@ class Shared:
     kubernetes: Kubernetes
     control_logins: Sequence[Login]
     reboot_window: str | None
+    progress: Mapping[Key, Progress]  # of the keys that have been replaced, as this run leaves them
 
 
 class AddonsSummary(NamedTuple):
@@ -124,8 +127,9 @@ class Run(Request):
     @cached_property
     def cluster_settings(self) -> Output[settings.Document]:
         inside = f"{self.endpoint.host}:{self.endpoint.port}"
+        has_new_ca = bool(self.shared.progress.get(Key.CA))
         return Output.all(self.endpoint.host, self.endpoint.public_host, *self.endpoint.other_hosts).apply(
-            lambda names: settings.cluster(self.shared.name, self.kubernetes, inside, names)
+            lambda names: settings.cluster(self.shared.name, self.kubernetes, inside, names, has_new_ca=has_new_ca)
         )
 
     @cached_property
@@ -135,6 +139,12 @@ class Run(Request):
     @cached_property
     def operator(self) -> Output[str]:
         return self.identity.apply(lambda identity: identity.operator_kubeconfig(self.shared.name, self.endpoint.url))
+
+    @cached_property
+    def earlier_authority(self) -> Output[str]:
+        """The CA before the newest. The API may have its certificate from that until a rotation is through."""
+        earlier = max(0, self.shared.progress.get(Key.CA, Progress()).newest - 1)
+        return self.identity.apply(lambda identity: str(identity.generation(Key.CA, earlier)["ca"]["certificate"]))
 
     @cached_property
     def hides_settings(self) -> bool:
@@ -187,6 +197,8 @@ class Run(Request):
         if not self._control_hosts:
             self._control_hosts[:] = [await login.host_to_dial() for login in self.shared.control_logins]
         operator, config = await value_of(Output.all(self.operator, self.cluster_settings.apply(settings.text)))
+        if self.edit.rotations[Key.CA].is_due:
+            operator = also_trusting(await value_of(self.earlier_authority), operator)
         data = {"OPERATOR": operator, "KUBEADM_CONFIG": config}
         api = ApiOverSsh(self.endpoint.url, self._control_hosts, Shell(step, say), data)
         return Applier(api, await self._wanted([*self.control_planes, *workers]), say, self.parts.find(EditedApps))
@@ -237,10 +249,17 @@ class Kubeadm(ComponentResource):
 
     :param joined: The cluster to join, if this stack has none of its own.
     :param adopted: The keys of the cluster that the machines are already.
+    :param with_new_keys: Adds to the first keys those that have replaced them.
     """
 
     def __init__(
-        self, request: Request, site: Site, addons: AddonsSummary, joined: Shared | None, adopted: Identity | None
+        self,
+        request: Request,
+        site: Site,
+        addons: AddonsSummary,
+        joined: Shared | None,
+        adopted: Identity | None,
+        with_new_keys: Callable[[Request, Output[Identity]], Output[Identity]],
     ) -> None:
         super().__init__("keelyard:kubeadm:Kubeadm", request.name, None, request.opts)
         name, config = request.name, request.config
@@ -248,9 +267,13 @@ class Kubeadm(ComponentResource):
         if joined:
             shared, admin = joined, None
         else:
-            identity, lifetime = keep_identity(name, self, adopted, protect=config.protect)
+            first, lifetime = keep_identity(name, self, adopted, protect=config.protect)
+            identity = with_new_keys(request, first)
+            progress = {key: rotation.goal for key, rotation in request.edit.rotations.items() if rotation.goal}
             logins = [machine.login for machine in site.machines if machine.node.is_control_plane]
-            shared = Shared(config.name, identity, config.kubernetes, logins, config.maintenance.reboot_window)
+            shared = Shared(
+                config.name, identity, config.kubernetes, logins, config.maintenance.reboot_window, progress
+            )
             admin = keep_user(f"{name}-admin-{config.admin.rotation}", "admin", identity, self)
         people = {
             person: keep_user(f"{name}-user-{person}-{number}", person, shared.identity, self)

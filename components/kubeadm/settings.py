@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import yaml
+
 from ..config import Node
 from ..config.kubernetes import CRI_SOCKETS, DNS_DOMAIN, ApiServer, Kubernetes
 from ..digest import digest
@@ -14,6 +16,7 @@ Document = dict[str, Any]
 
 CONFIG = "/etc/kubernetes/keelyard"
 ENCRYPTION_FILE = f"{CONFIG}/api/encryption.json"
+SIGNING_CERTIFICATE = "signing-ca.crt"  # in the folder pki. The controller manager refuses a file with two
 _AUDIT_LOGS = "/var/log/kubernetes/audit"
 _KUBEADM = "kubeadm.k8s.io/v1beta4"
 _KUBELET = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
@@ -55,6 +58,18 @@ def encryption(key: str | None) -> str:
     return text({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources})
 
 
+def with_later_keys(first: str, used: Sequence[Document], only_read: Sequence[Document]) -> str:
+    """Has the last of `used` encrypt Secrets. All earlier keys stay, as older snapshots need them."""
+    config = yaml.safe_load(first)
+    # The API server goes by the first entry that covers a resource.
+    covering = (entry for entry in config["resources"] if {"secrets", "*.", "*.*"} & {*entry["resources"]})
+    if not (entry := next(covering, None)):
+        config["resources"].append(entry := {"resources": ["secrets"], "providers": [{"identity": {}}]})
+    ahead, behind = ([{"secretbox": {"keys": [dict(key)]}} for key in keys] for keys in (used[::-1], only_read))
+    entry["providers"] = [*ahead, *entry["providers"], *behind]
+    return text(config)
+
+
 def _api_server(api: ApiServer) -> Document:
     files = {path.rpartition("/")[2].partition("-")[0]: path for path in api_files(api)}
     volumes = [{"name": "keelyard", "hostPath": f"{CONFIG}/api", "mountPath": f"{CONFIG}/api", "readOnly": True}]
@@ -87,9 +102,12 @@ def _api_server(api: ApiServer) -> Document:
     return {"extraArgs": _pod_flags(flags), "extraVolumes": volumes}
 
 
-def cluster(name: str, kubernetes: Kubernetes, endpoint: str, names: Iterable[str]) -> Document:
+def cluster(
+    name: str, kubernetes: Kubernetes, endpoint: str, names: Iterable[str], *, has_new_ca: bool = False
+) -> Document:
     all_names = sorted({*names, *kubernetes.api_server.extra_sans})
     usual = {"profiling": "false"}
+    signing = {"cluster-signing-cert-file": f"/etc/kubernetes/pki/{SIGNING_CERTIFICATE}"} if has_new_ca else {}
     return {
         "apiVersion": _KUBEADM,
         "kind": "ClusterConfiguration",
@@ -101,7 +119,9 @@ def cluster(name: str, kubernetes: Kubernetes, endpoint: str, names: Iterable[st
         "networking": {"podSubnet": str(kubernetes.pod_cidr), "serviceSubnet": str(kubernetes.service_cidr)}
         | ({"dnsDomain": kubernetes.dns_domain} if kubernetes.dns_domain != DNS_DOMAIN else {}),
         "apiServer": {**_api_server(kubernetes.api_server), "certSANs": all_names},
-        "controllerManager": {"extraArgs": _pod_flags({**usual, **kubernetes.controller_manager.extra_args})},
+        "controllerManager": {
+            "extraArgs": _pod_flags({**usual, **signing, **kubernetes.controller_manager.extra_args})
+        },
         "scheduler": {"extraArgs": _pod_flags({**usual, **kubernetes.scheduler.extra_args})},
         "etcd": {"local": {"dataDir": "/var/lib/etcd", "extraArgs": _pod_flags(kubernetes.etcd.extra_args)}},
     }

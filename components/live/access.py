@@ -1,17 +1,29 @@
 """Holds what the last `up` left for those who look: the logins, and what they should find."""
 
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ..config.kubernetes import DNS_DOMAIN
 from ..ssh.client import SshHost
 from ..ssh.shell import Shell
 from .applied import Applied
+from .keys import Key, Progress
 from .membership import lists
 from .membership.api import ApiOverSsh
 from .watching import WatchersApi, WatchersShell
+
+
+def also_trusting(authority: str, kubeconfig: str) -> str:
+    document = json.loads(kubeconfig)
+    cluster = document["clusters"][0]["cluster"]
+    trusted = b64decode(cluster["certificate-authority-data"]).decode()
+    if authority not in trusted:
+        cluster["certificate-authority-data"] = b64encode((trusted + authority).encode()).decode()
+    return json.dumps(document, indent=2) + "\n"
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,8 @@ class Access:
     domains: Sequence[str] = ()  # for which a balancer ends TLS
     ingress_nodes: Sequence[str] = ()  # without `ingress_address`, the addresses of some nodes that serve ingress
     watcher_key: str = field(default="", repr=False)
+    generations: Mapping[str, int] = field(default_factory=dict)  # of each key that has been replaced
+    earlier_authority: str = ""  # the cluster's CA before the newest
     # These are not kept, as they are in the state already.
     apps: Sequence[Sequence[str]] = ()  # the kind, namespace and name of each object of apps.manifests
     charts: Sequence[Sequence[str]] = ()  # the namespace and name of each release
@@ -57,6 +71,7 @@ class Access:
     leaving: Sequence[str] = ()  # the nodes that have left the file, and that a run has yet to remove
     runs: Sequence[str] | None = None  # the names of the state's runs. None if its age can't be told from them
     hcloud: Mapping[str, str] = field(default_factory=dict, repr=False)  # the settings of that provider
+    rotated: Mapping[str, int] = field(default_factory=dict)  # by key, the `Progress` that has reached every machine
     # A watcher has none of the credentials above but a key of its own, with which it can only ask fixed questions.
     is_watcher: bool = False
     expiries: Mapping[str, float] = field(default_factory=dict)  # when each person's certificate ends
@@ -65,6 +80,19 @@ class Access:
     def read(cls, kept: str, objects: Sequence[Applied] = ()) -> "Access":
         record = json.loads(kept)
         return cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__}, objects=objects)
+
+    def having(self, rotated: Mapping[str, int]) -> "Access":
+        """Adds the old keys that some machine may still use. The saved logins are those of the run's end."""
+        access = replace(self, rotated=rotated)
+        if access.is_rotating(Key.CA):
+            trusting = partial(also_trusting, self.earlier_authority)
+            users = {name: trusting(kubeconfig) for name, kubeconfig in self.users.items()}
+            admin = self.kubeconfig and trusting(self.kubeconfig)
+            access = replace(access, operator=trusting(self.operator), kubeconfig=admin, users=users)
+        return access
+
+    def is_rotating(self, key: Key) -> bool:
+        return Progress(self.rotated.get(key, 0)).oldest < self.generations.get(key, 0)
 
     @property
     def nodes(self) -> list[str]:

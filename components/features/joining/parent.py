@@ -13,13 +13,14 @@ from ...config.kubernetes import Kubernetes
 from ...config.version import Version
 from ...engine.login import Login
 from ...engine.private import wait_for
-from ...engine.site import Endpoint, Request, Site
+from ...engine.site import Endpoint, Request
 from ...engine.step import Relay, Script, Step
 from ...kubeadm.identity import Identity
 from ...kubeadm.run import Run, Shared, scripts
+from ...live.keys import Key, Progress
 
 OUTPUT = "join"
-_FORMAT = 2
+_FORMAT = 3
 _SHARED_SETTINGS = {
     "runtime",
     "pod_cidr",
@@ -32,18 +33,20 @@ _SHARED_SETTINGS = {
 }
 
 
-def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[str, Any]:
+def share(run: Run) -> dict[str, Any]:
+    config, site, progress = run.config, run.site, run.shared.progress
     control_planes = [machine for machine in site.machines if machine.node.is_control_plane]
     # A joined stack that is still on format 1 would refuse a key that it doesn't know.
     shared = _SHARED_SETTINGS - ({"dns_domain"} - config.kubernetes.model_fields_set)
     # Public hosts would shut out the new nodes of a stack whose release doesn't add them as peers.
     has_public_hosts = bool(site.peers and site.peers["hasPublicHosts"])
+    oldest_format = 2 if has_public_hosts else 1
     return {
-        "format": _FORMAT if has_public_hosts else 1,
+        "format": _FORMAT if progress else oldest_format,  # an earlier release would go on with the first keys
         "name": config.name,
         "version": str(config.kubernetes.version),
         "kubernetes": config.kubernetes.model_dump_json(include=shared, exclude_none=True),
-        "identity": identity.apply(lambda identity: identity.kept),
+        "identity": run.identity.apply(lambda identity: identity.kept),
         "endpoint": {"host": site.endpoint.host, "port": site.endpoint.port, "publicHost": site.endpoint.public_host},
         "virtualIp": site.endpoint.is_virtual,
         "network": site.network,
@@ -51,6 +54,11 @@ def share(config: StackConfig, site: Site, identity: Output[Identity]) -> dict[s
         "logins": [machine.login.written() for machine in control_planes],
         "taken": [text for m in site.machines for text in (m.name, m.node.address) if text] + [site.endpoint.host],
         **({"otherHosts": list(site.endpoint.other_hosts)} if site.endpoint.other_hosts else {}),
+        **(
+            {"progress": {key.value: int(progress[key]) for key in progress}, "restores": run.edit.restores}
+            if progress
+            else {}
+        ),
         **({"links": site.links} if site.links else {}),
         **({"peers": site.peers} if site.peers else {}),
         **({"rebootWindow": window} if (window := config.maintenance.reboot_window) else {}),
@@ -84,6 +92,8 @@ class Parent:
             self._shared.get("otherHosts", ()),
         )
         self.reboot_window: str | None = self._shared.get("rebootWindow")
+        self.progress = {Key(key): Progress(count) for key, count in self._shared.get("progress", {}).items()}
+        self.restores = int(self._shared.get("restores", 0))
         self.links: dict[str, Any] | None = self._shared.get("links")
         self.peers: dict[str, Any] | None = self._shared.get("peers")
         refuse(self._problems(config, nodes, request.last.nodes))
@@ -94,7 +104,9 @@ class Parent:
             )
 
     def shared(self, config: StackConfig) -> Shared:
-        return Shared(self.name, self.identity, self._settings_for(config), self.logins, self.reboot_window)
+        return Shared(
+            self.name, self.identity, self._settings_for(config), self.logins, self.reboot_window, self.progress
+        )
 
     def _settings_for(self, config: StackConfig) -> Kubernetes:
         shared = Kubernetes.model_validate_json(

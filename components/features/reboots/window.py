@@ -18,7 +18,6 @@ from ...engine.site import Machine
 from ...engine.step import Call, Script, Step
 from ...failure import Failure
 from ...history.settings import digests
-from ...kubeadm import certificates
 from ...kubeadm.access import access_text
 from ...kubeadm.applied import compared
 from ...kubeadm.run import Run, scripts
@@ -43,9 +42,9 @@ class Lock:
         self._taking: asyncio.Future[None] | None = None
         self._renewing: asyncio.Future[None] | None = None
 
-    def follow(self, access: Output[str]) -> None:
+    def follow(self, access: Output[str], rotated: Mapping[str, int]) -> None:
         """Follows this run's logins. It may give the cluster other control planes, or another way in."""
-        access.apply(lambda kept: setattr(self, "_access", Access.read(kept)))
+        access.apply(lambda kept: setattr(self, "_access", Access.read(kept).having(rotated)))
 
     async def _hold(self, seconds: int = lease.SECONDS) -> str | Unknown:
         assert self._access
@@ -105,7 +104,7 @@ def take_lease(run: Run) -> None:
     if not _is_used(run):
         return
     lock = run.parts.add(Lock(run.last.access))
-    lock.follow(access_text(run))
+    lock.follow(access_text(run), run.last.rotated)
     if run.last.started or run.config.join:
         run.steps.before_each(lock.take)
 
@@ -146,7 +145,7 @@ def install_window(run: Run, machine: Machine) -> Step | None:
         credential = ""
         if machine.node.is_control_plane:
             identity = await value_of(run.identity)
-            pair = certificates.client(identity.pair("ca"), lease.COORDINATOR)
+            pair = identity.client(lease.COORDINATOR)
             credential = identity.kubeconfig(run.shared.name, run.endpoint.url, lease.COORDINATOR, pair)
         await install.given(CREDENTIAL=credential).run(machine.login, say)
 

@@ -4,7 +4,9 @@
 # The run that has the edit brings it to all that exists.
 applied:
   "": protect allowJoin
-  kubernetes: version networkPolicy podSecurity scheduleOnControlPlanes exposeMetrics kubelet allowCgroupV1
+  kubernetes: >-
+    version networkPolicy podSecurity scheduleOnControlPlanes exposeMetrics kubelet allowCgroupV1
+    encryptionRotation caRotation caRotationStopAfter
   kubernetes.apiServer: extraArgs extraSans admissionPlugins auditPolicy
   kubernetes.apiServer.oidc: issuerUrl clientId usernameClaim usernamePrefix groupsClaim groupsPrefix caCertificate
   kubernetes.controllerManager: extraArgs
@@ -26,12 +28,12 @@ applied:
   apps: manifests secrets
   apps.charts.*: chart repository version namespace valuesFiles values
   users.*: role namespaces
-  ssh: authorizedKeys
+  ssh: authorizedKeys rotation
   wireguard: rotation mtu hub hubAddress joinedNetworks
   admin: rotation
   watcher: rotation
   maintenance: reboot rebootWindow poweredOff resize rebuild bridgeEtcd
-  backup: enabled every keep heartbeat password
+  backup: enabled every keep heartbeat password rotation
   backup.s3: endpoint bucket region accessKey secretKey caCertificate
   backup.volumes: every keep
   restore: snapshot volumes namespaces

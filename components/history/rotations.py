@@ -1,0 +1,79 @@
+"""Counts the requests for new keys, and says how far a run takes each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..config import StackConfig
+from ..live.keys import Key, Phase, Progress
+from .record import KeyRecord, Record
+
+
+class Hold(NamedTuple):
+    """Why a run may not take a key any further."""
+
+    at: Progress
+    reason: str  # as in "demo-general-2 leaves in this run"
+    remedy: str = "Run `pulumi up` again"
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """One key in one run.
+
+    :param generation: The newest one that the stack has.
+    :param reached: What earlier runs have brought to every machine. Some may be one phase further.
+    :param goal: Where this run ends.
+    :param hold: Why that is short of what the file asks for.
+    """
+
+    generation: int
+    reached: Progress
+    goal: Progress
+    hold: Hold | None = None
+
+    @property
+    def is_due(self) -> bool:
+        return self.goal > self.reached
+
+    def mark(self, phase: Phase) -> Progress:
+        """Returns the input of that phase's steps. It stays the same once they are through."""
+        return min(Progress.at(self.generation, phase), self.goal)
+
+    def wanted(self, phase: Phase) -> Progress:
+        """Returns what that phase's steps bring a machine to. None goes back behind what all have reached."""
+        return max(self.mark(phase), self.reached)
+
+
+def requests(config: StackConfig) -> dict[Key, list[str]]:
+    """Returns the words in the file that ask for each key. One that the state has never seen starts a rotation."""
+    numbers = {
+        Key.SSH: config.ssh.rotation,
+        Key.CA: config.kubernetes.ca_rotation,
+        Key.ENCRYPTION: config.kubernetes.encryption_rotation,
+        Key.BACKUP: config.backup.rotation,
+    }
+    return {key: [str(number)] if number else [] for key, number in numbers.items()}
+
+
+def key_records(config: StackConfig, last: Record, today: str) -> dict[str, KeyRecord]:
+    """A first run's keys are new anyway. Undoing an edit or removing a number replaces nothing, and stops nothing."""
+    records = dict(last.planned.keys)
+    for key, asked in requests(config).items():
+        record = records.get(key, KeyRecord())
+        if new := [word for word in asked if word not in record.seen]:
+            changes: dict[str, object] = {"seen": [*record.seen, *new]}
+            if not last.is_first_run:
+                changes |= {"generation": record.generation + 1, "began": today}
+            records[key.value] = record.model_copy(update=changes)
+    return records
+
+
+def rotation_of(key: Key, config: StackConfig, last: Record, generation: int, holds: Mapping[Key, Hold]) -> Rotation:
+    stop = config.kubernetes.ca_rotation_stop_after if key is Key.CA else None
+    reached = last.progress(key)
+    asked = max(Progress.at(generation, Phase[stop.upper()] if stop else Phase.DROP), reached)
+    hold = holds.get(key)
+    if hold and (held_at := max(hold.at, reached)) < asked:
+        return Rotation(generation, reached, held_at, hold)
+    return Rotation(generation, reached, asked)
