@@ -63,7 +63,7 @@ class Cluster(ComponentResource):
         self._publish(run, settled)
 
     def _declare(self, request: Request, adopted: Identity | None) -> tuple[Run, Resource]:
-        parent = Parent(request) if request.config.join else None
+        parent = request.parts.add(Parent(request)) if request.config.join else None
         with rebuild.held_back(request):
             declare(order.BEFORE_MACHINES, request, request.steps, self)
             site = build_sites(request, parent)

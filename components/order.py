@@ -1,5 +1,6 @@
 """The order of the steps, from top to bottom. A line waits for what its `after` names, and for nothing else."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 
 from .addons import steps as addons
@@ -21,6 +22,8 @@ from .features.rebuild import steps as rebuild
 from .features.resize import steps as resize
 from .features.resolvers.steps import restart_dns
 from .features.restore import steps as restore
+from .features.rotation import holds, in_cluster
+from .features.rotation import nodes as keys
 from .features.state_copy import steps as state_copy
 from .features.users.steps import grant_users
 from .features.volumes import steps as volumes
@@ -40,6 +43,7 @@ from .kubeadm.run import Run
 from .kubeadm.stages import save_finished, save_settled, save_started
 from .kubeadm.upgrade import bridge_etcd, bridge_etcd_ahead, upgrade_core_addons, upgrade_node
 from .kubeadm.verify import verify_changes
+from .live.keys import Phase
 
 all_nodes: lines.Selector = attrgetter("machines")
 control_planes: lines.Selector = attrgetter("control_planes")
@@ -47,6 +51,7 @@ workers: lines.Selector = attrgetter("workers")
 holders: lines.Selector = attrgetter("holders")
 max_unavailable: lines.Pace = attrgetter("config.maintenance.max_unavailable")
 has_cluster: lines.Condition = attrgetter("last.started")
+has_joined: lines.Condition = attrgetter("config.join")
 has_bucket: lines.Condition = attrgetter("config.backup.s3")
 upgrades: lines.Condition = attrgetter("edit.upgrades")
 
@@ -91,6 +96,8 @@ FIRST_IS_TRACKED = for_each(first_control_plane, same_node(upgrade_node)).unsave
 FOUNDED = (every(init), every(leave))
 API_ANSWERS = every(remove_stale_members)
 STARTED = (every(save_started), every(adopt.adopt_control_planes))
+TRUSTED, SWITCHED, DROPPED = ([*map(every, keys.REACHED[phase])] for phase in Phase)
+HAS_NEW_KEYS = (*DROPPED, every(keys.TRUST).when(has_joined), every(in_cluster.forget_in_joined_stack))
 SETTLED = past(addons.configure_kube_proxy)
 MAY_UPGRADE = (same_node(prepare), same_node(upkeep).only_on(members))
 MAY_JOIN = (same_node(upgrade_node), *STARTED, every(mark_run).when(has_cluster), every(other_stacks.announce_nodes))
@@ -103,6 +110,7 @@ API_IS_NEW = (
 PLACED = (every(addons.RECEIPT.require), every(addons.install_addons), every(label_nodes))
 VOLUMES_ARE_SAFE = (every(volumes.install_backups), every(volumes.move_volumes))
 SHUT_OUT = (every(tunnels.shut_out_at_hub), every(tunnels.shut_out_at_node), every(public.drop_peers))
+ENDED = (every(save_settled), every(save_finished), every(stopping.stop_gateways), every(state_copy.copy_state))
 
 
 def _apps(when: lines.Condition, *after: lines.Edge) -> tuple[Line, ...]:
@@ -123,6 +131,16 @@ def _apps(when: lines.Condition, *after: lines.Edge) -> tuple[Line, ...]:
         Line(apps.RECEIPT.close, when=when, after=[every(apps.RECEIPT.require), past(apps.CUSTOM_RESOURCES.apply)]),
         Line(apps.hold_unlisted, when=when),
         Line(apps.finish, when=when, after=[past(apps.CUSTOM_RESOURCES.apply), every(apps.hold_unlisted)]),
+    )
+
+
+def _phase(on_nodes: keys.Keys, then: Sequence[lines.StepFunction], *after: lines.Edge) -> tuple[Line, ...]:
+    """One phase in the rotation of the CAs and the encryption key, which share their restarts."""
+    return (
+        Line(on_nodes, on=control_planes, pace=in_turn, after=[same_node(upkeep), *after]),
+        Line(on_nodes, on=workers, pace=max_unavailable, after=[same_node(prepare), every(on_nodes), *after]),
+        *(Line(step, after=[every(on_nodes)]) for step in then),
+        *(Line(note, after=[every(on_nodes), *map(every, then)]) for note in keys.REACHED[on_nodes.phase]),
     )
 
 
@@ -200,11 +218,17 @@ WITH_MACHINES = in_order(
     # From here on, an upgrade can't be undone.
     Line(save_started, after=[API_ANSWERS]),
     Line(adopt.adopt_control_planes, after=[every(save_started), every(upkeep)]),
+    # New keys come before all that follows, which knows only those of the run's end.
+    *_phase(keys.TRUST, [in_cluster.after_trust], *STARTED, every(save_access)),
+    *_phase(keys.SWITCH, [in_cluster.after_switch], *TRUSTED),
+    Line(in_cluster.before_drop, after=SWITCHED),
+    *_phase(keys.DROP, [in_cluster.after_drop, in_cluster.rewrite_secrets], *SWITCHED, every(in_cluster.before_drop)),
+    Line(in_cluster.forget_in_joined_stack, after=[every(keys.TRUST)]),
     Line(
         bridge_etcd,
         on=control_planes,
         pace=in_turn,
-        after=[same_node(prepare), *(edge.when(has_cluster) for edge in STARTED)],
+        after=[same_node(prepare), *(edge.when(has_cluster) for edge in STARTED), *HAS_NEW_KEYS],
     ),
     Line(upgrade_node, on=control_planes, pace=in_turn, after=[*MAY_UPGRADE, every(bridge_etcd)]),
     # These need the API, so they follow the step that may be what fixes that.
@@ -232,12 +256,19 @@ WITH_MACHINES = in_order(
     Line(addons.retain_volumes, after=[API_ANSWERS]),
     Line(
         addons.connect,
-        after=[API_ANSWERS, every(addons.switch_network_policy), every(window.grant_reboots), every(starting.power_on)],
+        after=[
+            API_ANSWERS,
+            *HAS_NEW_KEYS,
+            every(addons.switch_network_policy),
+            every(window.grant_reboots),
+            every(starting.power_on),
+        ],
     ),
     Line(addons.RECEIPT.require, after=[every(addons.connect)]),
     Line(addons.install_addons, after=[every(addons.RECEIPT.require)]),
     # Before old nodes drain, so that their pods find the new ones.
     Line(label_nodes, after=[API_ANSWERS, every(join), every(starting.power_on)]),
+    Line(holds.report_to_parent, after=[every(label_nodes), *HAS_NEW_KEYS]),
     Line(apps.install_apps_crds, when=apps.are_used, after=[API_ANSWERS]),
     Line(apps.make_namespaces, when=apps.are_used, after=[API_ANSWERS]),
     *_apps(apps.bring_the_network, *PLACED),  # no node is Ready without them
@@ -325,8 +356,6 @@ WITH_MACHINES = in_order(
     Line(stopping.stop_node, on=control_planes, when=stopping.is_asked, after=[past(stopping.stop_node)]),
     Line(stopping.stop_gateways, when=stopping.is_asked, after=[every(stopping.stop_node)]),
     Line(state_copy.copy_state, after=[of_run(state_copy.all_resources)]),
-    Line(
-        say_how_it_ended,
-        after=[every(save_settled), every(save_finished), every(stopping.stop_gateways), every(state_copy.copy_state)],
-    ),
+    Line(holds.fail_if_held, after=ENDED),
+    Line(say_how_it_ended, after=[*ENDED, every(holds.fail_if_held)]),
 )

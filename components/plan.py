@@ -16,6 +16,7 @@ from .features.reboots import plan as reboots
 from .features.rebuild import plan as rebuild
 from .features.resolvers import plan as resolvers
 from .features.restore import plan as restore
+from .features.rotation import plan as rotation
 from .features.volumes import plan as volumes
 from .history import describe, leads, refusals, unreached
 from .history.edit import Edit
@@ -39,6 +40,7 @@ _REFUSALS = (
     reboots.refusals,
     restore.refusals,
     volumes.refusals,
+    rotation.refusals,
     refusals.changed_nodes,
     refusals.leaving_nodes,
     disks.refusals,
@@ -56,6 +58,7 @@ _SENTENCES = (
     describe.fresh_start,
     describe.arrivals,
     describe.changes_to_members,
+    rotation.sentences,
     reboots.sentences,
     describe.departures,
     disks.sentences,

@@ -31,6 +31,7 @@ from .features.older_state.steps import with_age_checked
 from .features.power import guards as power
 from .features.power.plan import is_starting
 from .features.restore.steps import with_newest_snapshot
+from .features.rotation.holds import with_holds
 from .features.state_copy.steps import StateCopy
 from .features.volumes.steps import with_volumes_looked_up
 from .history import migrate
@@ -105,7 +106,7 @@ def _approve(name: str, config: StackConfig, opts: ResourceOptions | None) -> Ap
     refuse(conflicts(config, apps.objects.values() if apps else ()))
     edit = Edit(config, read_record(saved, name, config))
     adopted = survey(edit, saved)
-    edit = power.with_awake_machines(with_consent(edit))
+    edit = with_holds(power.with_awake_machines(with_consent(edit)))
     today = dt.datetime.now(dt.UTC).date()
     plan = Plan.of(edit, today)
     refuse(plan.refusals)

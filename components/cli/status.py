@@ -1,6 +1,7 @@
 """`keelyard status` shows the cluster on one screen, or the same as JSON or as metrics."""
 
 import asyncio
+import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from json import dumps
@@ -8,7 +9,7 @@ from typing import Any
 
 from ..config import ConfigError
 from ..live.access import Access
-from ..live.health import links, volumes, whole
+from ..live.health import keys, links, volumes, whole
 from ..live.health.finding import Finding, mebibytes, span
 from ..live.health.machines import Facts
 from ..live.health.survey import Survey
@@ -81,6 +82,7 @@ def report(access: Access, seen: Survey, found: Sequence[Finding]) -> Json:
         "links": [link._asdict() for link in links.of(access, seen)],
         "etcd": None if isinstance(members, Unknown) else etcd,
         "addons": None if any(isinstance(part, Unknown) for part in parts) else addons,
+        "keys": [state._asdict() for state in keys.states(access, dt.datetime.now(dt.UTC).date())],
         "findings": [
             {"subject": f.subject, "found": f.found, "remedy": f.remedy, "quoted": f.quoted, "wrong": f.is_wrong}
             | {"key": f.key}
@@ -121,6 +123,12 @@ def _addon_row(row: Json) -> list[Any]:
     return [row["name"], _judged(f"{row['ready']}/{row['wanted']}", is_good=row["ready"] >= row["wanted"])]
 
 
+def _key_row(row: Json) -> list[Any]:
+    age = "unknown" if row["days"] is None else f"{row['days']} day{'' if row['days'] == 1 else 's'}"
+    rotation = Cell(f"unfinished: {row['unfinished']} is next" if row["unfinished"] else "", Tone.BAD)
+    return [row["key"], age, row["setting"], rotation]
+
+
 def _finding_lines(finding: Finding) -> str:
     subject = paint(finding.subject, Tone.BAD if finding.is_wrong else Tone.NOTABLE)
     return subject + str(finding).removeprefix(finding.subject)
@@ -142,6 +150,8 @@ def _screen(told: Json, found: Sequence[Finding]) -> Iterator[str]:
         yield table("ETCD|STATE|VERSION|SIZE|ALARMS", [_member_row(row) for row in told["etcd"]])
     if told["addons"]:
         yield table("ADD-ON|READY", [_addon_row(row) for row in told["addons"]])
+    if told["keys"]:
+        yield table("KEY|AGE|REPLACED BY|ROTATION", [_key_row(row) for row in told["keys"]])
     faults, advice = ([_finding_lines(one) for one in found if one.is_wrong == kind] for kind in (True, False))
     for heading, lines in (("Faults", faults), ("Advice", advice)):
         if lines:

@@ -83,8 +83,11 @@ class KeyRecord(_Written):
     """The requests to replace one key. See rotations.py."""
 
     seen: list[str] = []
-    generation: int = 0
-    began: str = ""  # the day on which that was made
+    began: list[str] = []  # the day of each rotation
+
+    @property
+    def generation(self) -> int:
+        return len(self.began)
 
 
 class Planned(_Written):

@@ -64,7 +64,7 @@ def key_records(config: StackConfig, last: Record, today: str) -> dict[str, KeyR
         if new := [word for word in asked if word not in record.seen]:
             changes: dict[str, object] = {"seen": [*record.seen, *new]}
             if not last.is_first_run:
-                changes |= {"generation": record.generation + 1, "began": today}
+                changes["began"] = [*record.began, today]
             records[key.value] = record.model_copy(update=changes)
     return records
 

@@ -1,10 +1,11 @@
 """The ways into the cluster: kubeconfigs, and the logins that a run saves for those who look."""
 
 import json
+from functools import partial
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from pulumi import Output
+from pulumi import Output, runtime
 
 from ..config import StackConfig
 from ..config.kubernetes import CRI_SOCKETS
@@ -12,8 +13,10 @@ from ..engine.login import as_kept, private_text, public_text, with_jumps
 from ..engine.private import value_of
 from ..engine.records import keep_secret
 from ..engine.step import Note, Step
-from ..live.access import Access
-from .certificates import Pair
+from ..history.record import KeyRecord
+from ..live.access import Access, also_trusting
+from ..live.keys import Key
+from .certificates import Pair, made_on
 from .identity import Identity
 from .run import Run, once_in_a_run
 
@@ -53,12 +56,29 @@ def provider_kubeconfig(run: Run) -> Output[str]:
     # The add-ons don't wait until a new public address is in the API's certificates. The inner one always is.
     server_name = "" if endpoint.public_host == endpoint.host else endpoint.host
     parts = Output.all(run.identity, endpoint.public_url, founded.id)
-    return parts.apply(lambda known: known[0].operator_kubeconfig(run.shared.name, known[1], server_name))
+    kubeconfig: Output[str] = parts.apply(
+        lambda known: known[0].operator_kubeconfig(run.shared.name, known[1], server_name)
+    )
+    if runtime.is_dry_run() and run.edit.rotations[Key.CA].is_due:  # `up` connects only once the CA is replaced
+        return Output.all(run.earlier_authority, kubeconfig).apply(lambda known: also_trusting(*known))
+    return kubeconfig
 
 
 def enforces_policies(config: StackConfig) -> bool:
     """It also holds where that is left to the user's own network, or to the stack that this one has joined."""
     return config.kubernetes.network_policy or config.kubernetes.cni == "none" or bool(config.join)
+
+
+def _key_dates(run: Run, identity: Identity) -> dict[str, list[str]]:
+    """The first keys are as old as the stack's own credential. A joined stack has only SSH keys, and no such date."""
+    if run.config.join:
+        first = {Key.SSH: ""}
+    else:
+        first = dict.fromkeys(Key, str(made_on(identity.kept["operator"]["certificate"])))
+        if run.config.adopt:
+            first |= {Key.CA: str(made_on(identity.kept["ca"]["certificate"])), Key.ENCRYPTION: ""}
+    records = run.edit.planned.keys
+    return {key.value: [date, *records.get(key, KeyRecord()).began] for key, date in first.items()}
 
 
 @once_in_a_run
@@ -91,6 +111,7 @@ def access_text(run: Run) -> Output[str]:
         "enforces_policies": enforces_policies(config),
         "ingress_controller": "" if config.join else config.ingress.controller,
         "users": kubeconfigs(run),
+        "key_dates": run.identity.apply(partial(_key_dates, run)),
         "has_bucket": bool(config.backup.s3),
         "domains": list(site.front.domains) if site.front else [],
     }

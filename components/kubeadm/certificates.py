@@ -99,8 +99,8 @@ def cross_signed(new: Pair, old: Pair) -> str:
     return builder.sign(signing, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
 
 
-def made_on(authority: Pair) -> dt.date:
-    return (x509.load_pem_x509_certificate(authority.certificate.encode()).not_valid_before_utc + _CLOCK_SLACK).date()
+def made_on(certificate: str) -> dt.date:
+    return (x509.load_pem_x509_certificate(certificate.encode()).not_valid_before_utc + _CLOCK_SLACK).date()
 
 
 def client(signer: Pair, user: str, group: str | None = None, life: dt.timedelta | None = None) -> Pair:

@@ -120,6 +120,17 @@ class Identity:
             files[settings.SIGNING_CERTIFICATE] = pairs["ca"].certificate
         return {f"/etc/kubernetes/pki/{name}": text for name, text in files.items()}
 
+    def node_files(self, serving: Pair, is_control_plane: bool) -> dict[str, str]:
+        """Returns the secret files of a node whose kubelet serves with that certificate."""
+        files = {
+            "/var/lib/kubelet/pki/kubelet.crt": serving.certificate,
+            "/var/lib/kubelet/pki/kubelet.key": serving.key,
+        }
+        if is_control_plane:
+            files |= self.control_plane_files()
+            files[settings.ENCRYPTION_FILE] = self.encryption()
+        return files
+
     def kubeconfig(
         self, cluster: str, url: str, user: str, credential: Pair, server_name: str = "", namespace: str = ""
     ) -> str:

@@ -60,11 +60,7 @@ def wanted(run: Run, machine: Machine) -> dict[str, Any]:
 
 def _secret_files(machine: Machine, identity: Identity, *addresses: str) -> list[str]:
     serving = certificates.server(identity.pair("ca"), machine.name, *addresses)
-    files = {"/var/lib/kubelet/pki/kubelet.crt": serving.certificate, "/var/lib/kubelet/pki/kubelet.key": serving.key}
-    if machine.node.is_control_plane:
-        files |= identity.control_plane_files()
-        files[settings.ENCRYPTION_FILE] = identity.encryption()
-    return list(settings.flattened(files))
+    return list(settings.flattened(identity.node_files(serving, machine.node.is_control_plane)))
 
 
 def entering(run: Run, machine: Machine, also_at: Sequence[str] = ()) -> dict[str, Any]:

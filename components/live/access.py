@@ -61,6 +61,7 @@ class Access:
     ingress_nodes: Sequence[str] = ()  # without `ingress_address`, the addresses of some nodes that serve ingress
     watcher_key: str = field(default="", repr=False)
     generations: Mapping[str, int] = field(default_factory=dict)  # of each key that has been replaced
+    key_dates: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each generation. Empty if not known
     earlier_authority: str = ""  # the cluster's CA before the newest
     # These are not kept, as they are in the state already.
     apps: Sequence[Sequence[str]] = ()  # the kind, namespace and name of each object of apps.manifests

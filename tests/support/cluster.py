@@ -198,18 +198,20 @@ class Cluster(Stack):
         return self.ssh(node, "cat /proc/sys/kernel/random/boot_id; stat -c %y /run/sandbox")
 
     @contextmanager
-    def under_load(self, url="https://hello.example.com", *, cut=False):
+    def under_load(self, url="https://hello.example.com", *, cut=False, kubeconfig=None):
         """Writes and fetches all through the block. Every write that was acknowledged must be there afterwards.
 
-        With `cut`, a machine loses power, so requests may fail until its work has moved.
+        With `cut`, a machine loses power, so requests may fail until its work has moved. The writer follows
+        changes of the file `kubeconfig`. What this yields has each client's report once the block has ended.
         """
         prefix = f"probe-{secrets.token_hex(3)}"
-        probe = self.start(*lifecycle.python("probe"), prefix, url)
+        probe = self.start(*lifecycle.python("probe"), prefix, url, env=kubeconfig and {"KUBECONFIG": str(kubeconfig)})
         assert probe.stdout.readline() == "started\n", probe.stderr.read()
+        reports = {}
         try:
-            yield
+            yield reports
         finally:
-            reports = json.loads(probe.communicate("")[0])
+            reports |= json.loads(probe.communicate("")[0])
             record({name: {**report, "succeeded": len(report["succeeded"])} for name, report in reports.items()})
         for report in reports.values():  # a request may be cut, but the service may not go away
             allowed = 0.5 if cut else 0.02

@@ -14,6 +14,7 @@ SCENARIOS = {
     "rolling": ["tests/clusters/test_rolling.py"],
     "staying-up": ["tests/clusters/test_staying_up.py"],
     "adopting": ["tests/clusters/test_adopting_under_load.py"],
+    "rotation": ["tests/clusters/test_rotation.py", "-k", "one_edit"],
     "sites": ["tests/clusters/test_sites.py", "-k", "added or megabytes"],
 }
 
@@ -23,6 +24,8 @@ def summarise(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
     for record in records:
         job = jobs.setdefault(record["test"].rpartition("::test_")[2].split()[0].replace("_", " "), {})
         job |= {way: {"megabits": speed} for way, speed in record.get("megabits", {}).items()}
+        if "seconds" in record:
+            job["time"] = {"seconds": record["seconds"]}
         for client in record.keys() & {"api", "dns", "ingress"}:
             report, total = record[client], job.setdefault(client, {"requests": 0, "failed": 0, "longestGap": 0})
             total["requests"] += report["succeeded"] + len(report["failures"])
@@ -39,11 +42,13 @@ def measure(row: str) -> dict[str, Any]:
         return summarise([json.loads(line) for line in Path(figures.name).read_text().splitlines()])
 
 
+def _line(job: str, client: str, total: dict[str, Any]) -> str:
+    if "megabits" in total:
+        return f"{client}: {total['megabits']} Mbit/s"
+    if "seconds" in total:
+        return f"{job}: {total['seconds']} s"
+    return f"{job}, {client}: {total['failed']} of {total['requests']} failed, longest gap {total['longestGap']} s"
+
+
 def lines(jobs: dict[str, Any]) -> list[str]:
-    return [
-        f"{client}: {total['megabits']} Mbit/s"
-        if "megabits" in total
-        else f"{job}, {client}: {total['failed']} of {total['requests']} failed, longest gap {total['longestGap']} s"
-        for job, clients in jobs.items()
-        for client, total in sorted(clients.items())
-    ]
+    return [_line(job, client, total) for job, clients in jobs.items() for client, total in sorted(clients.items())]

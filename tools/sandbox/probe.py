@@ -19,6 +19,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -33,18 +34,26 @@ _DNS_ADDRESS = "10.96.0.10"  # in the default range of Services
 _DNS_QUESTION = b"KY\1\0\0\1\0\0\0\0\0\0\x0akubernetes\7default\3svc\7cluster\5local\0\0\1\0\1"
 
 
-def _writer(prefix: str) -> Callable[[int], object]:
-    kubeconfig = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
+@cache
+def _connection(text: str) -> tuple[str, ssl.SSLContext]:
+    kubeconfig = yaml.safe_load(text)
     cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
     context = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
     with tempfile.NamedTemporaryFile() as pair:
         pair.write(base64.b64decode(user["client-certificate-data"]) + base64.b64decode(user["client-key-data"]))
         pair.flush()
         context.load_cert_chain(pair.name)
+    return cluster["server"], context
 
+
+def _writer(prefix: str) -> Callable[[int], object]:
     def write(number: int) -> None:
+        # The sandbox empties the file for a moment as it rewrites it.
+        while not (text := Path(os.environ["KUBECONFIG"]).read_text()):
+            time.sleep(0.01)
+        server, context = _connection(text)
         body = json.dumps({"metadata": {"name": f"{prefix}-{number}", "labels": {"probe": prefix}}}).encode()
-        url = f"{cluster['server']}/api/v1/namespaces/default/configmaps"
+        url = f"{server}/api/v1/namespaces/default/configmaps"
         request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
         urllib.request.urlopen(request, timeout=_PATIENCE, context=context).close()
 

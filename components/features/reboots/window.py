@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from pulumi import Output, Resource, log, runtime
+from pulumi import Input, Output, Resource, log, runtime
 
 from ...config.operations import Window
 from ...digest import digest
@@ -22,6 +22,7 @@ from ...kubeadm.access import access_text
 from ...kubeadm.applied import compared
 from ...kubeadm.run import Run, scripts
 from ...live.access import Access
+from ...live.keys import Key
 from ...live.membership import lease
 from ...live.membership.picture import Unknown
 from ...poll import Poll, now
@@ -139,7 +140,10 @@ def install_window(run: Run, machine: Machine) -> Step | None:
     if not run.parts.find(Lock):
         return None
     files = [*script.shared("apt", "units"), *_own("reboot-window")]
-    install = Script("reboot-window", files, _data(run, machine), [machine.id], secret=False)
+    triggers: list[Input[str | int]] = [machine.id]
+    if machine.node.is_control_plane and (progress := run.shared.progress.get(Key.CA)):
+        triggers.append(int(progress))  # for its credential
+    install = Script("reboot-window", files, _data(run, machine), triggers, secret=False)
 
     async def work(say: Say) -> None:
         credential = ""

@@ -72,6 +72,8 @@ class Expected(BaseModel):
     hubs: Sequence[str]
     apps: Sequence[tuple[str, str, str]]
     charts: Sequence[tuple[str, str]]
+    key_dates: Mapping[str, Sequence[str]] = {}  # a watcher's file may be from before these
+    rotated: Mapping[str, int] = {}
     # These differ from the fields of that name.
     logins: Mapping[_Word, Login]
     objects: Sequence[Applied]

@@ -85,6 +85,7 @@ def _about_cluster(run: Run) -> Output[dict[str, str]]:
         access = replace(
             Access.read(kept, [*map(Applied, addons), *of_steps]),
             apps=[identity[1:] for identity in bundle.objects],
+            rotated={key.value: int(rotation.goal) for key, rotation in run.edit.rotations.items() if rotation.goal},
             charts=[(chart.namespace, name) for name, chart in charts.items()],
         )
         return await questions.about_cluster(credential.Expected.of(access))

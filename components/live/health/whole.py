@@ -13,7 +13,7 @@ from ..access import Access
 from ..membership.actions import known_or
 from ..membership.api import ApiOverSsh, or_unknown
 from ..membership.picture import NOT_ASKED, Picture, Unknown
-from . import apps, certificates, findings, protection, space, survey, updates, volumes
+from . import apps, certificates, findings, keys, protection, space, survey, updates, volumes
 from .apps import Apps
 from .finding import API, EVERY_SOURCE, INGRESS, Finding
 from .machines import Facts
@@ -91,6 +91,7 @@ def found_in(access: Access, whole: Whole, price: volumes.Price | Unknown = NOT_
         found += _of_cluster(access, whole, price)
     found += certificates.of_served(access, known_or(whole.served, ()), whole.now)
     found += certificates.of_people(access, whole.now)
+    found += keys.findings(access, seen.picture, whole.now.date())
     found += space.findings(seen)
     found += protection.of_snapshots(access, seen.machines)
     found += updates.of_machines(seen.machines)

@@ -13,6 +13,7 @@ _T = TypeVar("_T")
 Verb = Literal[
     "apply",
     "delete",
+    "patch",
     "cordon",
     "drain",
     "pause ingress",

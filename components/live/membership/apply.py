@@ -99,6 +99,9 @@ class Applier:
                 _require(answer, "applying Keelyard's own objects")
             case "delete":
                 _require(await api.kubectl("delete", *details, seconds=90), f"deleting {details[0]}")
+            case "patch":
+                *target, patch = details
+                _require(await api.kubectl("patch", *target, "--type=merge", "-p", patch), f"changing {target[1]}")
             case "cordon":
                 await self._kubectl(f"cordoning {node}", "patch", "node", node, "-p", _cordon_patch(True))
             case "uncordon":

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from .api import Answer, Api, Json, etcdctl, or_unknown
-from .picture import NOT_ASKED, TOPOLOGY, LiveNode, Member, Picture, Unknown, Volume, Workload
+from .picture import KEYS, NOT_ASKED, TOPOLOGY, LiveNode, Member, Picture, Unknown, Volume, Workload
 
 Part = Literal["members", "volumes", "addons", "kube_proxy", "dns"]
 _T = TypeVar("_T")
@@ -30,6 +30,7 @@ def _node(item: Json) -> LiveNode:
         stack=labels.get("keelyard/stack", ""),
         machine=labels.get("keelyard/machine", ""),
         created=metadata.get("creationTimestamp", ""),
+        keys=notes.get(KEYS, ""),
         is_control_plane="node-role.kubernetes.io/control-plane" in labels,
         is_ready="Ready" in holding,
         version=system.get("kubeletVersion", "").removeprefix("v"),

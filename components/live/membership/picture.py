@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 TOPOLOGY = "topology.kubernetes.io/"
+KEYS = "keelyard/keys"  # the annotation of a joined stack's Nodes, as in ca:2,ssh:3
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class LiveNode:
     since: str = ""  # when that last changed, as in 2027-01-31T06:00:00Z
     pressures: tuple[str, ...] = ()  # as in DiskPressure
     created: str = ""
+    keys: str = ""  # how far it has followed its parent stack's rotations: see live/keys.py
+
+    def progress(self, key: str) -> int:
+        counts = dict(part.partition(":")[::2] for part in self.keys.split(","))
+        return int(counts[key]) if counts.get(key, "").isdecimal() else 0
 
 
 @dataclass(frozen=True)

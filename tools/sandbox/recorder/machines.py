@@ -1,9 +1,11 @@
 """What a step's script would do to its machine and to the cluster, told from the data at its top."""
 
+import hashlib
 import json
 import re
 import shlex
 import time
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -40,9 +42,47 @@ def file_on(home: Home, route: Sequence[str], path: str) -> Path:
     return home.path / "sent" / "-".join([*route, Path(path).name])
 
 
+def _authorities(pem: str) -> list[str]:
+    """Returns a short name for each certificate."""
+    certificates = re.findall(r"-----BEGIN .*?END CERTIFICATE-----\n?", pem, re.DOTALL)
+    return [b64encode(one.encode()).decode()[-90:] for one in certificates]
+
+
 def cluster_of(world: Record, entry: Record) -> Model:
-    """The CA in a kubeconfig's entry tells which cluster it talks to."""
-    return Model(world.setdefault("clusters", {}).setdefault(entry["certificate-authority-data"][-90:], {}))
+    """The CAs in a kubeconfig's entry tell which cluster it talks to. A cluster is named for its first.
+
+    After a rotation, `servedWith` has the CAs by which a client can verify it. With any other, nothing answers.
+    """
+    trusted, served = _authorities(b64decode(entry["certificate-authority-data"]).decode()), world.get("servedWith", {})
+    for first, authorities in served.items():
+        if {*trusted} & {*authorities}:
+            return Model(world["clusters"][first])
+    if any(one in world.get("rotatedAuthorities", ()) for one in trusted):
+        return Model({})
+    return Model(world.setdefault("clusters", {}).setdefault(trusted[0], {}))
+
+
+def _compare_keys(machine: Record, data: Record) -> str:
+    if not machine.get("is_member"):
+        return "nothing"
+    if data["AUTHORITIES"] and machine.get("authorities") != _authorities(data["AUTHORITIES"]):
+        return "all"
+    return "api" if data["ENCRYPTION"] and machine.get("encryption") != _digest(data["ENCRYPTION"]) else "nothing"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _replace_keys(world: Record, machine: Record, data: Record) -> None:
+    machine["encryption"] = _digest(data["ENCRYPTION"])
+    if data["RESTARTS"] == "api":
+        return
+    machine["authorities"] = trusted = _authorities(data["AUTHORITIES"])
+    world["rotatedAuthorities"] = sorted({*world.get("rotatedAuthorities", ()), *trusted})
+    for first, cluster in world["clusters"].items():
+        if data["NODE"] in cluster.get("members", ()):
+            world.setdefault("servedWith", {})[first] = trusted if data["CROSS_SIGNED"] else trusted[:1]
 
 
 def _cluster(world: Record, data: Record) -> Model:
@@ -54,6 +94,10 @@ def _enter(cluster: Model, machine: Record, data: Record) -> None:
     cluster.join(
         data["NODE"], data["ADDRESS"], labels, data["VERSION"], is_control_plane=data["CONTROL_PLANE"] == "true"
     )
+    files = dict(zip(data["SECRET_FILES"][::2], data["SECRET_FILES"][1::2], strict=True))
+    told = json.loads(data["OPERATOR"] or data["DISCOVERY"])["clusters"][0]["cluster"]["certificate-authority-data"]
+    machine["authorities"] = _authorities(b64decode(told).decode())
+    machine["encryption"] = _digest(files.get("/etc/kubernetes/keelyard/api/encryption.json", ""))
     machine.update(
         is_member=True, has_tried=True, **{name: data[name] for name in ("VERSION", "ETCD_DIGEST", "REBOOT")}
     )
@@ -112,6 +156,10 @@ def run(home: Home, script: str) -> str:
                 _enter(_cluster(world, data), machine, data)
             case "before-upgrade" if is_member:
                 return f"{data['NODE']}-20270101-000000"
+            case "compare-keys":
+                return _compare_keys(machine, data)
+            case "keys-trust" | "keys-switch" | "keys-drop" if "RESTARTS" in data:
+                _replace_keys(world, machine, data)
             case "halt":
                 machine["is_member"] = False
             case "restore":

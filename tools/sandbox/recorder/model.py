@@ -128,6 +128,8 @@ class Model:
                         del self.objects[key]
             case ["patch", "daemonset", "-n", _, name, "-p", patch]:
                 _merge(self.record.setdefault("patches", {}).setdefault(name, {}), json.loads(patch))
+            case ["create", "--raw", path, *_] if path.endswith("/eviction"):
+                return self._evict(path.split("/")[-2])
             case ["create", *_]:
                 self.record["probes"] = json.loads(stdin)["items"]
             case ["delete", "pod", "-n", _, *names]:
@@ -164,6 +166,14 @@ class Model:
                 return 1, "", f"error: the model has no answer to: {' '.join(words)}"
         return 0, "", ""
 
+    def _evict(self, pod: str) -> Reply:
+        """Its controller makes a new one at once."""
+        for node, pods in self.pods.items():
+            if pod in pods and node in self.record.get("budgets", ()):
+                return 1, "", "Error from server: Cannot evict pod as it would violate the pod's disruption budget."
+        self.record.setdefault("evicted", []).append(pod)
+        return 0, "", ""
+
     @property
     def _kube_proxy(self) -> Record:
         metadata = {"name": "kube-proxy", "namespace": "kube-system"}
@@ -189,6 +199,7 @@ class Model:
                 elif one["kind"] == "Lease":
                     self.record["lease"] = one
                 else:
+                    one["metadata"].setdefault("creationTimestamp", "2025-01-01T00:00:00Z")
                     self.objects[_key(one)] = one
 
     def _find(self, wanted: Record) -> Record | None:
@@ -212,6 +223,8 @@ class Model:
     def _items(self, kind: str, options: str) -> list[Record]:
         if kind == "nodes":
             return [self._node(name) for name in sorted(self.nodes)]  # the API lists by name
+        if kind == "configmaps" and "extension-apiserver-authentication" in options:
+            return [{"data": {}}]
         if kind == "configmaps":
             maps = (one for one in self.objects.values() if one["kind"] == "ConfigMap")
             return [one for one in maps if f"metadata.name={one['metadata']['name']} " in options]
@@ -236,15 +249,23 @@ class Model:
         return {**node, "status": {**node["status"], "conditions": [ready]}}
 
     def _pod(self, name: str, node: str) -> Record:
-        owners = [] if name in self.record.get("bare", ()) else [{"kind": "ReplicaSet", "controller": True}]
+        owners = (
+            [] if name in self.record.get("bare", ()) else [{"kind": "ReplicaSet", "name": "app", "controller": True}]
+        )
         ending = {"deletionTimestamp": "2027-01-01T00:00:00Z"} if name in self.record.get("stuck", ()) else {}
         place: Record = {"namespace": "default"}
         if name in self.record.get("dns", ()):
             place = {"namespace": "kube-system", "labels": {"k8s-app": "kube-dns"}}
-        return {
-            "metadata": {**place, "name": name, "ownerReferences": owners, **ending},
-            "spec": {"nodeName": node, "priority": self.record.get("priorities", {}).get(name, 0)},
+        created = "2026" if name in self.record.get("evicted", ()) else "2024"
+        metadata = {
+            "name": name,
+            "uid": name,
+            "creationTimestamp": f"{created}-01-01T00:00:00Z",
+            "ownerReferences": owners,
         }
+        token = {"name": "token", "projected": {"sources": [{"serviceAccountToken": {}}]}}
+        spec = {"nodeName": node, "priority": self.record.get("priorities", {}).get(name, 0), "volumes": [token]}
+        return {"metadata": {**place, **metadata, **ending}, "spec": spec}
 
     def _named(self, kind: str, name: str) -> Record:
         found: Record = next((item for item in self.record.get(kind, ()) if item["metadata"]["name"] == name), {})
