@@ -59,7 +59,8 @@ def cluster_of(world: Record, entry: Record) -> Model:
             return Model(world["clusters"][first])
     if any(one in world.get("rotatedAuthorities", ()) for one in trusted):
         return Model({})
-    return Model(world.setdefault("clusters", {}).setdefault(trusted[0], {}))
+    clusters = world.setdefault("clusters", {})
+    return Model(clusters.setdefault(next((one for one in trusted if one in clusters), trusted[0]), {}))
 
 
 def _compare_keys(machine: Record, data: Record) -> str:
