@@ -42,6 +42,10 @@ def step_names(run: Run, phase: Phase) -> dict[str, str]:
     return {f"{machine.name}-{step_name(phase)}": machine.name for machine in run.machines}
 
 
+def _on_control_planes(run: Run, phase: Phase) -> dict[str, str]:
+    return {f"{machine.name}-{step_name(phase)}": machine.name for machine in run.control_planes}
+
+
 async def _addresses(api: Api, node: str) -> list[str]:
     """An adopted node may have more than the file names. Without an API, the file's must do."""
     fields = ["metadata.name", "status.addresses[*].address"]
@@ -124,4 +128,6 @@ class Keys:
 
 
 TRUST, SWITCH, DROP = map(Keys, Phase)
-REACHED = {phase: [Reached(key, phase, step_names) for key in (Key.CA, Key.ENCRYPTION)] for phase in Phase}
+REACHED = {
+    phase: [Reached(Key.CA, phase, step_names), Reached(Key.ENCRYPTION, phase, _on_control_planes)] for phase in Phase
+}
