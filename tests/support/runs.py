@@ -10,19 +10,22 @@ from components.history import consent, values
 from components.history.edit import Edit
 from components.history.record import Record, disk_name, founding_settings
 from components.history.settings import digests
+from components.kubeadm.identity import Identity
 from components.live.access import Access
 from components.plan import Plan
 
 from .stack import edited
 
 TODAY = dt.date(2026, 1, 1)
+_OPERATOR = Identity.generate().operator_kubeconfig("dev", "https://10.0.0.3:6443")
 STAGES = ("planned", "machines", "init", "started", "settled", "finished", "end")  # Pulumi deletes between the last two
 
 
 def _access(edit):
-    unread = ("runtime", "cri_socket", "url", "operator", "kubeconfig", "dns_address", "ingress_address")
+    unread = ("runtime", "cri_socket", "url", "kubeconfig", "dns_address", "ingress_address")
     return Access(
         **dict.fromkeys(unread, ""),
+        operator=_OPERATOR,
         name=edit.config.name,
         version=edit.stage.version,
         keys=[],

@@ -52,7 +52,7 @@ _NAMES_IT = {
     "deleted": "Delete|Reset|Rebuild",
     "deleted node": "Delete|Reset|Rebuild|Add",
     "drained": "Delete|Reset|Rebuild|Upgrade|Reboot|Catch up|Add",
-    "restarted": "Upgrade|Reconfigure|Reboot|Catch up|Add",
+    "restarted": "Rotate|Upgrade|Reconfigure|Reboot|Catch up|Add",
     "stopped": "Stop",
     "started": "Start",
 }

@@ -141,7 +141,7 @@ class World:
             self.events.append(("deleted node", words[2]))
         elif step == "power-off":
             self.events.append(("stopped", node))
-        elif step in ("reboot", "restore") and node:
+        elif (step in ("reboot", "restore") and node) or "RESTARTS" in data:
             self.events.append(("restored" if step == "restore" else "restarted", node))
         elif step == "upgrade-node" and is_member and self._applied.get(node) != settings:
             self.events.append(("restarted", node))
