@@ -29,6 +29,7 @@ _TOKEN = {
 @pytest.fixture(scope="module")
 def cluster(workspace):
     own = {"backup": WITH_COPY, "users": {"writer": {"role": "edit"}}, "allowJoin": True}
+    own["pools.control.ingress"] = True  # its controller restarts too, so a lone one would be away meanwhile
     cluster = Cluster.serving(workspace, edited(THREE_CONTROL_PLANES, {**QUICK, **own}))
     cluster.note("first")
     cluster.apply(_TOKEN)
@@ -104,8 +105,7 @@ def test_one_edit_replaces_every_key_while_clients_go_on(cluster):
         fetch_kubeconfig()
         run.communicate()
         record({"seconds": round(time.monotonic() - started)})
-        print((cluster.home.path / "up.log").read_text())
-        assert run.returncode == 0
+        assert run.returncode == 0, (cluster.home.path / "up.log").read_text()[-6000:]
         cluster.assert_settled()
     assert reports["api"]["longestGap"] < 5
     assert pods(cluster, "-l", "app=hello") == without_rights

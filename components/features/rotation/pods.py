@@ -1,6 +1,7 @@
 """Restarts the pods that have read the old CA, or a token that the old key has signed."""
 
 import asyncio
+import datetime as dt
 import json
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -12,7 +13,7 @@ from ...history.describe import names
 from ...live.membership.actions import Action, Wait, known, known_or_fail
 from ...live.membership.api import BURST, Api, Json, in_bursts
 from ...live.membership.apply import Applier
-from ...live.membership.observe import listed, observe
+from ...live.membership.observe import columns, listed, observe
 from ...poll import Poll
 from .published import ROOT_CA
 
@@ -28,6 +29,7 @@ class Pod(NamedTuple):
     is_old: bool
     is_ready: bool
     is_ending: bool
+    ready_since: str = ""  # as in 2027-01-31T06:00:00Z
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -74,6 +76,7 @@ def read_pod(item: Json, since: str, granted: Container[str]) -> Pod | None:
     if is_ours or any(one["kind"] == "Node" for one in owners) or not uses_the_api(item, granted):
         return None
     conditions = item.get("status", {}).get("conditions", ())
+    ready = [one for one in conditions if one["type"] == "Ready" and one["status"] == "True"]
     return Pod(
         namespace=metadata["namespace"],
         name=metadata["name"],
@@ -81,9 +84,24 @@ def read_pod(item: Json, since: str, granted: Container[str]) -> Pod | None:
         node=item["spec"].get("nodeName", ""),
         owner=f"{owners[0]['kind']} {metadata['namespace']}/{owners[0]['name']}" if owners else "",
         is_old=metadata["creationTimestamp"] <= since and bool(item["spec"].get("nodeName")),
-        is_ready=any(one["type"] == "Ready" and one["status"] == "True" for one in conditions),
+        is_ready=bool(ready),
         is_ending="deletionTimestamp" in metadata,
+        ready_since=ready[0]["lastTransitionTime"] if ready else "",
     )
+
+
+def once_available(pod: Pod, min_ready: Mapping[str, int], now: dt.datetime) -> Pod:
+    """Counts a new pod as ready only after its workload's `minReadySeconds`, in which a balancer finds it again."""
+    if pod.is_old or not pod.is_ready or pod.owner not in min_ready:
+        return pod
+    age = now - dt.datetime.fromisoformat(pod.ready_since)
+    return pod._replace(is_ready=age.total_seconds() > min_ready[pod.owner] + 1)  # the API cuts off fractions
+
+
+async def _min_ready_seconds(api: Api) -> dict[str, int]:
+    fields = ["kind", "metadata.namespace", "metadata.name", "spec.minReadySeconds"]
+    rows = known_or_fail(await columns(api, fields, "daemonsets,replicasets,statefulsets", "--all-namespaces"))
+    return {f"{kind} {namespace}/{name}": int(seconds) for kind, namespace, name, seconds in rows if seconds}
 
 
 def serving(pods: Iterable[Pod]) -> Counter[str]:
@@ -113,13 +131,14 @@ async def granted_namespaces(api: Api) -> set[str]:
     return {namespace for found in known_or_fail(bindings) for namespace in found}
 
 
-async def look(api: Api, since: str, granted: Container[str]) -> list[Pod]:
+async def look(api: Api, since: str, granted: Container[str], min_ready: Mapping[str, int] | None = None) -> list[Pod]:
     """Leaves out the nodes that are down. Their pods start afresh when they are back."""
     running = ("--field-selector", "status.phase!=Succeeded,status.phase!=Failed")
     read = partial(read_pod, since=since, granted=granted)
     picture, pods = await asyncio.gather(observe(api), listed(api, read, "pods", "--all-namespaces", *running))
     up = {name for name, node in known(picture.nodes).items() if node.is_ready}
-    return [pod for pod in known(pods) if pod.node in up or not pod.node]
+    now = dt.datetime.now(dt.UTC) + dt.timedelta(seconds=picture.clock_lead)
+    return [once_available(pod, min_ready or {}, now) for pod in known(pods) if pod.node in up or not pod.node]
 
 
 async def delete(cluster: Applier, pods: Sequence[Pod]) -> None:
@@ -160,10 +179,11 @@ async def restart(cluster: Applier, since: str, granted: Container[str]) -> None
     api, wanted = cluster.api, cluster.wanted
     served_before: Counter[str] | None = None
     refusals: dict[str, str] = {}
+    min_ready = await _min_ready_seconds(api)
     tries = Poll(wanted.drain_seconds)
     async for _ in tries:
         try:
-            pods = await look(api, since, granted)
+            pods = await look(api, since, granted, min_ready)
         except Wait as wait:
             found = str(wait)
             continue

@@ -1,8 +1,17 @@
 """Which pods restart for a new CA, and in what order."""
 
+import datetime as dt
+
 import pytest
 
-from components.features.rotation.pods import Pod, namespaces_granted, next_to_evict, serving, uses_the_api
+from components.features.rotation.pods import (
+    Pod,
+    namespaces_granted,
+    next_to_evict,
+    once_available,
+    serving,
+    uses_the_api,
+)
 
 TOKEN = {"name": "kube-api-access-x1", "projected": {"sources": [{"serviceAccountToken": {}}]}}
 
@@ -70,3 +79,11 @@ def test_pods_that_serve_nothing_go_at_once_and_a_job_is_not_waited_for():
     assert evicted([pod("a", ready=False), pod("b", ready=False), pod("c")]) == ["a", "b"]
     job = [pod("a", "Job a/backup"), pod("b", "Job a/backup")]
     assert evicted(job) == ["a", "b"] and not serving(job)
+
+
+@pytest.mark.parametrize(("seconds", "is_ready"), [(4, False), (6, True)])
+def test_a_new_pod_counts_only_after_its_workloads_min_ready_seconds(seconds, is_ready):
+    new = pod("new", old=False)._replace(ready_since="2027-01-31T06:00:00Z")
+    now = dt.datetime(2027, 1, 31, 6, 0, seconds, tzinfo=dt.UTC)
+    assert once_available(new, {new.owner: 4}, now).is_ready == is_ready
+    assert once_available(new, {}, now).is_ready
