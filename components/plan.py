@@ -17,6 +17,7 @@ from .features.rebuild import plan as rebuild
 from .features.resolvers import plan as resolvers
 from .features.restore import plan as restore
 from .features.rotation import plan as rotation
+from .features.users import plan as users
 from .features.volumes import plan as volumes
 from .history import describe, leads, refusals, unreached
 from .history.edit import Edit
@@ -46,6 +47,7 @@ _REFUSALS = (
     disks.refusals,
     refusals.unknown_forced_nodes,
     rebuild.refusals,
+    users.refusals,
     refusals.older_defaults,
 )
 _SENTENCES = (
@@ -59,6 +61,7 @@ _SENTENCES = (
     describe.arrivals,
     describe.changes_to_members,
     rotation.sentences,
+    users.sentences,
     reboots.sentences,
     describe.departures,
     disks.sentences,

@@ -6,12 +6,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from pydantic import model_validator
 
-from .addresses import Address, AddressRange, HostName, Name, Namespace, Network
+from .addresses import SPLIT_AT_DOTS, Address, AddressRange, HostName, Name, Namespace, Network
 from .block import Block, fold
 from .keys import Certificates, PrivateKey, PublicKey
 from .pools import Port
 from .reach import Reach
-from .values import Counter, Many, Map, Seconds, Switch, between, items, like, one_of
+from .values import Counter, Day, Many, Map, Seconds, Switch, between, items, like, one_of
 
 _ONLY_HOSTS = Reach(
     "Other machines have the stack's own key.",
@@ -47,6 +47,10 @@ class Watcher(Block):
     """
 
 
+def _has_part_of_address(block: Any) -> bool:
+    return isinstance(block, dict) and any("@" in str(key) or _has_part_of_address(block[key]) for key in block)
+
+
 class Person(Block):
     role: Annotated[Literal["view", "edit", "admin"], one_of("view", "edit", "admin", viewer="view", editor="edit")]
     """`view`, `edit` or `admin`. Without `namespaces`, each may also list the Nodes."""
@@ -56,6 +60,21 @@ class Person(Block):
     Keelyard makes a namespace that is missing, and never deletes it. If you delete it and make it again, run `keelyard
     repair` to let the person back in.
     """
+    rotation: Counter = 0
+    """Change the number to give the person a new kubeconfig, and shut out the old one."""
+    expires: Day | None = None
+    """The kubeconfig's last day in UTC, such as `2027-06-30`. Without this, a new one lasts a year.
+
+    Any change gives the person a new kubeconfig, and shuts out the old one. A date that has passed may stay in the
+    file, until the person is to get a new kubeconfig.
+    """
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_split_address(cls, block: Any) -> Any:
+        if _has_part_of_address(block):
+            raise ValueError(f"holds a part of an e-mail address as a key. {SPLIT_AT_DOTS}")
+        return block
 
     @model_validator(mode="before")
     @classmethod

@@ -16,6 +16,11 @@ from .values import T, like, text
 
 TUNNEL_PORT = 51825  # between public hosts. A hub or the user's own VPN may have WireGuard's usual one
 PRIVATE_RANGES = [IPv4Network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
+SPLIT_AT_DOTS = (
+    "`pulumi config set --path` splits a name at its dots. Remove it, and write the path as in "
+    "'users[\"ann@example.com\"].role'"
+)
+_LONGEST_MAIL_DOMAIN = 100
 
 
 def is_address(host: str | None) -> bool:
@@ -46,6 +51,18 @@ def domain_name(value: Any) -> str:
     if "." not in domain or domain.rpartition(".")[2].isdigit():
         raise ValueError(f"{show(value)} is not a domain. Give one such as example.com")
     return domain
+
+
+def _person(value: Any) -> str:
+    mailbox, at, domain = text(value).lower().rpartition("@")
+    if not at:
+        return name(value)
+    if "." not in domain:
+        raise ValueError(f"{show(value)} is not a whole e-mail address. {SPLIT_AT_DOTS}")
+    if not re.fullmatch(r"[a-z0-9][-a-z0-9._+']{0,63}", mailbox) or len(domain) > _LONGEST_MAIL_DOMAIN:
+        remedy = "Give one such as ann@example.com, with up to 64 letters, digits and ._+-' before the @"
+        raise ValueError(f"{show(value)} is not an e-mail address that can name a person. {remedy}")
+    return f"{mailbox}@{domain_name(domain)}"
 
 
 def _parsed(parse: Callable[[str], T], value: Any, complaint: str) -> T:
@@ -127,6 +144,7 @@ def _address_range(value: Any) -> str:
 
 
 Name = Annotated[str, BeforeValidator(name)]
+PersonName = Annotated[str, BeforeValidator(_person)]
 Namespace = Annotated[str, like(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace's name, such as shop", lower=True)]
 AddressRange = Annotated[str, BeforeValidator(_address_range)]
 Domain = Annotated[str, BeforeValidator(domain_name)]

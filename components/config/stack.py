@@ -8,7 +8,7 @@ from pydantic import PrivateAttr, model_validator
 
 from . import sites
 from .access import Admin, ApiEndpoint, Ingress, Join, LoadBalancer, Person, Ssh, Watcher, Wireguard
-from .addresses import Name
+from .addresses import Name, PersonName
 from .apps import Apps
 from .block import Block
 from .kubernetes import Kubernetes
@@ -50,8 +50,8 @@ class _OnEverySite(Block):
     """Optional add-ons."""
     apps: Apps = Apps()
     """Your own manifests, charts and secrets, installed with the cluster."""
-    users: Map[Name, Person] = {}
-    """People, by name. Each gets a kubeconfig, which stops working when the name is removed."""
+    users: Map[PersonName, Person] = {}
+    """People, by name or e-mail address. Each gets a kubeconfig, which stops working when the name is removed."""
     ssh: Ssh = Ssh()
     """Keys for logging in to the machines."""
     wireguard: Wireguard = Wireguard()

@@ -1,5 +1,6 @@
 """Plain values as people type them: text, numbers, sizes, choices, lists and maps."""
 
+import datetime as dt
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -127,6 +128,19 @@ def _seconds_with_unit(value: Any) -> int:
     return _seconds(value)
 
 
+def _day(value: Any) -> dt.date:
+    """Pulumi reads a date without quotes as that day's midnight, and hands it over as Go prints a time."""
+    line = text(str(value))
+    midnight = r"[T ]00:00:00(?:Z|\+00:00| \+0000 UTC)?"
+    found = re.fullmatch(rf"(\d{{4}})[-/.](\d\d?)[-/.](\d\d?)(?:{midnight})?", line, re.ASCII)
+    if not found:
+        raise ValueError(f"{show(line)} is not a date. Write the year, month and day, as in 2027-06-30")
+    try:
+        return dt.date(*map(int, found.groups()))
+    except ValueError:
+        raise ValueError(f"{show(line)} is no day of the calendar. Write the year, month and day") from None
+
+
 @dataclass(frozen=True)
 class Unit:
     """Marks a number that is typed with a unit. `sizes` says how many of it each unit is, largest first."""
@@ -189,6 +203,7 @@ Secret = Annotated[SecretStr, BeforeValidator(text)]
 Switch = Annotated[bool, BeforeValidator(switch)]
 Seconds = Annotated[int, BeforeValidator(_seconds), IN_SECONDS]
 Period = Annotated[int, BeforeValidator(_seconds_with_unit), IN_SECONDS]
+Day = Annotated[dt.date, BeforeValidator(_day)]
 Many = Annotated[tuple[T, ...], BeforeValidator(items), AfterValidator(_without_repeats)]
 Map = Annotated[dict[K, T], WrapValidator(_entries)]
 Counter = Annotated[int, between(0, 1_000_000)]  # a new value asks for new keys

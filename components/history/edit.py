@@ -201,7 +201,7 @@ class Edit:
     @cached_property
     def planned(self) -> Planned:
         last = self.last.planned
-        users, issued = _numbered_users(list(self.config.users), last)
+        users, issued = _numbered_users(self.config, last)
         left = [node for node in last.settings if node not in self.node_records]
         is_off = self.config.maintenance.powered_off
         return Planned(
@@ -214,6 +214,7 @@ class Edit:
             settings={name: node.settings for name, node in self.node_records.items()},
             users=users if issued else None,
             users_issued=issued,
+            users_terms=_terms(self.config),
             sites=settings_of_other_sites(self.config),
             allow_data_loss=self.consent.bound,
             used=sorted({*last.used, *_features(self.config, last.used)}),
@@ -290,10 +291,18 @@ class Edit:
         return self.stage.model_copy(update={"behind": behind})
 
 
-def _numbered_users(names: Sequence[str], last: Planned) -> tuple[dict[str, int], int]:
-    """A name that comes back gets a new number, and so a new certificate, even if no run has deleted the old one."""
-    users, issued = {name: number for name, number in (last.users or {}).items() if name in names}, last.users_issued
-    for name in names:
+def _terms(config: StackConfig) -> dict[str, str]:
+    return {
+        name: f"{one.rotation} {one.expires or ''}" for name, one in config.users.items() if one.rotation or one.expires
+    }
+
+
+def _numbered_users(config: StackConfig, last: Planned) -> tuple[dict[str, int], int]:
+    """A name or terms that come back get a new number, and so a new certificate, even if the old one is still there."""
+    terms, issued = _terms(config), last.users_issued
+    unchanged = [name for name in config.users if terms.get(name) == last.users_terms.get(name)]
+    users = {name: number for name, number in (last.users or {}).items() if name in unchanged}
+    for name in config.users:
         if name not in users:
             issued += 1
             users[name] = issued

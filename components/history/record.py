@@ -102,6 +102,7 @@ class Planned(_Written):
     volume_restores: int = 0
     users: dict[str, int] | None = None  # the number of each person's certificate
     users_issued: int = 0
+    users_terms: dict[str, str] = {}  # the `rotation` and `expires` that a certificate is for, if it has either
     sites: dict[str, str] = {}  # the settings that can't change while their site is there
     allow_data_loss: dict[str, list[str]] = {}  # what each name was bound to
     used: list[str] = []  # the features that the file has ever had. Their steps stay, to take them away

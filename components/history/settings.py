@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from ..config import StackConfig, sites
 from ..digest import digest
 
-_NAMED = r"(users|apps\.charts)\.([^.]+)\."
+_PERSON, _CHART = r"users\.(.+)\.role$", r"apps\.charts\.([^.]+)\."  # an e-mail address has dots
 
 
 def digest_of(value: Any) -> str:
@@ -98,13 +98,15 @@ def _risks(config: StackConfig, before: Collection[str]) -> Iterator[tuple[str, 
 
 
 def _risks_by_name(config: StackConfig, before: Collection[str]) -> Iterator[tuple[str, object, str]]:
-    for block, name in sorted({found.groups() for path in before if (found := re.match(_NAMED, path))}):
-        if block == "users":
-            yield f"users.{name}.role", name not in config.users, f"The kubeconfig of {name} stops working for good."
-        else:
-            gone = f"The chart {name} is uninstalled. Its volume claims stay."
-            yield f"apps.charts.{name}.chart", name not in config.apps.charts, gone
-            yield f"apps.charts.{name}.namespace", True, gone
+    def named(pattern: str) -> list[str]:
+        return sorted({found[1] for path in before if (found := re.match(pattern, path))})
+
+    for name in named(_CHART):
+        gone = f"The chart {name} is uninstalled. Its volume claims stay."
+        yield f"apps.charts.{name}.chart", name not in config.apps.charts, gone
+        yield f"apps.charts.{name}.namespace", True, gone
+    for name in named(_PERSON):
+        yield f"users.{name}.role", name not in config.users, f"The kubeconfig of {name} stops working for good."
 
 
 def changed_paths(config: StackConfig, before: Mapping[str, str]) -> list[str]:

@@ -11,6 +11,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 _AUTHORITY_LIFE = dt.timedelta(days=20 * 365)
 _CLOCK_SLACK = dt.timedelta(hours=24)
+Life = dt.timedelta | dt.datetime | None  # how long a certificate lasts, or until when
 
 
 class Pair(NamedTuple):
@@ -39,16 +40,15 @@ def _signing_key(signer: Pair) -> ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
     return key
 
 
-def _issue(
-    signer: Pair | None, name: str, group: str | None, extensions: list[x509.ExtensionType], life: dt.timedelta | None
-) -> Pair:
+def _issue(signer: Pair | None, name: str, group: str | None, extensions: list[x509.ExtensionType], life: Life) -> Pair:
     """With no signer it makes a CA. With no life it lasts as long as its CA."""
     key, now = ec.generate_private_key(ec.SECP256R1()), dt.datetime.now(dt.UTC)
     parts = [(NameOID.ORGANIZATION_NAME, group), (NameOID.COMMON_NAME, name)]
     subject = x509.Name([x509.NameAttribute(oid, value) for oid, value in parts if value])
     issuer = x509.load_pem_x509_certificate(signer.certificate.encode()) if signer else None
     signing = _signing_key(signer) if signer else key
-    end = issuer.not_valid_after_utc if issuer and not life else now + (life or _AUTHORITY_LIFE)
+    life = life or (issuer.not_valid_after_utc if issuer else _AUTHORITY_LIFE)
+    end = life if isinstance(life, dt.datetime) else now + life
     builder = x509.CertificateBuilder(
         issuer.subject if issuer else subject,
         subject,
@@ -103,7 +103,11 @@ def made_on(certificate: str) -> dt.date:
     return (x509.load_pem_x509_certificate(certificate.encode()).not_valid_before_utc + _CLOCK_SLACK).date()
 
 
-def client(signer: Pair, user: str, group: str | None = None, life: dt.timedelta | None = None) -> Pair:
+def end_of(certificate: str) -> dt.datetime:
+    return x509.load_pem_x509_certificate(certificate.encode()).not_valid_after_utc
+
+
+def client(signer: Pair, user: str, group: str | None = None, life: Life = None) -> Pair:
     return _issue(signer, user, group, [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])], life)
 
 

@@ -1,7 +1,6 @@
 """The cluster's CAs and credentials. They belong to the stack, so nothing depends on any one node."""
 
 import base64
-import datetime as dt
 import hashlib
 import json
 import secrets
@@ -16,15 +15,13 @@ from ..engine.records import keep_secret
 from ..live.keys import Key, Progress
 from ..ssh.keys import derive
 from . import certificates, settings
-from .certificates import Pair
+from .certificates import Life, Pair
 
 AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
 OPERATORS = "kubeadm:cluster-admins"
 
 
-def client_of(
-    authorities: Mapping[str, Any], user: str, group: str | None = None, life: dt.timedelta | None = None
-) -> Pair:
+def client_of(authorities: Mapping[str, Any], user: str, group: str | None = None, life: Life = None) -> Pair:
     """Issues a credential from one generation's CA. A later CA adds its cross-signed certificate."""
     pair = certificates.client(Pair(**authorities["ca"]), user, group, life)
     return Pair(pair.certificate + authorities.get("crossSigned", ""), pair.key)
@@ -95,7 +92,7 @@ class Identity:
         texts = [self.generation(Key.CA, number)[name]["certificate"] for number in numbers]
         return "".join(text.rstrip() + "\n" for text in texts) if len(texts) > 1 else str(texts[0])
 
-    def client(self, user: str, group: str | None = None, life: dt.timedelta | None = None) -> Pair:
+    def client(self, user: str, group: str | None = None, life: Life = None) -> Pair:
         """Issues a credential from the newest CA. It works in every phase of the rotation to that CA, and after it."""
         return client_of(self.generation(Key.CA, self.progress(Key.CA).newest), user, group, life)
 
@@ -162,13 +159,3 @@ def keep_identity(
 ) -> tuple[Output[Identity], Resource]:
     stash = keep_secret(f"{name}-identity", (adopted or Identity.generate()).kept, parent, protect=protect)
     return stash.output.apply(Identity), stash
-
-
-def keep_user(name: str, person: str, identity: Output[Identity], parent: Resource) -> Output[dict[str, str]]:
-    """A user in no group, with a name that is never used twice: moving its binding is what revokes it."""
-
-    def issue(identity: Identity) -> dict[str, str]:
-        user = f"{person}-{secrets.token_hex(4)}"
-        return {"user": user, **identity.client(user)._asdict()}
-
-    return keep_secret(name, identity.apply(issue), parent).output

@@ -26,7 +26,8 @@ from ..ssh.client import Say, SshHost
 from ..ssh.script import files_in
 from ..ssh.shell import Shell
 from . import etcd, settings
-from .identity import Identity, keep_identity, keep_user
+from .identity import Identity, keep_identity
+from .people import People
 
 scripts = files_in("kubeadm/scripts")
 ClusterWork = Callable[[Applier], Awaitable[object]]
@@ -265,7 +266,7 @@ class Kubeadm(ComponentResource):
         name, config = request.name, request.config
         lifetime: Resource | None = None
         if joined:
-            shared, admin = joined, None
+            shared = joined
         else:
             first, lifetime = keep_identity(name, self, adopted, protect=config.protect)
             identity = with_new_keys(request, first)
@@ -274,12 +275,9 @@ class Kubeadm(ComponentResource):
             shared = Shared(
                 config.name, identity, config.kubernetes, logins, config.maintenance.reboot_window, progress
             )
-            admin = keep_user(f"{name}-admin-{config.admin.rotation}", "admin", identity, self)
-        people = {
-            person: keep_user(f"{name}-user-{person}-{number}", person, shared.identity, self)
-            for person, number in (request.edit.planned.users or {}).items()
-        }
-        keys: dict[str, Any] = {"shared": shared, "lifetime": lifetime, "admin": admin, "people": people}
+        people = People(request, shared.identity, shared.progress.get(Key.CA, Progress()).newest, self)
+        admin = None if joined else people.admin()
+        keys: dict[str, Any] = {"shared": shared, "lifetime": lifetime, "admin": admin, "people": people.users()}
         self.run = Run(**vars(request), **keys, site=site, addons=addons, component=self)
         self.register_outputs({"clusterId": self.run.cluster_id, "version": str(shared.kubernetes.version)})
 

@@ -38,7 +38,7 @@ def grant_users(run: Run) -> Step | None:
         await namespaces.secure(cluster, config.pod_security, config.kubernetes.pod_security)
         await rights.grant_people(cluster, wanted)
 
-    roles = {name: person.model_dump() for name, person in config.users.items()}
+    roles = {name: person.model_dump(include={"role", "namespaces"}) for name, person in config.users.items()}
     levels = [config.pod_security, sorted(config.kubernetes.pod_security)]
     # Earlier releases gave nobody the Nodes, so the step must run again for those who now get them.
     nodes = [grant.person for grant in grants(dict.fromkeys(users, "")) if grant.needs_nodes]

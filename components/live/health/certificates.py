@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import shlex
 from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -75,8 +76,16 @@ def expiries(access: Access) -> dict[str, float]:
     return found
 
 
+def _how_to_renew(person: str) -> str:
+    if person == _ADMIN:
+        return "It ends with the cluster's CA. Give kubernetes.caRotation a new number, and run `pulumi up`."
+    return (
+        f"Under keelyard:users, give {person} a later `expires`, or a new `rotation` if there is no date. Run `pulumi "
+        f"up`, and hand out `keelyard kubeconfig {shlex.quote(person)}`. If it is meant to end, remove the name."
+    )
+
+
 def of_people(access: Access, now: dt.datetime) -> Iterator[Finding]:
-    remedy = "It ends with the cluster's CA, which Keelyard can't rotate. Move your work to a new cluster before then."
     for person, ends in expiries(access).items():
-        found = _ending(f"Kubeconfig of {person}", ends, now, _ADVICE_FOR_PEOPLE, remedy)
+        found = _ending(f"Kubeconfig of {person}", ends, now, _ADVICE_FOR_PEOPLE, _how_to_renew(person))
         yield from (replace(finding, sources=()) for finding in found)

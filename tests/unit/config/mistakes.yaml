@@ -288,6 +288,16 @@
   says: {"loadBalancer.addresses[0]": Write both ends out}
 - edit: {users.oncall: {role: edit, namespaces: []}}
   says: {users.oncall: remove the key to mean all}
+- edit: {users.oncall: {role: view, expires: 06/07/2027}}
+  says: {users.oncall.expires: "Write the year, month and day, as in 2027-06-30"}
+- edit: {users.oncall: {role: view, expires: "2027-02-30"}}
+  says: {users.oncall.expires: is no day of the calendar}
+- edit: {users: {ann@example: {role: view}}}
+  says: {users.ann@example: splits a name at its dots}
+- edit: {users.ann.b.lee@example.com.role: view}
+  says: {users.ann: splits a name at its dots}
+- edit: {users: {a/b@example.com: {role: view}}}
+  says: {users.a/b@example.com: is not an e-mail address}
 - edit: {users.oncall: {role: owner}}
   says: {users.oncall.role: "is not one of view, edit, admin"}
 - edit: {apps.charts.cache: {chart: redis, version: 1.2.3}}

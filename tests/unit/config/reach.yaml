@@ -27,7 +27,7 @@ applied:
   addons: localPath metricsServer csi
   apps: manifests secrets
   apps.charts.*: chart repository version namespace valuesFiles values
-  users.*: role namespaces
+  users.*: role namespaces rotation expires
   ssh: authorizedKeys rotation
   wireguard: rotation mtu hub hubAddress joinedNetworks
   admin: rotation

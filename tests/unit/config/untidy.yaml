@@ -44,6 +44,14 @@
     - {maxPods: " 200", failSwapOn: "No", kubeReserved: {cpu: 1}, featureGates: {A: "true"}}
 - {path: loadBalancer.addresses, base: proxmox, as: [[192.168.1.200-192.168.1.207], "192.168.1.200 - 192.168.1.207", 192.168.1.200/29]}
 - {path: users, as: [{oncall: {role: view, namespaces: [shop]}}, {OnCall: {Role: " Viewer", namespaces: Shop}}]}
+- {path: users, as: [{ann.lee@example.com: {role: view}}, {" Ann.Lee@Example.COM": {role: view}}]}
+- path: users
+  as:
+    - {ann: {role: view, expires: 2027-06-03}}
+    - {ann: {role: view, expires: " 2027-6-3"}}
+    - {ann: {role: view, expires: 2027/06/03}}
+    - {ann: {role: view, expires: 2027-06-03T00:00:00Z}}
+    - {ann: {role: view, expires: "2027-06-03 00:00:00 +0000 UTC"}}
 - {path: kubernetes.kubeProxy, as: [{mode: nftables, conntrack: {min: 0}}, {Mode: NFTables, conntrack: {min: "0"}}]}
 - {path: kubernetes.networkPolicy, as: [true, "yes", " True", null]}
 - {path: kubernetes.networkPolicy, as: [false, "no", " Off"]}

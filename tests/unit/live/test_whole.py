@@ -127,7 +127,10 @@ CASES = {
     "people's": (
         {"kubeconfig": kubeconfig(3), "users": {"ann": kubeconfig(20), "bob": kubeconfig(40)}},
         look(),
-        ["fault Kubeconfig of the admin: It expires in 3 days.", "advice Kubeconfig of ann: It expires in 20 days."],
+        [
+            "fault Kubeconfig of the admin: It expires in 3 days. It ends with the cluster's CA. Give kubernetes.caRot",
+            "advice Kubeconfig of ann: It expires in 20 days. Under keelyard:users, give ann a later `expires`, or a",
+        ],
     ),
     "updates": (
         {},
