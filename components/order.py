@@ -22,6 +22,7 @@ from .features.rebuild import steps as rebuild
 from .features.resize import steps as resize
 from .features.resolvers.steps import restart_dns
 from .features.restore import steps as restore
+from .features.rotation import backups as backup_keys
 from .features.rotation import holds, in_cluster
 from .features.rotation import nodes as keys
 from .features.state_copy import steps as state_copy
@@ -327,6 +328,19 @@ WITH_MACHINES = in_order(
         after=[every(verify_changes), every(apps.finish), every(watcher.admit)],
     ),
     Line(
+        backup_keys.take_first_snapshot,
+        on=control_planes,
+        when=backup_keys.have_new_keys,
+        after=[every(verify_changes), every(apps.finish), every(volumes.restore_objects)],
+    ),
+    Line(backup_keys.REACHED, after=[every(backup_keys.take_first_snapshot)]),
+    Line(
+        backup_keys.let_older_backups_expire,
+        on=control_planes,
+        when=backup_keys.have_new_keys,
+        after=[every(backup_keys.REACHED)],
+    ),
+    Line(
         reboots.reboot_gateways,
         after=[
             every(verify_changes),
@@ -335,6 +349,8 @@ WITH_MACHINES = in_order(
             every(volumes.name_unrestored_volumes),
             every(volumes.restore_objects),
             every(watcher.brief),
+            every(backup_keys.REACHED),
+            every(backup_keys.let_older_backups_expire),
         ],
     ),
     Line(adopt.finish_adoption, after=[past(reboots.reboot_gateways)]),

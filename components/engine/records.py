@@ -56,8 +56,8 @@ def save_planned(name: str, edit: Edit, parent: Resource) -> Written:
     """Waits until the record is saved, so that no machine is touched by a run that left none."""
     planned = edit.planned.written()
     planned["settings"] = _with_digests(edit.config, planned["settings"])
-    if "attempt" in planned:
-        planned["attempt"] = Output.secret(planned["attempt"])
+    for field in planned.keys() & {"attempt", "password"}:
+        planned[field] = Output.secret(planned[field])
     written = write(f"{name}-planned", planned, parent)
     wait_for(written.resource.urn)
     # These follow the file until there is a cluster. They come second, as an edit is counted by differing from them.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..config import Node, StackConfig, plan_nodes, sites
 from ..live.keys import Key
-from . import settings
+from . import passwords, settings
 from .consent import Consent
 from .record import (
     Attempt,
@@ -226,6 +226,7 @@ class Edit:
             stops=last.stops + int(is_off and (not last.is_powered_off or bool(self.awake))),
             starts=last.starts if is_off else last.stops,
             keys=key_records(self.config, self.last, self.today),
+            password=passwords.to_remember(self.config, self.last),
         )
 
     @cached_property

@@ -114,6 +114,7 @@ class Planned(_Written):
     stops: int = 0  # how often the cluster was to be powered off
     starts: int = 0  # the last of those that it was to be started from
     keys: dict[str, KeyRecord] = {}
+    password: str = ""  # a digest of the last `backup.password`, once that has changed or gone. It is saved as a secret
 
     @property
     def is_powered_off(self) -> bool:

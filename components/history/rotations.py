@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..config import StackConfig
 from ..live.keys import Key, Phase, Progress
+from . import passwords
 from .record import KeyRecord, Record
 
 
@@ -61,7 +62,8 @@ def key_records(config: StackConfig, last: Record, today: str) -> dict[str, KeyR
     records = dict(last.planned.keys)
     for key, asked in requests(config).items():
         record = records.get(key, KeyRecord())
-        if new := [word for word in asked if word not in record.seen]:
+        new = [word for word in asked if word not in record.seen]
+        if new or (key is Key.BACKUP and passwords.is_new(config, last)):
             changes: dict[str, object] = {"seen": [*record.seen, *new]}
             if not last.is_first_run:
                 changes["began"] = [*record.began, today]

@@ -11,18 +11,21 @@ from typing import Any
 from pulumi import Output, log
 
 from ..digest import digest
-from ..engine.login import KeyPair, Login, known_hosts, ssh_config, ssh_pair
+from ..engine.login import KeyPair, Login, known_hosts, private_text, public_text, ssh_config, ssh_pair
 from ..engine.private import value_of, without_dependencies
 from ..engine.site import Machine
 from ..engine.step import Call, IfDown, Note, Script, Step
 from ..failure import Failure
 from ..ssh import script
 from ..ssh.client import Say, Unreachable
+from . import backup_keys
+from .identity import Identity
 from .run import Run, scripts
 
 _SECONDS_AFTER_A_BACKUP = 300  # for each holder. What is left is sent after the next
 _SECONDS_TO_FETCH = 1500
 _LOGIN_PATIENCE = 20  # seconds, after which a control plane counts as lost
+_EARLIER_LOGINS = 4  # sshd lets a client try six keys
 
 
 def _holders_for(run: Run, machine: Machine) -> list[Machine]:
@@ -30,7 +33,7 @@ def _holders_for(run: Run, machine: Machine) -> list[Machine]:
 
 
 def _key(run: Run) -> KeyPair:
-    return ssh_pair(run.identity.apply(lambda identity: identity.copies_key()))
+    return ssh_pair(run.identity.apply(lambda identity: backup_keys.newest_first(identity)[0].copies))
 
 
 def holder_data(run: Run) -> dict[str, Any]:
@@ -53,27 +56,32 @@ def leaving_holders(run: Run) -> list[Login]:
 
 
 def _program(
-    run: Run, node: str, sends_to: Sequence[Machine], peers: Sequence[Login], patience: int
+    run: Run, node: str, sends_to: Sequence[Machine], peers: Sequence[Login], *, is_installed: bool
 ) -> Output[script.Program]:
+    def program(identity: Identity, known: dict[str, Any]) -> script.Program:
+        keys = [one.copies for one in backup_keys.newest_first(identity)]
+        # A holder that leaves in the run of a rotation never learns the new key.
+        logins = [] if is_installed else [private_text(key) for key in keys[1 : 1 + _EARLIER_LOGINS]]
+        secrets = {**backup_keys.for_snapshots(identity), "EARLIER_LOGINS": logins}
+        data = {**known, **secrets, "PUBLIC_KEYS": [public_text(key) for key in keys]}
+        return script.Program("kubeadm/scripts/programs/copy-snapshots.sh", data)
+
     values: dict[str, Any] = {
         "NODE": node,
         "HOLDERS": [machine.name for machine in sends_to],
         "SOURCES": sorted((peer.alias for peer in peers), key=lambda name: name != node),
         "SSH_CONFIG": ssh_config(peers),
         "KNOWN_HOSTS": known_hosts(peers),
-        "PUBLIC_KEY": _key(run).public,
-        "RESTIC_PASSWORD": run.identity.apply(lambda identity: identity.secret("backups")),
         "HAS_BUCKET": bool(run.config.backup.s3),
-        "PATIENCE": patience,
+        "PATIENCE": _SECONDS_AFTER_A_BACKUP if is_installed else _SECONDS_TO_FETCH,
     }
-    file = "kubeadm/scripts/programs/copy-snapshots.sh"
-    return Output.from_input(values).apply(lambda known: script.Program(file, known))
+    return Output.all(run.identity, values).apply(lambda known: program(*known))
 
 
 def library_data(run: Run, node: str, sends_to: Sequence[Machine] = ()) -> dict[str, Any]:
     """Returns the data of lib/copies.sh, for a control plane only. It may read from the holders that leave, too."""
     peers = [*_peers(run), *(replace(login, jump=None) for login in leaving_holders(run))]
-    program = _program(run, node, sends_to, peers, _SECONDS_TO_FETCH)
+    program = _program(run, node, sends_to, peers, is_installed=False)
     return {"COPY_PROGRAM": program, "COPIES_PRIVATE_KEY": _key(run).private}
 
 
@@ -83,7 +91,7 @@ def copy_snapshots(run: Run, machine: Machine) -> Step:
     It is no part of `upkeep`, which would then wait for workers, and could not be put off while its machine is down.
     """
     sends_to = _holders_for(run, machine)
-    program = _program(run, machine.name, sends_to, _peers(run), _SECONDS_AFTER_A_BACKUP)
+    program = _program(run, machine.name, sends_to, _peers(run), is_installed=True)
     files = [*script.shared("units"), *scripts("lib/copies", "copy-snapshots")]
     machine_ids = [one.id for one in (machine, *sends_to)]
     set_up = Script("copy-snapshots", files, {"NODE": machine.name, "COPY_PROGRAM": program}, machine_ids, seconds=3600)
@@ -121,7 +129,7 @@ async def _collect_from_leavers(run: Run, heir: Machine, say: Say) -> None:
                 raise Failure(
                     f"{failure}\nNo machine was deleted. Check that {leaver.alias} reaches SSH on {heir.name}, and "
                     "run pulumi up again. To give its snapshots up instead, first run "
-                    f"`keelyard ssh {leaver.alias} sudo rm -r /var/lib/keelyard/backups`."
+                    f"`keelyard ssh {leaver.alias} 'sudo sh -c \"rm -r /var/lib/keelyard/backups*\"'`."
                 ) from None
             log.warn(f"{failure}\nSo of its snapshots, only those that it had copied or put in the bucket are kept.")
 

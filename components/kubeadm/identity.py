@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pulumi import Output, Resource
 
 from ..engine.records import keep_secret
@@ -103,10 +102,6 @@ class Identity:
 
     def secret(self, purpose: str) -> str:
         return base64.b64encode(derive(self.kept["seed"], purpose)).decode()
-
-    def copies_key(self) -> Ed25519PrivateKey:
-        """Returns the SSH key with which control planes carry and sign the copies of their snapshots."""
-        return Ed25519PrivateKey.from_private_bytes(derive(self.kept["seed"], "copies of snapshots"))
 
     def control_plane_files(self) -> dict[str, str]:
         pairs = {name: self.pair(name) for name in AUTHORITIES}

@@ -12,7 +12,7 @@ from ..engine.step import Script, Step, run_scripts
 from ..live.health.machines import BACKUP_SLACK
 from ..ssh import script
 from ..ssh.script import shared
-from . import copies, runtime
+from . import backup_keys, copies, runtime
 from .identity import Identity
 from .run import Run, scripts
 
@@ -74,7 +74,7 @@ def _heartbeat(backup: Backup) -> script.Program | None:
 def _backups(run: Run, machine: Machine) -> dict[str, Any]:
     backup, s3 = run.config.backup, run.config.backup.s3
 
-    def repository(identity: Identity) -> str:
+    def folder(identity: Identity) -> str:
         """A cluster that is recreated under the same name has another password, so it needs another folder."""
         return f"s3:{s3.endpoint}/{s3.bucket}/{run.shared.name}-{identity.cluster_id[:8]}" if s3 else ""
 
@@ -82,8 +82,8 @@ def _backups(run: Run, machine: Machine) -> dict[str, Any]:
         values = {
             **run.basics(machine),
             "KEEP": backup.keep,
-            "RESTIC_PASSWORD": identity.secret("backups"),
-            "S3_REPOSITORY": repository(identity),
+            **backup_keys.for_snapshots(identity),
+            "S3_FOLDER": folder(identity),
             "S3_CA_FILE": "/var/lib/keelyard/s3-ca.crt" if s3 and s3.ca_certificate else "",
             **bucket_variables(s3),
         }

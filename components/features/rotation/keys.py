@@ -9,7 +9,7 @@ from pulumi import Output
 
 from ...engine.records import keep_generations
 from ...engine.site import Request
-from ...kubeadm import certificates
+from ...kubeadm import backup_keys, certificates
 from ...kubeadm.certificates import Pair
 from ...kubeadm.identity import AUTHORITIES, OPERATORS, Identity, client_of
 from ...live.keys import Key
@@ -42,6 +42,7 @@ def with_new_keys(request: Request, first: Output[Identity]) -> Output[Identity]
     makers = {
         Key.CA: authorities,
         Key.ENCRYPTION: lambda earlier: new_encryption_key(len(earlier) + 1),
+        Key.BACKUP: lambda earlier: backup_keys.new_seed(),
     }
     new = {
         key.value: keep_generations(request.name, request.edit, key, request.parent, make)

@@ -1,5 +1,6 @@
 """Installs the volumes' backups, restores from them, and moves the volumes of a node that leaves."""
 
+import json
 import re
 from dataclasses import replace
 from functools import cache
@@ -15,6 +16,7 @@ from ...engine.site import Machine
 from ...engine.step import Call, Script, Step, run_scripts
 from ...history.describe import names
 from ...history.edit import Edit
+from ...kubeadm import backup_keys
 from ...kubeadm.identity import Identity
 from ...kubeadm.prepare import bucket_variables
 from ...kubeadm.run import Run
@@ -56,6 +58,7 @@ def _program(run: Run, machine: Machine) -> Output[script.Program] | None:
         return None
 
     def program(identity: Identity, address: str) -> script.Program:
+        keys = backup_keys.newest_first(identity)
         values: dict[str, script.Value] = {
             **bucket_variables(s3),
             "NODE": machine.name,
@@ -64,7 +67,8 @@ def _program(run: Run, machine: Machine) -> Output[script.Program] | None:
             "EVERY": settings.every,
             "KEEP": settings.keep,
             "AWAITED_RESTORE": restore_id(run.edit),
-            "VOLUMES_KEY": identity.secret("backups of volumes"),
+            "VOLUMES_SUFFIX": keys[0].suffix,
+            "VOLUMES_KEYS": json.dumps({one.suffix: one.volumes for one in keys}),
             "VOLUMES_REMOTE": f":s3:{s3.bucket}/{run.shared.name}-{identity.cluster_id[:8]}-volumes",
             "S3_ENDPOINT": s3.endpoint,
             "S3_REGION": _region(s3),
@@ -85,6 +89,7 @@ def install_backups(run: Run, machine: Machine) -> Step:
     data = {
         **run.basics(machine),
         "PROGRAM": _program(run, machine),
+        "SUFFIX": backup_keys.suffix_of(run.identity),
         "MODULES": _modules() if settings else [],
         "PAUSE": settings and min(settings.every, _LONGEST_PAUSE),
     }

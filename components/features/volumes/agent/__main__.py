@@ -19,8 +19,11 @@ _LOCK = Path("/run/keelyard-volumes.lock")
 def _set_up() -> Json:
     turns.open_record()
     if not store.catalogue().exists():
-        turns.note(name="", taken="", scheduled="")  # those of another bucket don't count
+        if not store.backups():
+            turns.note(name="", taken="", scheduled="")  # those of another bucket don't count
         store.catalogue().make()
+    if store.newest_suffix() and not store.catalogue().snapshots():
+        turns.note(scheduled="", error="")  # the first backup under new keys is due now
     return {}
 
 

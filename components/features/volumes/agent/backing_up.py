@@ -40,7 +40,7 @@ class Work:
     def last_of(self, claim: str) -> tuple[Copy, Json] | None:
         for backup in reversed(self.earlier):
             if claim in backup.copies:
-                return backup.copies[claim], store.content_of(backup.id)["details"][claim]
+                return backup.copies[claim], store.content_of(backup)["details"][claim]
         return None
 
 
@@ -80,7 +80,7 @@ def _copy(work: Work, source: Source) -> None:
         with mover.started([source.claim], place, user, writes=False) as reader:
             is_hooked = source.is_in_use and BEFORE in kube.notes(source.pod)
             snapshot, size, root = reader.back_up(repository, work.seconds_left, is_hooked=is_hooked)
-        work.copies[source.title] = Copy(snapshot, size, work.name)
+        work.copies[source.title] = Copy(snapshot, size, work.name, store.newest_suffix())
         work.details[source.title] = {**details, "node": source.node, "root": root}
 
     try:

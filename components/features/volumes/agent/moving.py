@@ -45,7 +45,7 @@ def move(claims: list[str]) -> Json:
         for source in group:
             live = kube.find("pvc", source.claim["metadata"]["name"], source.claim["metadata"]["namespace"])
             copy, details = work.copies[source.title], work.details[source.title]
-            targets.append(swapping.Target(objects.as_manifest(live), copy.snapshot, details["root"]))
+            targets.append(swapping.Target(objects.as_manifest(live), copy, details["root"]))
         for volume in swapping.fill(targets, details["place"], details["user"], work.name):
             swapping.swap(volume, forgets_old_volume=True)
     return {}

@@ -92,7 +92,7 @@ def refusal(request: Request, choices: Sequence[Choice]) -> str:
 
 
 def _saved(choice: Choice) -> list[Json]:
-    return list(store.content_of(choice.backup.id)["objects"][choice.namespace])
+    return list(store.content_of(choice.backup)["objects"][choice.namespace])
 
 
 def _report(choices: Iterable[Choice]) -> Json:
@@ -145,7 +145,7 @@ def _require_class(claim: Json) -> None:
 
 
 def _restore_volumes(request: Request, choice: Choice) -> None:
-    details, namespace = store.content_of(choice.backup.id)["details"], choice.namespace
+    details, namespace = store.content_of(choice.backup)["details"], choice.namespace
     claims = [item for item in _saved(choice) if item["kind"] == CLAIM]
     claims += map(
         objects.as_manifest, kube.listed("pvc", "-n", namespace, "--show-managed-fields")
@@ -162,7 +162,7 @@ def _restore_volumes(request: Request, choice: Choice) -> None:
         waiting = next((pod for pod in pods if not pod["spec"].get("nodeName")), None)
         place = sources.place_of(waiting) if waiting else as_preferences(first)
         copies = choice.backup.copies
-        targets = [swapping.Target(manifests[one], copies[one].snapshot, details[one]["root"]) for one in group]
+        targets = [swapping.Target(manifests[one], copies[one], details[one]["root"]) for one in group]
         for volume in swapping.fill(targets, place, first["user"], request.id):
             swapping.swap(volume)
 

@@ -20,7 +20,7 @@ _DELETE = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
 
 class Target(NamedTuple):
     claim: Json  # its manifest
-    snapshot: str
+    copy: store.Copy
     root: Sequence[str]
 
 
@@ -67,7 +67,8 @@ def fill(targets: Sequence[Target], place: Json, user: Json | None, restore: str
     with new_volumes([target.claim for target in targets], place, user) as (writer, spares):
         for number, target in enumerate(targets):
             kube.say(f"restoring {kube.title(target.claim)}")
-            writer.restore(number, store.of_claim(kube.title(target.claim)), target.snapshot, target.root)
+            repository = store.of_claim(kube.title(target.claim), target.copy.suffix)
+            writer.restore(number, repository, target.copy.snapshot, target.root)
         for target, volume in zip(targets, map(_volume_of, spares), strict=True):
             waiting = json.dumps([target.claim, volume["spec"]["persistentVolumeReclaimPolicy"]])
             names.append(volume["metadata"]["name"])

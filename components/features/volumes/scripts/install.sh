@@ -14,6 +14,13 @@ install_agent() { # NAME TEXT NAME TEXT ...
   done
 }
 
+# It could go on writing for hours. `set-up` then makes the next one due.
+stop_backup_under_earlier_keys() {
+  [ -n "$SUFFIX" ] && ! file_equals "$STATE/applied/volume-keys" "$SUFFIX" || return 0
+  [ ! -e "$UNITS/keelyard-volumes.service" ] || systemctl stop keelyard-volumes.service
+  put "$STATE/applied/volume-keys" "$SUFFIX"
+}
+
 lock upkeep
 log_phase "setting up backups of volumes"
 if [ -z "$PROGRAM" ]; then
@@ -27,6 +34,7 @@ need_program python3 python3
 need_program rclone rclone
 install_agent "${MODULES[@]}"
 put_program volumes "$PROGRAM"
+stop_backup_under_earlier_keys
 log_phase "opening the volumes' place in the bucket" "Check backup.s3: its address, region and keys."
 retry 30 "$STATE/bin/volumes" set-up
 # The timer only asks whether a backup is due, as any control plane may have taken the last one.

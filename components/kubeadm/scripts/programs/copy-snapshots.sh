@@ -4,7 +4,7 @@
 
 export RESTIC_PASSWORD RESTIC_CACHE_DIR=/var/lib/keelyard/restic-cache
 state=/var/lib/keelyard
-own=$state/backups key=$state/copies.key arrived=$state/arrived-copy
+own=$state/backups$SUFFIX key=$state/copies.key arrived=$state/arrived-copy superseded=$state/superseded-copies
 umask 077
 work=$(mktemp -d /run/keelyard.XXXXXX)
 
@@ -15,12 +15,17 @@ clean_up() {
 }
 
 write_ssh_settings() {
+  local number
   printf %s "$KNOWN_HOSTS" >"$work/known_hosts"
-  echo "keelyard $PUBLIC_KEY" >"$work/signers"
+  printf 'keelyard %s\n' "${PUBLIC_KEYS[@]}" >"$work/signers"
   printf '%s\n' "$SSH_CONFIG" "Host *" "IdentityFile $key" "IdentitiesOnly yes" "IdentityAgent none" \
     "UserKnownHostsFile $work/known_hosts" "GlobalKnownHostsFile /dev/null" "UpdateHostKeys no" "BatchMode yes" \
     "ConnectTimeout 5" "ServerAliveInterval 5" "ServerAliveCountMax 4" "LogLevel ERROR" \
     "ControlMaster auto" "ControlPersist 30" >"$work/ssh_config"
+  for number in "${!EARLIER_LOGINS[@]}"; do
+    echo "${EARLIER_LOGINS[number]}" >"$work/key-$number"
+    echo "IdentityFile $work/key-$number" >>"$work/ssh_config"
+  done
 }
 
 # Each holder has a time limit, so a slow one keeps nothing from the next.
@@ -63,16 +68,20 @@ vault() { timeout 1500 restic --quiet --repo "$@" 2>"$work/reason"; } # REPOSITO
 sum_of() { sha256sum <"$1" | cut -d' ' -f1; }
 
 # A machine that is made anew under the same name has another repository, so it never overwrites the old one's copy.
-own_name() { [ ! -e $own/config ] || echo "${NODE}_$(sum_of $own/config | cut -c -16)"; }
+name_of() { [ ! -e "$1/config" ] || echo "${NODE}_$(sum_of "$1/config" | cut -c -16)"; } # REPOSITORY
 
-own_snapshots() { vault $own snapshots --no-lock --json | { grep -oE '"tags":\["[^"]+' || true; } | cut -d'"' -f4; }
+own_name() { name_of "$own"; }
+
+own_snapshots() { snapshots_in "$own"; }
+
+snapshots_in() { vault "$1" snapshots --no-lock --json | { grep -oE '"tags":\["[^"]+' || true; } | cut -d'"' -f4; }
 
 # restic names each file but its config by its SHA-256.
 write_manifest() {
   {
     echo "copy $(own_name)" && own_snapshots | sed 's/^/snapshot /' &&
-      echo "file config $(stat -c %s $own/config) $(sum_of $own/config)" &&
-      find $own -type f -printf 'file %P %s %f\n' | grep -E '^file (keys|index|snapshots|data/..)/[0-9a-f]{64} '
+      echo "file config $(stat -c %s "$own/config") $(sum_of "$own/config")" &&
+      find "$own" -type f -printf 'file %P %s %f\n' | grep -E '^file (keys|index|snapshots|data/..)/[0-9a-f]{64} '
   } >"$work/own" || return 1
   ssh-keygen -Y sign -n keelyard-copy -f "$key" <"$work/own" >"$work/signature" 2>"$work/reason" &&
     cat "$work/own" "$work/signature" >"$work/own.signed"
@@ -89,15 +98,22 @@ mirror() {
   ask "put $copy manifest $(stat -c %s "$signed") $(sum_of "$signed")" 1000 "$signed" >/dev/null && ask "tidy $copy" >/dev/null
 }
 
+# The copies of this machine's repositories under earlier keys, all of whose snapshots are in today's.
+drop_superseded() {
+  local copy
+  [ -e $superseded ] || return 0
+  while read -r copy; do ask "drop $copy" >/dev/null || true; done <$superseded
+}
+
 # Succeeds if any of them has all this machine's snapshots. If none has, it prints why.
 send() { # HOLDER...
   local one reasons=() is_sent=false
-  [ -e $own/config ] || return 0
+  [ -e "$own/config" ] || return 0
   turn_to "$NODE"
   write_manifest || { reason && return 1; }
   for one; do
     turn_to "$one"
-    if mirror; then is_sent=true; else reasons+=("$(reason)"); fi
+    if mirror; then drop_superseded && is_sent=true; else reasons+=("$(reason)"); fi
   done
   $is_sent || { echo "${reasons[*]:-No other machine can hold one.}" && return 1; }
 }
@@ -135,6 +151,15 @@ download() { # COPY, WHOSE MANIFEST WAS READ
   done < <(grep '^file ' "$work/manifest")
 }
 
+# A copy may be from before a rotation.
+password_of_arrived() {
+  local password
+  for password in "${EARLIER_PASSWORDS[@]}"; do
+    if RESTIC_PASSWORD=$password vault $arrived cat config --no-cache --no-lock >/dev/null; then echo "$password" && return; fi
+  done
+  echo "$RESTIC_PASSWORD"
+}
+
 list_copies() { ask copies 20000 | { grep -xE '[a-z0-9][-a-z0-9.]*_[0-9a-f]{16}' || true; }; }
 
 fetch() { # SNAPSHOT FILE
@@ -145,7 +170,9 @@ fetch() { # SNAPSHOT FILE
     for copy in $copies; do
       read_manifest "$copy" || { reason && continue; }
       grep -qxF "snapshot $1" "$work/manifest" || continue
-      if download "$copy" && vault $arrived dump --no-cache --no-lock --tag "$1" latest /etcd.db >"$2"; then return 0; fi
+      download "$copy" &&
+        RESTIC_PASSWORD=$(password_of_arrived) vault $arrived dump --no-cache --no-lock --tag "$1" latest /etcd.db >"$2" &&
+        return 0
       reason
     done
   done
@@ -153,18 +180,51 @@ fetch() { # SNAPSHOT FILE
 }
 
 # Ubuntu 22.04 has restic 0.12, and --from-repo came with 0.14.
-merge_arrived() {
-  [ -e $own/config ] || vault $own init >/dev/null || return 1
-  touch $state/has-inherited
+merge() { # REPOSITORY PASSWORD
+  local own_password=$RESTIC_PASSWORD
+  [ -e "$own/config" ] || vault "$own" init >/dev/null || return 1
   if [[ $(restic copy --help) == *--from-repo* ]]; then
-    RESTIC_FROM_PASSWORD=$RESTIC_PASSWORD vault $own copy --no-cache --from-repo $arrived >/dev/null
+    RESTIC_FROM_PASSWORD=$2 vault "$own" copy --no-cache --from-repo "$1" >/dev/null
   else
-    RESTIC_PASSWORD2=$RESTIC_PASSWORD vault $arrived copy --no-cache --repo2 $own >/dev/null
+    RESTIC_PASSWORD=$2 RESTIC_PASSWORD2=$own_password vault "$1" copy --no-cache --repo2 "$own" >/dev/null
   fi
 }
 
+merge_arrived() { touch $state/has-inherited && merge $arrived "$(password_of_arrived)"; }
+
+# etcd is on this disk too. The margin is a holder's.
+has_room_for() { # REPOSITORY
+  local free all block size spare
+  read -r free all block < <(stat -f -c '%a %b %S' $state)
+  read -r size _ < <(du -sk "$1")
+  spare=$((all * block * 16 / 100))
+  ((spare < 10 << 30)) || spare=$((10 << 30))
+  ((free * block - size * 1024 > spare)) || give_up "Its disk is too full: a second copy must leave $((spare >> 20)) MiB free."
+}
+
+# The old repository goes in one rename, and only once the new one is seen to have all its snapshots.
+take_in() { # REPOSITORY PASSWORD
+  has_room_for "$1" && RESTIC_PASSWORD=$2 vault "$1" unlock >/dev/null && merge "$1" "$2" &&
+    RESTIC_PASSWORD=$2 snapshots_in "$1" >"$work/earlier" && own_snapshots >"$work/names" || return 1
+  [ -z "$(comm -23 <(sort -u "$work/earlier") <(sort -u "$work/names"))" ] ||
+    give_up "restic did not take every snapshot from $1." || return 1
+  name_of "$1" >>$superseded && rm -rf $arrived && sync -f "$own" && mv "$1" $arrived && rm -rf $arrived
+}
+
+# After a rotation, moves this machine's snapshots under the new keys, where they are pruned as before.
+take_in_earlier() {
+  local number repository status=0
+  for number in "${!EARLIER_SUFFIXES[@]}"; do
+    repository=$state/backups${EARLIER_SUFFIXES[number]}
+    [ -e "$repository/config" ] || continue
+    turn_to "$repository"
+    take_in "$repository" "${EARLIER_PASSWORDS[number]}" || { reason && status=1; }
+  done
+  return $status
+}
+
 has_all_in_manifest() {
-  [ -e $own/config ] && own_snapshots >"$work/names" || return 1
+  [ -e "$own/config" ] && own_snapshots >"$work/names" || return 1
   [ -z "$(comm -23 <(sed -n 's/^snapshot //p' "$work/manifest" | sort -u) <(sort -u "$work/names"))" ]
 }
 
@@ -205,19 +265,21 @@ inherit() { # PATTERN OF A COPY THAT A CONTROL PLANE STILL KEEPS UP...
 # After the holders have changed. Those that are none any more would keep a copy that is never pruned.
 move_copies() {
   local one
-  send_to_holders && [ -e $own/config ] || return 0
+  send_to_holders && [ -e "$own/config" ] || return 0
   for one in "${SOURCES[@]}"; do
     turn_to "$one"
-    is_among "$one" "${HOLDERS[@]}" || ask "drop $(own_name)" >/dev/null || true
+    is_among "$one" "${HOLDERS[@]}" || { ask "drop $(own_name)" >/dev/null && drop_superseded; } || true
   done
 }
 
 trap clean_up EXIT
 write_ssh_settings
 case ${1:-} in
+send | move) take_in_earlier >/dev/null || true ;;&
 send) send_to_holders ;;
 move) move_copies ;;
-hand-over) send "$2" ;;
+take-in) take_in_earlier ;;
+hand-over) take_in_earlier && send "$2" ;;
 name) own_name ;;
 inherit) inherit "${@:2}" ;;
 fetch) fetch "$2" "$3" ;;
