@@ -63,7 +63,9 @@ def key_records(config: StackConfig, last: Record, today: str) -> dict[str, KeyR
     for key, asked in requests(config).items():
         record = records.get(key, KeyRecord())
         new = [word for word in asked if word not in record.seen]
-        if new or (key is Key.BACKUP and passwords.is_new(config, last)):
+        # The state is copied only after a rotation is through, so no password opens the keys of an unfinished one.
+        is_through = last.progress(key).oldest == record.generation
+        if new or (key is Key.BACKUP and is_through and passwords.is_new(config, last)):
             changes: dict[str, object] = {"seen": [*record.seen, *new]}
             if not last.is_first_run:
                 changes["began"] = [*record.began, today]

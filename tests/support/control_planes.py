@@ -5,20 +5,18 @@ import re
 import subprocess
 import sys
 
-from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from components.engine.login import private_text, public_text
 from components.ssh import script
 from tests.support import restic
 from tests.support.stack import Result
 from tools.sandbox.tools import conda
 
 PASSWORD = "the stack's password"
-KEY = Ed25519PrivateKey.generate()
-PRIVATE = KEY.private_bytes(
-    serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
-)
-PUBLIC = KEY.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
+PASSWORDS = [PASSWORD, "the second password", "the third password"]  # one for each rotation
+SUFFIXES = ["", "-2-0a0a0a0a", "-3-0b0b0b0b"]
+KEYS = [Ed25519PrivateKey.generate() for _ in PASSWORDS]
 
 STAND_INS = {
     # It runs only the forced command, after a greeting, as a login's shell may.
@@ -45,14 +43,16 @@ class Machine:
         text = re.sub(r"(/run|/var/lib/etcd)(?=/keelyard)", str(self.folder), text)
         write_program(self.state / "bin" / program, "set -euo pipefail\n" + script.assignments(data) + text)
 
-    def as_control_plane(self, holders, sources=None, bucket="", keep=2):
+    def as_control_plane(self, holders, sources=None, bucket="", keep=2, rotations=0):
         (self.state / "member").touch()
-        (self.state / "copies.key").write_bytes(PRIVATE)
+        (self.state / "copies.key").write_text(private_text(KEYS[rotations]))
         (self.state / "copies.key").chmod(0o600)
-        shared = {"NODE": self.name, "RESTIC_PASSWORD": PASSWORD}
-        self.install("backup", **shared, KEEP=keep, CRI_SOCKET="", S3_REPOSITORY=bucket, S3_CA_FILE="")
+        shared = {"NODE": self.name, "RESTIC_PASSWORD": PASSWORDS[rotations], "SUFFIX": SUFFIXES[rotations]}
+        shared |= {"EARLIER_PASSWORDS": PASSWORDS[:rotations][::-1], "EARLIER_SUFFIXES": SUFFIXES[:rotations][::-1]}
+        keys = {"PUBLIC_KEYS": [public_text(key) for key in KEYS[: rotations + 1]], "EARLIER_LOGINS": []}
+        self.install("backup", **shared, KEEP=keep, CRI_SOCKET="", S3_FOLDER=bucket, S3_CA_FILE="")
         peers = {"HOLDERS": holders, "SOURCES": sources or [self.name, *holders], "SSH_CONFIG": "", "KNOWN_HOSTS": ""}
-        self.install("copy-snapshots", **shared, **peers, PUBLIC_KEY=PUBLIC, HAS_BUCKET=False, PATIENCE=300)
+        self.install("copy-snapshots", **shared, **peers, **keys, HAS_BUCKET=False, PATIENCE=300)
         return self
 
     def run(self, program, *words, stdin="", **variables):

@@ -35,7 +35,8 @@ def pod(tmp_path, monkeypatch):
     for name, words in programs.items():
         write_program(tmp_path / "bin" / name, f'exec {shlex.join(words)} "$@"')
     write_program(tmp_path / "bin/kubectl", KUBECTL % debian.unpacked("usr/bin/busybox"))
-    variables = {"VOLUMES_KEY": "key", "VOLUMES_REMOTE": tmp_path / "bucket", "RCLONE_CONFIG": os.devnull}
+    variables = {"VOLUMES_KEYS": '{"": "key"}', "VOLUMES_SUFFIX": ""}
+    variables |= {"VOLUMES_REMOTE": tmp_path / "bucket", "RCLONE_CONFIG": os.devnull}
     variables |= {"API_SERVER": "https://api", "POD": tmp_path, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
@@ -133,7 +134,7 @@ def test_data_is_deleted_once_no_backup_needs_it(pod, tmp_path):
     store.add(Backup("two", "scheduled", ("a",), second), {"objects": 2})
     store.delete_expired(store.backups(), keep=1)
     (left,) = store.backups()
-    assert (left.name, left.namespaces, left.copies, store.content_of(left.id)) == (
+    assert (left.name, left.namespaces, left.copies, store.content_of(left)) == (
         "two",
         ("a",),
         second,
@@ -142,3 +143,39 @@ def test_data_is_deleted_once_no_backup_needs_it(pod, tmp_path):
     for claim, needed in second.items():
         assert [one["id"] for one in store.of_claim(claim).snapshots()] == [needed.snapshot]
     assert not store.of_claim("a/deleted").exists()
+
+
+def test_after_new_keys_older_backups_restore_until_they_expire(pod, tmp_path, monkeypatch):
+    def copy(claim, name):
+        (tmp_path / "volumes/0/file").write_text(name)
+        snapshot, size, _ = pod.back_up(made(claim), 60, is_hooked=False)
+        return Copy(snapshot, size, name, store.newest_suffix())
+
+    def restored(backup, claim):
+        one = backup.copies[claim]
+        pod.restore(1, store.of_claim(claim, one.suffix), one.snapshot, root)
+        return (tmp_path / "volumes/1/file").read_text()
+
+    root = [str(tmp_path / "volumes/0"), f"{os.getuid()}:{os.getgid()}", "755"]
+    monkeypatch.setattr(store, "ROTATED", tmp_path / "rotated")
+    first = {claim: copy(claim, "one") for claim in ("a/changed", "a/failing")}
+    store.add(Backup("1", "scheduled", ("a",), first), {"objects": 1})
+    monkeypatch.setenv("VOLUMES_KEYS", '{"-2": "new key", "": "key"}')
+    monkeypatch.setenv("VOLUMES_SUFFIX", "-2")
+    store.add(Backup("2", "scheduled", ("a",), first | {"a/changed": copy("a/changed", "two")}), {})
+
+    store.delete_expired(store.backups(), keep=1)  # the rotation is not through
+    one, two = store.backups()
+    assert (restored(one, "a/changed"), restored(two, "a/changed")) == ("one", "two")
+    assert store.content_of(one) == {"objects": 1}
+    with monkeypatch.context() as old:
+        old.setenv("VOLUMES_KEYS", '{"-2": "key"}')
+        assert not store.catalogue().exists() and not store.of_claim("a/changed").exists()
+
+    store.ROTATED.write_text("-2\n")
+    store.delete_expired(store.backups(), keep=1)
+    assert store.backups() == [two]
+    assert restored(two, "a/failing") == "one"
+    store.add(Backup("3", "scheduled", ("a",), {}), {})
+    store.delete_expired(store.backups(), keep=1)
+    assert not [path for path in (tmp_path / "bucket").rglob("*") if path.is_file()]
