@@ -49,6 +49,7 @@ files:
   tests/clusters/test_addons.py: [hetzner, hosts, links]
   tests/clusters/test_adopting.py: [hosts, links, adoption]
   tests/clusters/test_alerts.py: [hetzner, apps, watcher]
+  tests/clusters/test_backup_rotation.py: [hetzner, restore, state copy, volumes]
   tests/clusters/test_backups.py: [hetzner, rebuild, restore, state copy]
   tests/clusters/test_hosts.py: [hosts, links]
   tests/clusters/test_joined_stacks.py: [proxmox, hosts, links, apps, joining]

@@ -298,7 +298,7 @@ class Backup(Block):
     volumes: VolumeBackups | None = None
     """Backs up each claim's data, and the objects of all namespaces, to that bucket."""
     password: Annotated[Secret, AfterValidator(_long_enough)] | None = None
-    """As a secret; `s3` needs it. It encrypts the copy of the state that each `up` leaves in the bucket."""
+    """As a secret; `s3` needs it. It encrypts the state's copy in the bucket. A new one also acts as `rotation`."""
     rotation: Counter = 0
     """Any new number puts later backups under new keys. Older ones still restore."""
 
