@@ -113,3 +113,13 @@ def test_after_a_total_loss_the_new_password_brings_the_older_backups_back(clust
     assert cluster.notes() == {"before"}
     assert in_volume(cluster, "cat file") == "before\n"
     assert {*cluster.older, *cluster.newer} <= {*cluster.run("keelyard", "backup", "list", "--names").stdout.split()}
+
+
+def test_older_backups_expire_by_keep_and_a_folder_that_is_gone_is_no_gap(cluster):
+    cluster.edit({"restore": GONE, "backup.keep": 1, "backup.volumes.keep": 1}).up()
+    newest = cluster.run("keelyard", "backup", "now").stdout.split()
+    names = cluster.run("keelyard", "backup", "list", "--names").stdout.split()
+    assert {*newest} <= {*names} and {*names}.isdisjoint(cluster.older)
+    elsewhere = f"sed 's/^EARLIER_SUFFIXES=.*/EARLIER_SUFFIXES=(-gone)/' {STATE}/bin/backup >/root/b; bash /root/b list"
+    listed = cluster.on_machine(CONTROL, elsewhere)
+    assert (newest[0] in listed.stdout, listed.stderr) == (True, "")

@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
+from components.engine.login import public_text
 from components.failure import Failure
 from components.features.state_copy import sealing
 from components.history.settings import digest_of
@@ -51,6 +53,8 @@ def test_a_rotation_reaches_each_program_and_holder_and_ends_with_a_snapshot(rec
     stack.edit({"backup.rotation": GONE, "pools.control": {"role": "control-plane", "nodes": [2]}}).up()
     assert backup_of(stack, "dev-control-2")["RESTIC_PASSWORD"] == new["RESTIC_PASSWORD"]
     assert done(stack, "-first-snapshot") == set()
+    (login,) = program(stack, "dev-control-2-snapshots-inherit", "COPY_PROGRAM")["EARLIER_LOGINS"]
+    assert public_text(load_ssh_private_key(login.encode(), None)) == old_key
 
 
 @pytest.mark.long

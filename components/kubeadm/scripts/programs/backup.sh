@@ -44,7 +44,7 @@ create_own_repository() {
 snapshots_in() { # REPOSITORY ARGUMENT...
   local said
   { said=$(PATIENCE=60 vault "$1" snapshots --no-lock --json "${@:2}" 2>&1 >&5); } 5>&1 && return
-  [[ -v passwords[$1] && $said =~ $NO_REPOSITORY ]] || { echo "$said" >&2 && return 1; }
+  [[ -n ${passwords[$1]:-} && $said =~ $NO_REPOSITORY ]] || { echo "$said" >&2 && return 1; }
   echo "[]"
 }
 
