@@ -22,7 +22,7 @@ from .features.rebuild import steps as rebuild
 from .features.resize import steps as resize
 from .features.resolvers.steps import restart_dns
 from .features.restore import steps as restore
-from .features.rotation import holds, in_cluster
+from .features.rotation import holds, in_cluster, ssh
 from .features.rotation import nodes as keys
 from .features.state_copy import steps as state_copy
 from .features.users.steps import grant_users
@@ -88,7 +88,9 @@ RUN_IS_NAMED = of_run(lambda run: [run.steps.ledger.written.resource])
 BALANCER_READY = of_run(lambda run: run.site.front.ready if run.site.front else ())
 
 # Stages that several lines wait for.
-LINKED = (MACHINE_READY, same_node(tunnels.link_hub), same_node(tunnels.link_node), same_node(tunnels.reach_endpoint))
+HAS_SSH_KEYS = every(ssh.DROPPED)
+CAN_LOG_IN = (MACHINE_READY, HAS_SSH_KEYS)
+LINKED = (*CAN_LOG_IN, same_node(tunnels.link_hub), same_node(tunnels.link_node), same_node(tunnels.reach_endpoint))
 ADMITTED = (*LINKED, every(public.all_admitted).only_on(public.beside_public_hosts))
 REACHABLE = (*ADMITTED, same_node(public.await_tunnels), same_node(public.filter_ports))
 # Only the run that founds the cluster has `upgrade-node` before `init`.
@@ -152,7 +154,7 @@ BEFORE_MACHINES = in_order(
 )
 
 WITH_MACHINES = in_order(
-    # 1. Connect the sites.
+    # 1. Replace the SSH keys, and connect the sites.
     Line(starting.start_first),
     Line(check_age_again),
     Line(window.take_lease),
@@ -160,9 +162,20 @@ WITH_MACHINES = in_order(
     Line(save_access),
     Line(guards.preview_lost_data),
     Line(tunnels.unlink, on=tunnels.hubs),
-    Line(tunnels.link_hub, on=tunnels.hubs, after=[HUB_READY, same_node(tunnels.unlink)]),
-    Line(tunnels.link_node, on=tunnels.spokes, after=[MACHINE_READY, every(tunnels.link_hub)]),
-    Line(tunnels.reach_endpoint, on=tunnels.behind_hub, after=[MACHINE_READY, every(tunnels.link_hub)]),
+    # It acts when it is deleted, and so before the machines and their links are.
+    Line(leave, after=[MACHINES_EXIST, every(tunnels.unlink)]),
+    # The state must know the new keys before a machine does. Naming the run asks, with the old ones, who is down.
+    Line(ssh.announce),
+    Line(ssh.trust, on=ssh.nodes, after=[MACHINE_READY, every(save_access), every(leave), RUN_IS_NAMED]),
+    Line(ssh.trust, on=ssh.gateways, after=[HUB_READY, every(save_access), RUN_IS_NAMED]),
+    Line(ssh.TRUSTED, after=[every(ssh.trust)]),
+    Line(ssh.switch, on=ssh.machines, after=[every(ssh.TRUSTED)]),
+    Line(ssh.SWITCHED, after=[every(ssh.switch)]),
+    Line(ssh.drop, on=ssh.machines, after=[every(ssh.SWITCHED)]),
+    Line(ssh.DROPPED, after=[every(ssh.drop)]),
+    Line(tunnels.link_hub, on=tunnels.hubs, after=[HUB_READY, HAS_SSH_KEYS, same_node(tunnels.unlink)]),
+    Line(tunnels.link_node, on=tunnels.spokes, after=[*CAN_LOG_IN, every(tunnels.link_hub)]),
+    Line(tunnels.reach_endpoint, on=tunnels.behind_hub, after=[*CAN_LOG_IN, every(tunnels.link_hub)]),
     Line(public.admit_peers, on=public.public_hosts, after=LINKED),
     Line(public.all_admitted, after=[every(public.admit_peers), for_each(public.beside_public_hosts, *LINKED)]),
     Line(public.await_tunnels, on=public.public_hosts, after=[every(public.all_admitted)]),
@@ -179,13 +192,11 @@ WITH_MACHINES = in_order(
     Line(copy_snapshots, on=control_planes, after=[every(upkeep), for_each(holders, same_node(prepare))]),
     # It waits for no API, so that a broken cluster can shut a watcher out. Other steps write the same file of keys.
     Line(watcher.admit, on=all_nodes, when=watcher.is_used, after=[same_node(prepare), same_node(upkeep)]),
-    Line(watcher.admit, on=watcher.gateways, when=watcher.is_used, after=[HUB_READY]),
+    Line(watcher.admit, on=watcher.gateways, when=watcher.is_used, after=[HUB_READY, HAS_SSH_KEYS]),
     # 3. Found the cluster.
     # It does nothing yet. It must exist before `init`, or an edit after a failed first run would miss that node.
     Line(upgrade_node, on=control_planes, pace=in_turn, when=has_no_cluster, after=[same_node(prepare)]),
     Line(init, after=[for_each(first_control_plane, same_node(prepare)), FIRST_IS_TRACKED, ENDPOINT_READY]),
-    # It acts when it is deleted, and so before the machines and their links are.
-    Line(leave, after=[MACHINES_EXIST, every(tunnels.unlink)]),
     # 4. Restore. No control plane stops until each has shown that it can come back, and the snapshot lies unpacked.
     Line(
         restore.check_restore,

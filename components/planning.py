@@ -18,8 +18,8 @@ from .engine import records
 from .engine.behind import Behind
 from .engine.declare import Steps
 from .engine.inputs import Inputs
+from .engine.keyring import KeyRing
 from .engine.ledger import Ledger
-from .engine.login import KeyRing
 from .engine.private import SavedResources
 from .engine.site import Parts, Request
 from .engine.stack_file import ClusterArgs
@@ -82,7 +82,8 @@ class Approved:
         behind = Behind(last, None if is_starting(edit) else access, asks_cluster=has_api)  # off is not yet down
         ledger = Ledger(self.name, last.due, cluster, last.resources)
         steps = Steps(edit.config.name, self.saved, Inputs(self.saved, last, behind), ledger, planned)
-        return Request(self.name, edit, edit.nodes, self.saved, KeyRing(self.name, cluster), steps, cluster, self.parts)
+        keys = KeyRing(self.name, edit, cluster)
+        return Request(self.name, edit, edit.nodes, self.saved, keys, steps, cluster, self.parts)
 
 
 def _old_names(opts: ResourceOptions | None) -> list[str]:

@@ -17,6 +17,7 @@ from ..live.health.whole import Whole
 from ..live.membership.actions import known_or
 from ..live.membership.api import Json
 from ..live.membership.picture import LiveNode, Unknown
+from ..ssh.client import NOT_PINNED
 from .screen import Cell, Tone, paint, table
 
 PATIENCE = 15  # seconds. A healthy cluster answers long before
@@ -180,8 +181,11 @@ async def _look(access: Access) -> tuple[Access, Whole, list[Finding]]:
         from ..features.watcher import credential
 
         if isinstance(current := await credential.current(access), Unknown):
-            remedy = "If it was revoked, get a new one with `keelyard watcher`."
-            refusal = Finding("watcher", "Its key is refused, so nothing was seen.", remedy, quoted=current.reason)
+            found, cause = "Its key is refused", "it was revoked"
+            if NOT_PINNED in current.reason:
+                found, cause = "Its file has other host keys than the machines", "the SSH keys were replaced"
+            remedy = f"If {cause}, get a new one with `keelyard watcher`."
+            refusal = Finding("watcher", f"{found}, so nothing was seen.", remedy, quoted=current.reason)
             return access, Whole.unseen(current.reason), [refusal]
         access, is_old = current, current is access
     seen = await whole.look(access, PATIENCE)

@@ -23,7 +23,11 @@ _ONLY_HOSTS = Reach(
 
 class Ssh(Block):
     private_key: Annotated[PrivateKey | None, _ONLY_HOSTS] = None
-    """The key that existing hosts accept, as a secret and without a passphrase."""
+    """The key that existing hosts accept, as a secret and without a passphrase.
+
+    Keelyard hands the hosts over to a new one, and that also does what a new `rotation` does. It changes no key on a
+    jump host, so add the new one there first.
+    """
     authorized_keys: Many[PublicKey] = ()
     """Admins' own public keys, for every machine. Removing one takes it away.
 
@@ -31,7 +35,11 @@ class Ssh(Block):
     the run stops.
     """
     rotation: Counter = 0
-    """Any new number replaces the stack's own SSH key, and the host keys that it made."""
+    """Any new number replaces the stack's own SSH key, and the host keys that it made.
+
+    No machine restarts. The old key's open sessions are ended. A machine that is down stops the run, and the old key
+    works until it is back or has left the file.
+    """
 
 
 class Admin(Block):
@@ -159,7 +167,7 @@ class Wireguard(Block):
     """Change the number to give every link new keys.
 
     The links are cut for some seconds. New keys and a new `hub` each need a run in which no node leaves. The tunnels
-    between public hosts get new keys too.
+    between public hosts get new keys too. No earlier copy of the state can tell the new keys.
     """
     mtu: Annotated[int, between(1280, 1420)] = 1400
     """The tunnel's MTU. Set it at least 60 below your line's.

@@ -17,7 +17,7 @@ from ..ssh.script import PRELUDE, render, shared
 from . import hooks
 from .inputs import Inputs
 from .ledger import Ledger
-from .login import known_hosts, ssh_config, with_jumps
+from .login import known_hosts, private_keys, ssh_config, with_jumps
 from .private import without_dependencies
 from .records import Written
 from .sequence import After, Sequencer, as_depends_on
@@ -241,7 +241,7 @@ def output_of(first_login: CustomResource) -> Output[str]:
 
 def _relay_text(step: str, relay: Relay) -> Output[str]:
     """Renders what bash is fed on this computer: relay.sh, with the logins and the script as its data."""
-    logins, payload = relay.logins, relay.script
+    logins, hops, payload = relay.logins, with_jumps(relay.logins), relay.script
     files = [PRELUDE, *payload.files] if relay.as_root else payload.files
 
     def start_shell(user: str) -> str:
@@ -253,7 +253,8 @@ def _relay_text(step: str, relay: Relay) -> Output[str]:
         "ALIASES": [login.alias for login in logins],
         "USERS": [login.user for login in logins],
         "SHELLS": [Output.concat(login.user).apply(start_shell) for login in logins],
-        "KEYS": Output.all(*(hop.private_key for hop in with_jumps(logins))).apply(lambda keys: sorted(set(keys))),
+        # With the spares, it works whenever a rotation is cut short, and need not change when that is through.
+        "KEYS": private_keys(hops, [hop.spares for hop in hops if hop.spares]),
         "SSH_CONFIG": ssh_config(logins),
         "SSH_OPTIONS": client.OPTIONS,
         "KNOWN_HOSTS": known_hosts(logins),

@@ -1,22 +1,21 @@
-"""The stack's SSH key, its machines' host keys, and how Pulumi and OpenSSH reach a machine."""
+"""Keys as text, and how Pulumi and OpenSSH reach a machine."""
 
 import base64
-import hashlib
-import secrets
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, x25519
-from pulumi import Input, Output, Resource
+from pulumi import Input, Output
 from pulumi_command import remote
 
 from ..digest import digest
+from ..failure import Failure
 from ..ssh.client import SshHost, host_block
-from ..ssh.keys import compact, derive
-from .private import value_of, wait_for, without_dependencies
-from .records import keep_secret
+from ..ssh.keys import compact, public_half
+from ..ssh.shell import Shell
+from .private import value_of, without_dependencies
 
 _Key = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 
@@ -49,35 +48,24 @@ def ssh_pair(key: Output[_Key]) -> KeyPair:
     return KeyPair(key.apply(private_text), Output.unsecret(key.apply(public_text)))
 
 
-class KeyRing:
-    def __init__(self, name: str, parent: Resource) -> None:
-        key = ed25519.Ed25519PrivateKey.generate()
-        fresh = {"private": private_text(key), "public": public_text(key), "seed": secrets.token_hex(32)}
-        kept = keep_secret(f"{name}-ssh-keys", fresh, parent).output
-        self.private_key: Output[str] = kept["private"]
-        self.public_key: Output[str] = Output.unsecret(kept["public"])
-        self._seed: Output[str] = kept["seed"]
-
-    def stack_id(self) -> str:
-        """Tells this stack's machines from those of any other, even one with the same name."""
-        return hashlib.sha256(str(wait_for(self.public_key)).encode()).hexdigest()[:10]
-
-    def host_key(self, machine: str) -> KeyPair:
-        secret = self._seed.apply(lambda seed: derive(seed, f"host key of {machine}"))
-        return ssh_pair(secret.apply(ed25519.Ed25519PrivateKey.from_private_bytes))
-
-    def first_host_key(self, machine: str) -> KeyPair:
-        """Returns the key for user data, which pods can read. Its type differs, so that a host can offer both."""
-        number = self._seed.apply(lambda seed: int.from_bytes(derive(seed, f"first host key of {machine}")[:31]) + 1)
-        return ssh_pair(number.apply(lambda secret: ec.derive_private_key(secret, ec.SECP256R1())))
-
-    def tunnel_key(self, owner: Output[str]) -> KeyPair:
-        secret = Output.all(self._seed, owner).apply(lambda known: derive(known[0], f"tunnel key of {known[1]}"))
-        return KeyPair(secret.apply(wireguard_private), secret.apply(wireguard_public))
-
-
 _DIAL_TRIES = 40  # three minutes against a closed port
 _SECONDS_PER_DIAL = 5
+
+
+@dataclass(frozen=True)
+class Spares:
+    """The keys that a machine may have during the last rotation. They stay the same once that is through.
+
+    :param count_now: Whether the rotation was unfinished when this run began.
+    :param count_later: Whether it still is when this run ends. What the state keeps goes by this.
+    :param host_key_name: What the host keys are derived from, if the stack has made them.
+    """
+
+    private_keys: Input[Sequence[str]]
+    host_keys: Input[Sequence[str]]
+    count_now: bool = True
+    count_later: bool = True
+    host_key_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,15 +77,23 @@ class Login:
     user: Input[str] = "root"
     port: int = 22
     jump: "Login | None" = None
+    spares: Spares | None = None
 
     def written(self) -> dict[str, Any]:
         """Returns it as plain data, for another stack to `read`."""
-        return {**vars(self), "jump": self.jump and self.jump.written()}
+        written = {**vars(self), "jump": self.jump and self.jump.written()}
+        if (spares := written.pop("spares")) and spares.count_later:
+            written["spares"] = [spares.private_keys, spares.host_keys]
+        return written
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> "Login":
         jump = cls.read(written["jump"]) if written.get("jump") else None
-        return cls(**{**written, "port": int(written["port"]), "jump": jump})
+        spares = Spares(*written["spares"]) if "spares" in written else None
+        return cls(**{**written, "port": int(written["port"]), "jump": jump, "spares": spares})
+
+    def without_spares(self) -> "Login":
+        return replace(self, spares=None, jump=self.jump and self.jump.without_spares())
 
     def connection(self) -> remote.ConnectionArgs:
         proxy = remote.ProxyConnectionArgs(**self.jump._arguments()) if self.jump else None
@@ -109,10 +105,22 @@ class Login:
         return Output.unsecret(without_dependencies(Output.from_input(parts).apply(digest)))
 
     async def host_to_dial(self) -> SshHost:
-        keys = [hop.private_key for hop in with_jumps([self])]
-        jump = Output.concat(_block(self.jump), known_hosts([self.jump])) if self.jump else ""
-        known = await value_of(Output.all(self.user, ssh_config([self]), known_hosts([self]), jump, *keys))
-        return SshHost(self.alias, known[0], known[1], known[2], tuple(known[4:]), known[3])
+        hops = with_jumps([self])
+        keys = private_keys(hops, [hop.spares for hop in hops if hop.spares and hop.spares.count_now])
+        jump = Output.concat(_block(self.jump), known_hosts([self.jump], now=True)) if self.jump else ""
+        known = await value_of(Output.all(self.user, ssh_config([self]), known_hosts([self], now=True), keys, jump))
+        return SshHost(self.alias, known[0], known[1], known[2], tuple(known[3]), known[4])
+
+    async def require_jump_to_admit(self) -> None:
+        """Fails if a new `ssh.privateKey` doesn't get past the user's jump host."""
+        if not self.jump or not self.spares or not self.spares.count_now:
+            return
+        host, key = await self.host_to_dial(), await value_of(Output.from_input(self.private_key))
+        if not await Shell("ssh-login").is_admitted(replace(host, private_keys=(key,))):
+            raise Failure(
+                f"{self.alias}: the new ssh.privateKey doesn't get there through {self.jump.user}@{self.jump.host}. "
+                f"Keelyard changes no key on a jump host. Add this one, and run pulumi up again: {public_half(key)}"
+            )
 
     def _arguments(self) -> dict[str, Any]:
         assert self.host_key is not None
@@ -144,15 +152,29 @@ def ssh_config(logins: Iterable[Login], *options: str) -> Output[str]:
     return Output.all(*(_block(hop, *options) for hop in with_jumps(logins))).apply("".join)
 
 
-def known_hosts(logins: Iterable[Login]) -> Output[str]:
-    lines = [
-        Output.concat(hop.alias, " ", hop.host_key, "\n") for hop in with_jumps(logins) if hop.host_key is not None
-    ]
+def private_keys(hops: Iterable[Login], spares: Iterable[Spares]) -> Output[list[str]]:
+    lists = [[hop.private_key for hop in hops], *(one.private_keys for one in spares)]
+    return Output.all(*lists).apply(lambda known: sorted({key for keys in known for key in keys}))
+
+
+def host_lines(alias: str, keys: Input[Sequence[Input[str]]]) -> Output[str]:
+    """Returns lines for a file of known hosts."""
+    return Output.from_input(keys).apply(lambda known: "".join(f"{alias} {key}\n" for key in dict.fromkeys(known)))
+
+
+def _known_host(hop: Login, *, now: bool = False) -> Output[str]:
+    if not hop.spares or not (hop.spares.count_now if now else hop.spares.count_later):
+        return Output.concat(hop.alias, " ", hop.host_key, "\n")
+    return host_lines(hop.alias, Output.all(hop.host_key, hop.spares.host_keys).apply(lambda all: [all[0], *all[1]]))
+
+
+def known_hosts(logins: Iterable[Login], *, now: bool = False) -> Output[str]:
+    """Lists the host keys that are accepted after this run or, with `now`, during it."""
+    lines = [_known_host(hop, now=now) for hop in with_jumps(logins) if hop.host_key is not None]
     return Output.all(*lines).apply("".join) if lines else Output.from_input("")
 
 
 def as_kept(login: Login) -> Output[list[str]]:
     """Returns an entry of `Access.logins`."""
     assert login.host_key is not None
-    known_host = Output.concat(login.alias, " ", login.host_key, "\n")
-    return Output.all(login.user, _block(login), known_host, login.jump.alias if login.jump else "")
+    return Output.all(login.user, _block(login), _known_host(login), login.jump.alias if login.jump else "")

@@ -13,7 +13,8 @@ from ..history.record import Record, label_of
 from ..history.saved import Saved
 from ..live.membership.picture import TOPOLOGY
 from .declare import Steps
-from .login import KeyRing, Login
+from .keyring import KeyRing
+from .login import Login
 from .step import IfDown
 from .summary import Summary
 

@@ -9,7 +9,8 @@ import pulumi
 import pulumi_hcloud as hcloud
 from pulumi import Output, Resource, ResourceHookBinding, ResourceOptions
 
-from ..engine.login import KeyPair, KeyRing, Login
+from ..engine.keyring import KeyRing
+from ..engine.login import KeyPair, Login
 from ..engine.private import value_of, without_dependencies
 from ..engine.site import HALF_MADE
 from ..engine.step import Call, Script
@@ -95,14 +96,15 @@ def set_up(project: Project, server: hcloud.Server, login: Login, host_key: KeyP
     """Runs the script, and on a new server first installs `host_key`."""
 
     async def pin_host_key(say: Say) -> None:
-        first = project.request.keys.first_host_key(login.alias)
+        keys, name = project.request.keys, login.alias
+        first = replace(login, host_key=keys.first_host_key(name).public, spares=keys.spares_at_first_boot(name))
         data = {"NODE": login.alias, "PRIVATE_KEY": host_key.private, "PUBLIC_KEY": host_key.public}
         pin = Script("pin-host-key", ["ssh/scripts/first-login.sh", "hetzner/scripts/pin-host-key.sh"], data)
         say("waiting for SSH")
         # Ubuntu's first boot can stall for four minutes without a public address (terraform-provider-hcloud#1074).
         patience = 900 if login.jump else 240
         # An earlier try may have removed the first key.
-        await pin.run(replace(login, host_key=first.public), say, login, patience=patience, advice=_NO_LOGIN)
+        await pin.run(first, say, login, patience=patience, advice=_NO_LOGIN)
 
     async def work(say: Say) -> None:
         # One that has joined was pinned, even if the first release's note of that has gone while it was down.

@@ -63,12 +63,13 @@ class Gateway(ComponentResource):
         self._firewall = self._make_firewall()
         self._floating = self._make_floating_ip() if project.has_two_gateways else None
         keys = project.request.keys
-        host_key = keys.host_key(f"{project.cluster}-gateway")  # for both, as the floating address leads to either
+        key_name = f"{project.cluster}-gateway"  # for both, as the floating address leads to either
+        host_key = keys.host_key(key_name)
         self.hubs: list[Hub] = []
         before: list[Resource] = []
         for index, name in enumerate(project.settings.gateway_locations(project.cluster)):
             public = self._make_primary_ip(index)
-            login = Login(name, public.ip_address, keys.private_key, host_key.public)
+            login = keys.login(name, public.ip_address, key_name)
             # A change may restart a server that exists, so the second waits until the first is back.
             server = self._make_server(index, login, public, before if name in project.saved.servers else [])
             if index == 0:

@@ -4,7 +4,6 @@ import pulumi_hcloud as hcloud
 from pulumi import ComponentResource, Output, ResourceOptions
 
 from ..config import Node
-from ..engine.login import Login
 from ..engine.private import without_dependencies
 from ..engine.site import Machine, Named, Place
 from ..engine.step import Script, Step
@@ -61,7 +60,7 @@ class Servers(ComponentResource):
         project, request = self._project, self._project.request
         address = str(node.address)
         host_key = request.keys.host_key(node.name)
-        login = Login(node.name, address, request.keys.private_key, host_key.public, jump=gateway.login)
+        login = request.keys.login(node.name, address, jump=gateway.login)
         route = {"ADDRESS": address, "ROUTER": self._network.router}
         data = {
             "PREPARED": node.pool.prepared,

@@ -52,9 +52,11 @@ class HetznerSite(ComponentResource):
             for domain in project.saved.recorded_domains():
                 ForgottenRecords(project, domain, inside)
         # Hetzner mails a root password for a server that names no key.
+        # Each generation is a resource of its own, as Pulumi would replace the servers with one that is replaced.
+        suffix = f"-key-{request.keys.generation}" if request.keys.generation else ""
         ssh_key = hcloud.SshKey(
-            request.name,
-            name=project.cluster,
+            request.name + suffix,
+            name=project.cluster + suffix,
             public_key=request.keys.public_key,
             labels=project.labels(),
             opts=ResourceOptions(parent=self, provider=provider, delete_before_replace=True),

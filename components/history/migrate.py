@@ -98,14 +98,17 @@ def connection_of(saved: Saved, node: str) -> Json | None:
 def with_logins_of(access: Access, saved: Saved, nodes: Iterable[str]) -> Access:
     """Adds the logins that these nodes' Commands have kept."""
     logins, keys = dict(access.logins), set(access.keys)
+    # A rotation may have given the gateway another host key since.
+    of_gateways = [line.partition(" ")[2] for name in access.others for line in logins[name][2].splitlines()]
 
-    def add(alias: str, connection: Json) -> None:
+    def add(alias: str, connection: Json, other_host_keys: Iterable[str] = ()) -> None:
         jump = f"{alias}-jump" if connection.get("proxy") else ""
         block = host_block(alias, connection["host"], connection["user"], int(connection["port"]), jump)
-        logins[alias] = [connection["user"], block, f"{alias} {connection['hostKey']}\n", jump]
+        known = "".join(f"{alias} {key}\n" for key in dict.fromkeys([connection["hostKey"], *other_host_keys]))
+        logins[alias] = [connection["user"], block, known, jump]
         keys.add(connection["privateKey"])
         if jump:
-            add(jump, connection["proxy"])
+            add(jump, connection["proxy"], of_gateways)
 
     for node in nodes:
         if node not in logins and (connection := connection_of(saved, node)):

@@ -39,6 +39,13 @@ def _rebooted(saved: Saved) -> dict[str, str]:
     return {name: token for name, token in (nodes | gateways).items() if token}
 
 
+def _hosts_keys(saved: Saved, nodes: Iterable[str]) -> list[str]:
+    """`claim` keeps its first login for ever, so it counts only for a host that has got no further."""
+    hosts = sorted(set(saved.subjects("release")).intersection(nodes))
+    connections = (migrate.connection_of(saved, host) or saved.connection(f"{host}-claim") for host in hosts)
+    return sorted({connection["privateKey"] for connection in connections if connection})
+
+
 def read_record(saved: Saved, name: str, config: StackConfig) -> Record:
     """`name` is the cluster's name in Pulumi."""
     planned = migrate.planned(saved.mark(f"{name}-planned"))
@@ -77,6 +84,7 @@ def read_record(saved: Saved, name: str, config: StackConfig) -> Record:
         dns_restarted_for=saved.mark(f"{config.name}-restart-dns"),
         adopted_at=saved.mark(f"{config.name}-adopt-nodes"),
         rotated=saved.rotated(name),
+        hosts_keys=_hosts_keys(saved, own),
         has_run_init=config.name in saved.subjects("init"),
         is_adopted=bool(saved.mark(f"{config.name}-adopted")),
     )

@@ -84,6 +84,7 @@ class KeyRecord(_Written):
 
     seen: list[str] = []
     began: list[str] = []  # the day of each rotation
+    hosts_key: str = ""  # of the SSH keys, once they have been rotated: the public half of `ssh.privateKey`
 
     @property
     def generation(self) -> int:
@@ -158,6 +159,7 @@ class Record:
     dns_restarted_for: str | None = None  # a digest of the nameservers that CoreDNS last started with
     adopted_at: str | None = None  # the version at which every node was known for a member
     rotated: Mapping[str, int] = field(default_factory=dict)  # by key, the `Progress` that has reached every machine
+    hosts_keys: Sequence[str] = field(default=(), repr=False)  # each `ssh.privateKey` that a host's steps have saved
     is_adopted: bool = False
     has_run_init: bool = False
     started_with_older_defaults: bool = False

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..config import StackConfig
 from ..live.keys import Key, Phase, Progress
+from ..ssh.keys import public_half
 from .record import KeyRecord, Record
 
 
@@ -66,7 +67,18 @@ def key_records(config: StackConfig, last: Record, today: str) -> dict[str, KeyR
             if not last.is_first_run:
                 changes["began"] = [*record.began, today]
             records[key.value] = record.model_copy(update=changes)
-    return records
+    return records | _for_hosts_key(config, last, records.get(Key.SSH, KeyRecord()), today)
+
+
+def _for_hosts_key(config: StackConfig, last: Record, record: KeyRecord, today: str) -> dict[str, KeyRecord]:
+    """A new `ssh.privateKey` starts a rotation of the SSH keys. So does going back to one, which hosts have dropped."""
+    if not config.ssh.private_key:
+        return {}
+    wanted, before = public_half(config.ssh.private_key.get_secret_value()), last.planned.keys.get(Key.SSH, KeyRecord())
+    had = {before.hosts_key} if before.hosts_key else set(map(public_half, last.hosts_keys))
+    if last.hosts_keys and had != {wanted}:
+        record = record.model_copy(update={"generation": before.generation + 1, "began": today})
+    return {Key.SSH.value: record.model_copy(update={"hosts_key": wanted})} if record.generation else {}
 
 
 def rotation_of(key: Key, config: StackConfig, last: Record, generation: int, holds: Mapping[Key, Hold]) -> Rotation:

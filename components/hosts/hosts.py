@@ -1,20 +1,24 @@
 """Checks, claims and, when they leave, resets existing hosts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pulumi import ComponentResource, CustomResource, Output, Resource
 
-from ..config import Node
+from ..config import Node, Problem
 from ..config.addresses import is_address
+from ..config.errors import refuse
 from ..config.kubernetes import CRI_SOCKETS
 from ..config.pools import Jump
 from ..engine.declare import output_of
 from ..engine.hooks import stop_run
 from ..engine.login import Login
 from ..engine.site import Machine, Request
-from ..engine.step import Command, Relay, Script, Step
+from ..engine.step import Command, Data, Relay, Script, Step
+from ..history import migrate
 from ..kubeadm import runtime
+from ..ssh.client import Say
+from ..ssh.keys import public_half
 from ..ssh.script import shared
 
 _NO_LOGIN = "Check its address, port and user, and that it accepts ssh.privateKey."
@@ -34,6 +38,18 @@ def _refuse_twins(nodes: Sequence[Node], reports: Sequence[str]) -> Sequence[Res
     return []
 
 
+def _cut_off_by_new_key(request: Request, key: str) -> Iterator[Problem]:
+    """Finds the hosts that leave while the old key is dropped, and whose saved reset has no other for a jump host."""
+    for node in sorted(request.edit.departed):
+        connection = migrate.connection_of(request.saved, node)
+        if not request.last.has_host(node) or not connection or not connection.get("proxy"):
+            continue
+        is_new = public_half(connection["privateKey"]) != public_half(key)
+        if is_new and key not in request.saved.stdin(f"{node}-release"):
+            found = f"{node} leaves, and its jump host may have dropped the old key by the time that it is reset"
+            yield Problem("ssh.privateKey", f"{found}. Remove {node} in one run, and change the key in another")
+
+
 class ExistingHosts(ComponentResource):
     """Checks all the hosts before it changes any, and resets each when it leaves."""
 
@@ -41,10 +57,12 @@ class ExistingHosts(ComponentResource):
         super().__init__("keelyard:hosts:ExistingHosts", request.name, None, request.opts)
         config, nodes, last = request.config, request.nodes, request.last
         assert config.ssh.private_key
+        refuse(_cut_off_by_new_key(request, config.ssh.private_key.get_secret_value()))
         self._config, self._steps = config, request.steps
         self._stack_id = request.keys.stack_id()
         self._is_new = not config.join and not last.nodes  # so its ranges can still change
         self._key = Output.secret(config.ssh.private_key.get_secret_value())
+        self._spares = request.keys.spares_of_hosts()
         self._adopts = config.adopt and not last.adopted_at
         self._fresh_start = request.fresh_start
         self._starts_afresh = bool(request.fresh_start) and not last.has_cluster
@@ -57,7 +75,7 @@ class ExistingHosts(ComponentResource):
     def _jump(self, jump: Jump) -> Login:
         alias = f"{self._config.name}-jump-{jump.user}-{jump.address}-{jump.port}"
         if alias not in self._jumps:
-            login = Login(alias, jump.address, self._key, jump.host_key, jump.user, jump.port)
+            login = Login(alias, jump.address, self._key, jump.host_key, jump.user, jump.port, spares=self._spares)
             if not jump.host_key:
                 pin = self._pin_host_key(login, Script("pin-host-key", ["hosts/scripts/jump.sh"]), as_root=False)
                 login = replace(login, host_key=Output.unsecret(output_of(pin)))
@@ -78,7 +96,7 @@ class ExistingHosts(ComponentResource):
         host, kubernetes = node.host, self._config.kubernetes
         assert host
         jump = self._jump(host.jump) if host.jump else None
-        login = Login(node.name, host.address, self._key, host.host_key, host.user, host.port, jump)
+        login = Login(node.name, host.address, self._key, host.host_key, host.user, host.port, jump, self._spares)
         kubelet = {**kubernetes.kubelet, **node.pool.kubelet}
         ports = ["10250"]
         if node.is_control_plane:
@@ -115,7 +133,12 @@ class ExistingHosts(ComponentResource):
         release = self._steps.declare(Step("release", relay, subject=node.name), self, after=checked)
         data = {**self._basics(node), "ADOPTS": self._adopts}
         data |= {"STARTS_AFRESH": self._starts_afresh, "RANGES": self._ranges()}
-        command = Command(login, Script("claim", CLAIM_FILES, data, [identity], secret=False))
+
+        async def decide(say: Say) -> Data:
+            await login.require_jump_to_admit()  # a Command has only the new key, and this one precedes the rotation
+            return {}
+
+        command = Command(login, Script("claim", CLAIM_FILES, data, [identity], secret=False), decide)
         claim = self._steps.declare(Step("claim", command, subject=node.name), self, after=[release])
         address = Output.from_input(str(node.address)) if is_address(node.address) else report[1]
         return Machine(node, identity, address, login, release, claim)

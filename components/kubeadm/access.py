@@ -9,7 +9,7 @@ from pulumi import Output, runtime
 
 from ..config import StackConfig
 from ..config.kubernetes import CRI_SOCKETS
-from ..engine.login import as_kept, private_text, public_text, with_jumps
+from ..engine.login import as_kept, host_lines, private_keys, private_text, public_text, with_jumps
 from ..engine.private import value_of
 from ..engine.records import keep_secret
 from ..engine.step import Note, Step
@@ -96,7 +96,7 @@ def access_text(run: Run) -> Output[str]:
         "url": run.endpoint.url,
         "operator": run.operator,
         "kubeconfig": "" if admin is None else admin,
-        "keys": Output.all(*(hop.private_key for hop in hops)).apply(lambda keys: sorted(set(keys))),
+        "keys": private_keys(hops, [hop.spares for hop in hops if hop.spares and hop.spares.count_later]),
         "logins": {hop.alias: as_kept(hop) for hop in hops},
         "control_planes": [machine.name for machine in run.control_planes],
         "workers": [machine.name for machine in run.workers],
@@ -128,6 +128,10 @@ def access_text(run: Run) -> Output[str]:
         record["reboot_window"] = run.shared.reboot_window
     if generations := {key.value: one.goal.newest for key, one in run.edit.rotations.items() if one.goal}:
         record |= {"generations": generations, "earlier_authority": run.earlier_authority}
+    if run.edit.rotations[Key.SSH].generation:
+        spares = {hop.alias: hop.spares for hop in hops if hop.spares}
+        record["spare_keys"] = private_keys((), spares.values())
+        record["spare_hosts"] = {alias: host_lines(alias, one.host_keys) for alias, one in spares.items()}
     return Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
 
 

@@ -105,8 +105,7 @@ def remove_nodes(run: Run) -> Step:
         pause = _STALE_CONNECTION_SECONDS if address_may_have_moved else 0
         await asyncio.gather(copies.inherit(run, say), asyncio.sleep(pause))
         had_disks = [name for name, node in run.edit.leaving.items() if node.disks and name in run.leaving]
-        if run.last.access:
-            await flush_disks(run.last.access, had_disks, say)
+        await flush_disks([await run.leaving[name].host_to_dial() for name in had_disks], say)
 
     error, undeleted = "", run.parts.find(Undeleted) or Undeleted()
     if nodes := ", ".join(sorted({*run.leaving, *undeleted.due})):

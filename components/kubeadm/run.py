@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -113,7 +113,17 @@ class Run(Request):
         Their logins come from their steps, as the saved `Access` forgets them as a run begins.
         """
         connections = {node: migrate.connection_of(self.saved, node) for node in sorted(self.edit.departed)}
-        return {node: _login(node, connection) for node, connection in connections.items() if connection}
+        return {node: self._with_spares(_login(node, one)) for node, one in connections.items() if one}
+
+    def _with_spares(self, saved: Login) -> Login:
+        """A node that leaves takes no part in a rotation. It may have any key of the last one, and its gateway too."""
+        if self.last.has_host(saved.alias):
+            own = of_jump = self.keys.spares_of_hosts()
+        else:  # only a gateway's nodes have a jump host, and a host key from the stack
+            own = self.keys.spares(saved.alias if saved.jump else "")
+            of_jump = self.site.others[0].spares if self.site.others else None
+        jump = saved.jump and replace(saved.jump, spares=of_jump and replace(of_jump, count_now=True))
+        return replace(saved, jump=jump, spares=own and replace(own, count_now=True))
 
     @cached_property
     def leaving_control_planes(self) -> list[Login]:

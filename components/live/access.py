@@ -63,6 +63,8 @@ class Access:
     generations: Mapping[str, int] = field(default_factory=dict)  # of each key that has been replaced
     key_dates: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each generation. Empty if not known
     earlier_authority: str = ""  # the cluster's CA before the newest
+    spare_keys: Sequence[str] = field(default=(), repr=False)  # the SSH keys of the last rotation
+    spare_hosts: Mapping[str, str] = field(default_factory=dict)  # by alias, the known hosts of the same
     # These are not kept, as they are in the state already.
     apps: Sequence[Sequence[str]] = ()  # the kind, namespace and name of each object of apps.manifests
     charts: Sequence[Sequence[str]] = ()  # the namespace and name of each release
@@ -90,6 +92,12 @@ class Access:
             users = {name: trusting(kubeconfig) for name, kubeconfig in self.users.items()}
             admin = self.kubeconfig and trusting(self.kubeconfig)
             access = replace(access, operator=trusting(self.operator), kubeconfig=admin, users=users)
+        if access.is_rotating(Key.SSH):
+            logins = {
+                alias: [user, block, known + self.spare_hosts.get(alias, ""), jump]
+                for alias, (user, block, known, jump) in self.logins.items()
+            }
+            access = replace(access, keys=sorted({*self.keys, *self.spare_keys}), logins=logins)
         return access
 
     def is_rotating(self, key: Key) -> bool:

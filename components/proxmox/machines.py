@@ -139,7 +139,8 @@ class VirtualMachines(ComponentResource):
         identity: Output[str] = vm.smbios.uuid
         address = Output.from_input(node.address) if node.address else self._leases.address(node, vm, identity)
         user: Output[str] = Output.unsecret(vm.initialization.user_account.username)
-        first = Login(node.name, address, self._request.keys.private_key, None, user)
+        keys = self._request.keys
+        first = Login(node.name, address, keys.private_key, None, user, spares=keys.spares())
         files = ["ssh/scripts/first-login.sh", "proxmox/scripts/pin-host-key.sh"]
         relay = Relay([first], Script("pin-host-key", files, {"NODE": node.name}, [identity]), 240, _NO_LOGIN)
         pin = self._request.steps.declare(Step("pin-host-key", relay, subject=node.name, released_as="contact"), self)

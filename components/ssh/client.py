@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives import serialization
 from ..digest import digest
 from ..failure import Failure
 from . import sharing
+from .keys import public_half
 
 OPTIONS = (
     "GlobalKnownHostsFile /dev/null",
@@ -35,6 +36,7 @@ _NO_SESSION = 255
 _OPEN_FILES = 10240  # the most that every macOS allows
 START = "keelyard:start"
 REFUSED = "SSH answered, but refused the login"
+NOT_PINNED = "its host key is not the pinned one"
 OWN_CONFIG = "@config@"  # in a Host block, stands for the path of the file that the block is written to
 _ONE_AGENT = threading.Lock()  # a preview calls from two threads
 
@@ -49,6 +51,7 @@ class SshHost:
     known_hosts: str
     private_keys: tuple[str, ...]
     jump: str = ""  # the Host block and the known host of its jump host. Hosts that have the same share a connection
+    only_key: str = ""  # is offered to it in place of `private_keys`, which then serve only its jump host
 
 
 class Unreachable(Failure):
@@ -115,13 +118,22 @@ def _agent() -> tuple[Path, "subprocess.Popen[bytes]"]:
 
 
 @cache
-def _add_key(key: str) -> None:
+def _add_key(key: str) -> Path:
+    """Returns the file of its public half, by which ssh picks it from the agent."""
+    public = _agent()[0] / f"{digest(key)[:16]}.pub"
+    public.write_text(f"{public_half(key)}\n")
     if "BEGIN PRIVATE KEY" in key:  # as Commands keep it. Older releases of OpenSSH read no such ed25519 key
         form = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
         key = serialization.load_pem_private_key(key.encode(), None).private_bytes(*form).decode()
     command = [_path_of("ssh-add"), "-q", "-"]
     environment = os.environ | {"SSH_AUTH_SOCK": f"{_agent()[0]}/agent"}
     subprocess.run(command, input=f"{key}\n", text=True, check=True, env=environment, close_fds=False)
+    return public
+
+
+def _offering(pattern: str, keys: Iterable[str]) -> str:
+    """sshd allows only a few tries, and the agent may have the keys of several sites and generations."""
+    return _block(pattern, ["IdentitiesOnly yes", *(f"IdentityFile {_add_key(key)}" for key in keys)])
 
 
 def _jump_socket(host: SshHost) -> Path:
@@ -130,12 +142,12 @@ def _jump_socket(host: SshHost) -> Path:
 
 @cache
 def config_file(host: SshHost) -> Path:
-    for key in host.private_keys:
-        _add_key(key)
+    keys = _offering(host.alias, [host.only_key] if host.only_key else host.private_keys)
+    keys += _offering(f"* !{host.alias}", host.private_keys)
     folder = Path(tempfile.mkdtemp(dir=_agent()[0]))
     (folder / "known_hosts").write_text(host.known_hosts)
     options = (f"IdentityAgent {folder.parent}/agent", f"UserKnownHostsFile {folder}/known_hosts", *OPTIONS)
-    plain = host.config.replace(OWN_CONFIG, str(folder / "config")) + _block("*", options)
+    plain = host.config.replace(OWN_CONFIG, str(folder / "config")) + keys + _block("*", options)
     (folder / "config").write_text(plain)
     to_host = _block(host.alias, [*sharing.options(folder / "socket"), "Compression yes"])
     (folder / "shared").write_text(to_host + _block("*", sharing.options(_jump_socket(host))) + plain)
@@ -198,7 +210,7 @@ async def _run(host: SshHost, config: Path, command: str, stdin: str, say: Say) 
 
 def _explain(host: SshHost, error: str) -> str:
     if "Host key verification failed" in error:
-        return f"{host.alias}: its host key is not the pinned one, so nothing was sent."
+        return f"{host.alias}: {NOT_PINNED}, so nothing was sent."
     if "Permission denied" in error:
         return f"{host.alias}: {REFUSED} as {host.user}."
     return f"{host.alias}: SSH as {host.user} did not answer, or was cut ({'; '.join(error.splitlines()[-3:])})."

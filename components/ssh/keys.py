@@ -1,4 +1,4 @@
-"""Derives keys from a seed, and shortens them."""
+"""Derives keys from a seed, shortens them, and finds their public halves."""
 
 import hmac
 from functools import cache
@@ -9,6 +9,14 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 def derive(seed: str, purpose: str) -> bytes:
     return hmac.digest(bytes.fromhex(seed), purpose.encode(), "sha256")
+
+
+@cache
+def public_half(private_key: str) -> str:
+    """Returns it as an `authorized_keys` file has it, without a comment."""
+    load = serialization.load_ssh_private_key if "OPENSSH" in private_key else serialization.load_pem_private_key
+    public = load(private_key.encode(), None).public_key()
+    return public.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
 
 
 @cache

@@ -64,6 +64,16 @@ class Shell:
         _, output = await self.run([host], files, {"NODE": host.alias, **data}, seconds)
         return output
 
+    async def is_admitted(self, host: SshHost) -> bool:
+        """Tells whether a new login works, or its key is refused. Any other outcome is a failure."""
+        text = text_of(self.step, (), {"NODE": host.alias})
+        async for _ in Poll(self.patience):
+            answer = await client.run_as_root(host, "bash -s", text, self.say, shared=False)
+            if isinstance(answer, str) or client.REFUSED in answer.reason:
+                return isinstance(answer, str)
+            reason = answer.reason
+        raise Unreachable(reason)
+
     async def look(
         self,
         host: SshHost,

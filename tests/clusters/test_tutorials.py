@@ -65,7 +65,7 @@ def test_it_leads_to_an_app_on_https_a_second_stack_and_back_to_nothing(user, si
     assert re.search(r"demo-general-3 +Ready", inside(step("change")))
     files = "~/.ssh/keelyard/demo"
     saving = manual.marked("docs/security.md", "ssh")
-    assert "Host demo-general-3" in inside(f"{saving}ssh-keygen -yf {files}/sshPrivateKey; cat {files}/sshConfig")
+    assert "Host demo-general-3" in inside(f"{saving}ssh-keygen -lf {files}/knownHosts; cat {files}/sshConfig")
 
     inside(step("second").rstrip() + SECOND_ADDRESSES[site])
     second = user.run("uv run keelyard-sandbox preview Pulumi.production.yaml")

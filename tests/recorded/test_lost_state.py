@@ -210,3 +210,22 @@ def test_a_latest_that_was_left_in_the_file_means_the_newest_again_and_is_restor
     assert (new in said, old in said) == (True, False)
     stack.assert_settled()
     assert f"may have been {new}" in stack.refuses({"restore.snapshot": new})
+
+
+@pytest.mark.long
+def test_after_new_ssh_keys_the_copy_has_the_stacks_own_and_none_of_the_hosts(with_bucket):
+    stack = with_bucket(AT_HOME)
+    stack.up()
+    old, new = (hosts.key(stack.home, name).read_text() for name in ("login", "new"))
+    stack.edit({"ssh.privateKey": new}).up()
+    copy, own = opened(stack), stack.outputs()["sshPrivateKey"]
+    assert [text for key in (old, new) for text in (key, compact(key)) if json.dumps(text)[40:-30] in copy] == []
+    assert json.dumps(own) in copy
+
+    stack.lose_state()
+    stack.run("keelyard", "recover")
+    stack.up()
+    assert stack.outputs()["sshPrivateKey"] == own
+    assert done(stack, "-ssh-drop") == set()
+    stack.run("keelyard", "logs", "dev-shelf-nuc")
+    stack.assert_settled()

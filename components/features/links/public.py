@@ -55,7 +55,7 @@ class Peering:
             written = {field.name: parent.peers["network"][field.name] for field in fields(FilterSettings)}
             self.settings = FilterSettings(**{**written, "mtu": int(written["mtu"])})  # Pulumi gives floats
         else:  # a parent of an earlier release offers nothing. Its joined stacks have no public host, and use no key
-            self.seed = request.keys.tunnel_key(Output.from_input(f"public hosts {config.wireguard.rotation}")).private
+            self.seed = request.keys.tunnel_key(Output.from_input("public hosts"), config.wireguard.rotation).private
             self.settings = FilterSettings.of(config)
         self.members = Members(request, parent, self.settings.founding_site)
 

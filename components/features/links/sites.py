@@ -79,7 +79,7 @@ def _link(request: Request, founding: Site, cloud: Site | None) -> Site:
         machines = [replace(machine, site=machine.node.site) for machine in machines]
 
     # With the same key for a new hub, a node would go on answering the old one.
-    key = request.keys.tunnel_key(Output.from_input(f"hub {config.hub} {config.wireguard.rotation}"))
+    key = request.keys.tunnel_key(Output.from_input(f"hub {config.hub}"), config.wireguard.rotation)
     hub_node = next((machine for machine in machines if machine.name == config.wireguard.hub), None)
     hubs = list(cloud.hubs) if cloud else []
     if hub_node:
@@ -95,6 +95,7 @@ def _link(request: Request, founding: Site, cloud: Site | None) -> Site:
         "hubs": [{"login": hub.login.written(), "id": hub.id} for hub in hubs if layout.hub_site],
         "networks": {site: list(map(str, cidrs)) for site, cidrs in config.wireguard.joined_networks.items()},
         "cloud": config.cloud_site or "",
+        **({"hasOwnSeed": True} if request.keys.has_own_tunnel_seed else {}),
     }
     linked = {machine.name for machine in spokes} if config.remote_sites else set()
     return replace(founding, machines=machines, hubs=hubs, linked=linked, links=offer)
@@ -171,6 +172,6 @@ def _link_to_parent(request: Request, own: Site, offer: Mapping[str, Any]) -> Si
     machines = [replace(one, site=site, address=one.address.apply(partial(checked, one.node))) for one in own.machines]
     spokes = [] if site and site == offer["cloud"] else machines
     hubs = [Hub(Login.read(hub["login"]), hub["id"], (), IfDown.FAIL) for hub in offer["hubs"] if spokes]
-    request.parts.add(Tunnels(Layout(**written), component, hubs, spokes))
+    request.parts.add(Tunnels(Layout(**written), component, hubs, spokes, has_own_seed="hasOwnSeed" in offer))
     component.register_outputs({"site": site})
     return replace(own, machines=machines, linked={machine.name for machine in spokes if site})

@@ -55,6 +55,7 @@ class Tunnels:
     behind_hub: Sequence[Machine] = ()  # the cloud's nodes, whose default route is the hub
     hub_key: KeyPair | None = None  # only the stack that owns the hub has it
     hub_node: Machine | None = None  # it relays for its own site's nodes, and talks to them directly
+    has_own_seed: bool = False  # in a joined stack: whether the parent's rotation has made a new seed
 
 
 def hubs(run: Run) -> Sequence[Hub]:
@@ -167,8 +168,8 @@ def _refuse_overlap(ranges: Sequence[Sequence[str]]) -> None:
 
 def _key_of(run: Run, machine: Machine) -> KeyPair:
     """Derives the machine's key. One that is recreated, or a host that comes back, gets another."""
-    rotation = run.parts[Tunnels].layout.rotation
-    return run.keys.tunnel_key(Output.concat(machine.name, " ", machine.id, f" {rotation}"))
+    tunnels, owner = run.parts[Tunnels], Output.concat(machine.name, " ", machine.id)
+    return run.keys.tunnel_key(owner, tunnels.layout.rotation, has_own_seed=tunnels.has_own_seed)
 
 
 def _peers_script(run: Run, entries: object, end: Data, *, prune: bool) -> Script:

@@ -62,8 +62,8 @@ def take_out(request: Request, machine: Named) -> Step:
                 drain_seconds=edit.config.maintenance.drain_timeout,
             )
             await steps.remove_one(Applier(access.api(Shell("rebuild", say)), wanted, say, apps), name)
-            if edit.node_records[name].disks:
-                await flush_disks(access, [name], say)
+            if edit.node_records[name].disks and name in access.logins:
+                await flush_disks([access.host(name)], say)
         elif name in access.others:
             with suppress(Unreachable):  # then its twin, if it has one, serves already
                 await Shell("rebuild", say, patience=0).on(access.host(name), *shared("reboot", "step-aside"))

@@ -43,12 +43,17 @@ def _with_hetzner_token(resource: Json, token: str) -> Json:
     return resource | {"inputs": resource["inputs"] | changed, "outputs": resource["outputs"] | changed}
 
 
-def _without_credentials(resource: Json, own_key: str) -> Json:
+def _without_credentials(resource: Json, own_keys: Sequence[str]) -> Json:
+    def is_own(key: re.Match[str]) -> bool:
+        return key[0].replace("\\n", "\n") in (*own_keys, *map(compact, own_keys))
+
     def withheld(key: re.Match[str]) -> str:
-        if key[0].replace("\\n", "\n") in (own_key, compact(own_key)):
+        if is_own(key):
             return key[0]
         return _KEY if key[1] == "\n" else _KEY_IN_JSON
 
+    if resource["type"] == _STASH and re.search(r"-ssh-keys-\d+$", resource["urn"]):  # it has the hosts' earlier keys
+        return dict(_each_text(resource, lambda text: _PEM.sub(lambda key: key[0] if is_own(key) else "", text)))
     if resource["type"].startswith(_PROVIDER) and resource["type"] != f"{_PROVIDER}kubernetes":
         public = {key: value for key, value in resource["inputs"].items() if revealed(value) == value}
         return {**resource, "inputs": public, "outputs": public}
@@ -74,10 +79,10 @@ def _whole(resources: Iterable[Json]) -> list[Json]:
     return list(kept.values())
 
 
-def to_copy(registered: Iterable[Json], own_key: str) -> list[Json]:
+def to_copy(registered: Iterable[Json], own_keys: Sequence[str]) -> list[Json]:
     """Without a token, or an SSH key other than the stack's own. The next run applies the Secrets again."""
     kept = (resource for resource in registered if resource["type"] != "kubernetes:core/v1:Secret")
-    return _whole(_without_credentials(_as_saved(resource), own_key) for resource in kept)
+    return _whole(_without_credentials(_as_saved(resource), own_keys) for resource in kept)
 
 
 def _without_restore(resource: Json) -> Json:

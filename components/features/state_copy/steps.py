@@ -107,9 +107,10 @@ def copy_state(run: Run) -> Step | None:
 
     async def work(say: Say) -> None:
         registered, name = copy.registrations.of(set(await value_of(urns))), await value_of(file)
+        generations = await value_of(Output.all(*run.keys.generations))
         content = {
             "saved": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
-            "resources": resources.to_copy(registered, await value_of(run.keys.private_key)),
+            "resources": resources.to_copy(registered, [kept["private"] for kept in generations]),
         }
         try:
             await in_thread(lambda: _bucket(config).put(name, sealing.seal(content, password)))

@@ -23,7 +23,7 @@ from ...live.membership.api import or_unknown
 from ...live.membership.picture import Unknown
 from ...live.watching import RELAY, WatchersShell, is_gateway
 from ...poll import now
-from ...ssh.client import OWN_CONFIG, REFUSED, host_block
+from ...ssh.client import NOT_PINNED, OWN_CONFIG, REFUSED, host_block
 
 EXPECTED = "expected"  # the question
 _SECONDS = 7
@@ -147,6 +147,7 @@ async def current(access: Access) -> Access | Unknown:
     """Asks the control planes what to expect. If none says, it returns `access`, which serves to tell what is down.
 
     It gives up if they turn the key away. More logins would only have sshd shut this address out.
+    It also does if none shows the host key that the file has.
     """
     deadline, reasons = now() + _SECONDS, []
     tries = [asyncio.ensure_future(or_unknown(deadline, _ask(access, name))) for name in access.control_planes]
@@ -159,4 +160,6 @@ async def current(access: Access) -> Access | Unknown:
         for other in tries:
             other.cancel()
         await asyncio.gather(*tries, return_exceptions=True)
+    if all(NOT_PINNED in reason for reason in reasons):
+        return Unknown(reasons[0])
     return next((Unknown(reason) for reason in reasons if REFUSED in reason), access)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ...config.kubernetes import KubeProxy
 from ...failure import Failure
-from ...ssh.client import Say, Unreachable
+from ...ssh.client import Say, SshHost, Unreachable
 from ...ssh.script import files_in
 from ...ssh.shell import Shell
 from ...threads import in_thread
@@ -122,8 +122,8 @@ async def make_room_in(members: Sequence[Member], access: Access, shell: Shell, 
     await make_room(access, shell, names, quota)
 
 
-async def flush_disks(access: Access, nodes: Iterable[str], say: Say) -> None:
+async def flush_disks(hosts: Iterable[SshHost], say: Say) -> None:
     """Flushes the data disks of drained nodes, as those outlive the machines that are about to be deleted."""
-    for name in (name for name in nodes if name in access.logins):
+    for host in hosts:
         with suppress(Unreachable):
-            await Shell("flush", say, patience=0).on(access.host(name), *_scripts("flush"))
+            await Shell("flush", say, patience=0).on(host, *_scripts("flush"))

@@ -3,7 +3,6 @@ from pulumi_command import local
 
 from ..config import Problem
 from ..config.checks.check import SITE, reads
-from ..engine.login import Login
 from ..engine.site import LanKind, Machine
 from .settings import PoolFields
 
@@ -29,7 +28,7 @@ class Tiny(LanKind):
     def machines(self, request):
         for node in request.nodes:
             made = local.Command(node.name, create=f"true {node.pool.rack}", opts=request.opts)
-            login = Login(node.name, node.address, request.keys.private_key, request.keys.host_key(node.name).public)
+            login = request.keys.login(node.name, node.address)
             yield Machine(node, made.id, Output.from_input(node.address), login, made, made)
 
 

@@ -4,7 +4,6 @@ from functools import partial
 
 from pulumi import CustomResource, Output, ResourceOptions
 
-from components.engine.login import Login
 from components.engine.site import CloudSecret, Disks, Endpoint, Hardware, Hub, Machine, Site
 from components.engine.step import IfDown
 from components.history.record import disk_name, disks_go_with_machine, keeps_disks
@@ -17,7 +16,7 @@ def _made(request, name, address, *, protect=False):
     options = ResourceOptions(
         parent=request.parent, depends_on=list(rebuild.after), replacement_trigger=rebuild.suffix, protect=protect
     )
-    login = Login(name, address, request.keys.private_key, request.keys.host_key(name).public)
+    login = request.keys.login(name, address)
     return CustomResource(MACHINE, name, {}, options), login
 
 

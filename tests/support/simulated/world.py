@@ -8,8 +8,9 @@ from zlib import crc32
 
 from components.failure import Failure
 from components.history.due import wanted_in
-from components.ssh.client import NoSession
-from tools.sandbox.recorder import machines
+from components.ssh.client import REFUSED, NoSession
+from components.ssh.keys import public_half
+from tools.sandbox.recorder import machines, sshd
 from tools.sandbox.recorder.model import Model
 
 from .engine import Stopped
@@ -92,6 +93,8 @@ class World:
         if self.is_off(host.alias):
             await asyncio.sleep(5)
             return NoSession(f"{host.alias}: SSH did not answer.", was_cut=False, is_refused=False)
+        if host.only_key and sshd.refusal(self.home, host.alias, [public_half(host.only_key)], host.known_hosts):
+            return NoSession(f"{host.alias}: {REFUSED}.", was_cut=False, is_refused=True)
         if (said := machines.run_program(self.home, host.alias, command)) is not None:
             return said
         if re.search(r"cat >/run/", command):
@@ -121,6 +124,7 @@ class World:
         if data.get("STEP") != "look":
             self.has_effect()
         self._note(data)
+        sshd.follow(self.home, data.get("NODE"), data)
         said = machines.run(self.home, script)
         if data.get("STEP") == "power-off":
             machines.switch(self.home, data["NODE"], off=True)

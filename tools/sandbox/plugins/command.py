@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from .. import cache
 from ..home import Home, Record
-from ..recorder import machines
+from ..recorder import machines, sshd
 from .plugin import UNKNOWN, Plugin, Refused, Resource
 
 _Result = tuple[str, str, str]  # what went wrong, if anything; standard output; standard error
@@ -54,10 +54,19 @@ def _run_locally(command: str, inputs: Record) -> _Result:
     return f"exit status {result.returncode}" if result.returncode else "", result.stdout, result.stderr
 
 
+def _public_half(text: str) -> str:
+    load = serialization.load_ssh_private_key if "OPENSSH" in text else serialization.load_pem_private_key
+    form = (serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return load(text.encode(), None).public_key().public_bytes(*form).decode()
+
+
 def _pretend(home: Home, resource: Resource, command: str, inputs: Record) -> _Result:
     """A first login prints the host's key; every other step prints a nonce."""
     if command.endswith(".sh"):
-        hops = filter(None, (inputs["connection"].get("proxy"), inputs["connection"]))
+        hops = list(filter(None, (inputs["connection"].get("proxy"), inputs["connection"])))
+        for hop in hops:
+            if refusal := sshd.refusal(home, hop["host"], [_public_half(hop["privateKey"])], hop["hostKey"]):
+                raise Refused(f"ssh: handshake failed: {refusal}")
         sent = machines.file_on(home, [hop["host"] for hop in hops], command.split()[-1])
         if not sent.exists():
             return "Process exited with status 127", "", f"bash: {command.split()[-1]}: No such file or directory"
