@@ -75,7 +75,7 @@ def test_a_run_that_is_killed_and_resumed_shuts_out_the_old_keys_and_their_sessi
     stolen, kept = [session(cluster, stacks, VM), session(cluster, old, HOST)], session(cluster, owners, HOST)
     boots, pods = cluster.boots(), cluster.etcd_processes()
 
-    cluster.edit({"ssh.rotation": 1, "ssh.privateKey": new.read_text()})
+    hosts.give_key(cluster.edit({"ssh.rotation": 1}).home, "new")
     kill_up_at(cluster, VM, "/etc/ssh/keelyard-revoked-keys")
     for name in (VM, HOST):
         assert cluster.run("keelyard", "ssh", name, "echo", "in").stdout == "in\n"

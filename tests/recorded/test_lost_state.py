@@ -217,7 +217,8 @@ def test_after_new_ssh_keys_the_copy_has_the_stacks_own_and_none_of_the_hosts(wi
     stack = with_bucket(AT_HOME)
     stack.up()
     old, new = (hosts.key(stack.home, name).read_text() for name in ("login", "new"))
-    stack.edit({"ssh.privateKey": new}).up()
+    hosts.give_key(stack.home, "new")
+    stack.up()
     copy, own = opened(stack), stack.outputs()["sshPrivateKey"]
     assert [text for key in (old, new) for text in (key, compact(key)) if json.dumps(text)[40:-30] in copy] == []
     assert json.dumps(own) in copy
@@ -227,5 +228,4 @@ def test_after_new_ssh_keys_the_copy_has_the_stacks_own_and_none_of_the_hosts(wi
     stack.up()
     assert stack.outputs()["sshPrivateKey"] == own
     assert done(stack, "-ssh-drop") == set()
-    stack.run("keelyard", "logs", "dev-shelf-nuc")
     stack.assert_settled()

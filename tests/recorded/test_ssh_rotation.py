@@ -35,6 +35,11 @@ def hosts_key(stack, name="login"):
     return hosts.key(stack.home, name).read_text()
 
 
+def with_hosts_key(stack, name):
+    hosts.give_key(stack.home, name)
+    return stack
+
+
 def own_key(stack):
     return public_half(stack.outputs()["sshPrivateKey"])
 
@@ -47,6 +52,8 @@ def strict(stack):
     """Has each machine admit only the key that it has now, and show the host key that is pinned."""
     outputs = stack.outputs()
     for name, address in re.findall(r"Host (\S+)\n  HostName (\S+)", outputs["sshConfig"]):
+        if name.endswith("-gateways"):  # their floating address
+            continue
         is_users = any(word in name for word in ("-shelf-", "-jump-", "-extra-"))
         key = public_half(hosts_key(stack)) if is_users else own_key(stack)
         with stack.home.edit("recorded") as world:
@@ -75,7 +82,7 @@ def machine_changes(stack):
 
 def assert_gets_in(stack, *names):
     for name in names:
-        stack.run("keelyard", "logs", name)
+        stack.run("keelyard", "ssh", name, "true", stdin="{\nSTEP=login\n")  # the recorder reads a step
 
 
 def saved_keys(stack, step):
@@ -177,7 +184,7 @@ def test_on_proxmox_only_the_stacks_key_changes_and_hosts_keep_theirs(built):
 def test_a_new_private_key_is_handed_over_once_the_jump_host_has_it(built):
     stack = strict(built(AT_HOME))
     old, new = hosts_key(stack), hosts_key(stack, "new")
-    said = stack.edit({"ssh.privateKey": new}).up(succeeds=False).text
+    said = with_hosts_key(stack, "new").up(succeeds=False).text
     assert f"On {JUMP}, add the new ssh.privateKey" in said
     assert f"{ATTIC}: the new ssh.privateKey doesn't get there through root@{JUMP}" in said
     assert admitted(stack, NUC) == saved_keys(stack, f"{NUC}-release") == {public_half(old), public_half(new)}
@@ -201,11 +208,11 @@ def test_a_private_key_can_change_again_or_go_back_while_hosts_have_different_on
     add_by_hand(stack, JUMP, second)
     add_by_hand(stack, JUMP, third)
     stack.set_faults(steps={f"run {NUC}-ssh-drop": "before"})
-    stack.edit({"ssh.privateKey": second}).up("--continue-on-error", succeeds=False)
+    with_hosts_key(stack, "second").up("--continue-on-error", succeeds=False)
     assert admitted(stack, ATTIC) == {public_half(second)} != admitted(stack, NUC)
 
-    for key in (third, first):
-        stack.edit({"ssh.privateKey": key}).up()
+    for name, key in (("third", third), ("login", first)):
+        with_hosts_key(stack, name).up()
         assert admitted(stack, NUC) == admitted(stack, ATTIC) == {public_half(key)}
         assert admitted(stack, CONTROL) == {own_key(stack)}
     stack.assert_settled()
@@ -216,7 +223,7 @@ def test_a_host_whose_keys_keelyard_cannot_edit_is_named_and_its_owner_can_do_it
     new = hosts_key(stack, "new")
     add_by_hand(stack, JUMP, new)
     tell(stack, NUC, sshd=sshd(stack, NUC) | {"isReadOnly": True})
-    said = stack.edit({"ssh.privateKey": new}).up(succeeds=False).diagnostics
+    said = with_hosts_key(stack, "new").up(succeeds=False).diagnostics
     assert f"{NUC} refuses the new SSH key" in said and public_half(new) in said
     add_by_hand(stack, NUC, new)
     assert f"{NUC} still admits the old SSH key" in stack.up(succeeds=False).diagnostics
@@ -226,7 +233,7 @@ def test_a_host_whose_keys_keelyard_cannot_edit_is_named_and_its_owner_can_do_it
 
 def test_a_host_behind_a_jump_host_does_not_leave_in_the_run_that_changes_the_key(built):
     stack = built(AT_HOME)
-    said = stack.refuses({"ssh.privateKey": hosts_key(stack, "new"), "pools.shelf.hosts.attic": GONE})
+    said = with_hosts_key(stack, "new").refuses({"pools.shelf.hosts.attic": GONE})
     assert f"Remove {ATTIC} in one run, and change the key in another" in said
 
 
@@ -238,7 +245,7 @@ def test_a_joined_stack_gets_the_parents_new_login_and_rotates_its_own(recorded)
     strict(parent), strict(spare)
     old_key, new = own_key(parent), hosts_key(spare, "new")
     parent.edit({"ssh.rotation": 1})
-    spare.edit({"ssh.privateKey": new})
+    with_hosts_key(spare, "new")
     for _ in range(3):  # the parent may wait for the joined stack after each phase
         parent.up()
         spare.up()

@@ -47,7 +47,7 @@ def _proxmox(home: Home, file: StackFile) -> Iterator[_Setting]:
 def _hosts(home: Home, file: StackFile) -> Iterator[_Setting]:
     listed = [("pools", pool, "hosts", key) for pool in file.keys("pools") for key in file.keys("pools", pool, "hosts")]
     if listed:
-        yield ("ssh", "privateKey"), hosts.key(home, "login").read_text()
+        yield ("ssh", "privateKey"), hosts.given_key(home).read_text()
     for path in (*listed, *((*host, "jump") for host in listed)):
         if file.has(*path, "hostKey"):
             yield (

@@ -23,6 +23,17 @@ def key(home: Home, name: str) -> Path:
     return file
 
 
+def given_key(home: Home) -> Path:
+    """Returns the key that stack files get as `ssh.privateKey`."""
+    return key(home, home.read("hosts").get("key", "login"))
+
+
+def give_key(home: Home, name: str) -> None:
+    """Gives them another from now on. No host accepts it yet."""
+    with home.edit("hosts") as record:
+        record["key"] = name
+
+
 def user_data(home: Home, address: str, user: str, port: int) -> str:
     own = key(home, address)
     settings = {
