@@ -12,7 +12,7 @@ from pulumi import Input, Output, Resource
 from ..history import settings
 from ..history.edit import Edit
 from ..live.keys import Key
-from ..ssh.keys import derive, public_half
+from ..ssh.keys import derive, for_openssh, public_half
 from .login import KeyPair, Login, Spares, private_text, public_text, ssh_pair, wireguard_private, wireguard_public
 from .private import wait_for
 from .records import keep_generations, keep_secret
@@ -45,7 +45,7 @@ def _next_generation(edit: Edit, earlier: list[Output[Any]]) -> Output[dict[str,
         private = [*edit.last.hosts_keys, *(key for one in unfinished for key in one["hostsPrivate"] if key)]
         if given:
             private.append(given.get_secret_value())
-        by_public = {public_half(key): key for key in private}
+        by_public = {public_half(key): for_openssh(key) for key in private}
         public = {*by_public, *(key for one in unfinished for key in one["hostsPublic"])}
         return _fresh() | {
             "since": min([since, *(one["since"] for one in unfinished)]),
@@ -53,7 +53,7 @@ def _next_generation(edit: Edit, earlier: list[Output[Any]]) -> Output[dict[str,
             "hostsPublic": sorted(public),
         }
 
-    return Output.from_input(earlier[since:]).apply(make)
+    return Output.all(*earlier[since:]).apply(make) if earlier[since:] else Output.from_input(make([]))
 
 
 class KeyRing:

@@ -163,6 +163,7 @@ def host_lines(alias: str, keys: Input[Sequence[Input[str]]]) -> Output[str]:
 
 
 def _known_host(hop: Login, *, now: bool = False) -> Output[str]:
+    assert hop.host_key is not None
     if not hop.spares or not (hop.spares.count_now if now else hop.spares.count_later):
         return Output.concat(hop.alias, " ", hop.host_key, "\n")
     return host_lines(hop.alias, Output.all(hop.host_key, hop.spares.host_keys).apply(lambda all: [all[0], *all[1]]))
@@ -176,5 +177,4 @@ def known_hosts(logins: Iterable[Login], *, now: bool = False) -> Output[str]:
 
 def as_kept(login: Login) -> Output[list[str]]:
     """Returns an entry of `Access.logins`."""
-    assert login.host_key is not None
     return Output.all(login.user, _block(login), _known_host(login), login.jump.alias if login.jump else "")

@@ -13,12 +13,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives import serialization
-
 from ..digest import digest
 from ..failure import Failure
 from . import sharing
-from .keys import public_half
+from .keys import for_openssh, public_half
 
 OPTIONS = (
     "GlobalKnownHostsFile /dev/null",
@@ -122,12 +120,9 @@ def _add_key(key: str) -> Path:
     """Returns the file of its public half, by which ssh picks it from the agent."""
     public = _agent()[0] / f"{digest(key)[:16]}.pub"
     public.write_text(f"{public_half(key)}\n")
-    if "BEGIN PRIVATE KEY" in key:  # as Commands keep it. Older releases of OpenSSH read no such ed25519 key
-        form = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
-        key = serialization.load_pem_private_key(key.encode(), None).private_bytes(*form).decode()
     command = [_path_of("ssh-add"), "-q", "-"]
     environment = os.environ | {"SSH_AUTH_SOCK": f"{_agent()[0]}/agent"}
-    subprocess.run(command, input=f"{key}\n", text=True, check=True, env=environment, close_fds=False)
+    subprocess.run(command, input=f"{for_openssh(key)}\n", text=True, check=True, env=environment, close_fds=False)
     return public
 
 

@@ -28,3 +28,11 @@ def compact(private_key: str) -> str:
     return key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     ).decode()
+
+
+def for_openssh(private_key: str) -> str:
+    """Undoes `compact`, as older releases of OpenSSH read no such ed25519 key. The text differs each time."""
+    if "BEGIN PRIVATE KEY" not in private_key:
+        return private_key
+    form = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
+    return serialization.load_pem_private_key(private_key.encode(), None).private_bytes(*form).decode()

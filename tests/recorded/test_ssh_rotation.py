@@ -89,7 +89,9 @@ def saved_keys(stack, step):
     """Returns the public halves of the keys that a step will log in with when it is deleted."""
     (resource,) = (one for one in stack.resources() if one["urn"].endswith(f"::{step}"))
     script = decrypted(resource["outputs"]["stdin"], stack.workspace.salt(stack.name))
-    return set(map(public_half, machines.data_of(script)["KEYS"]))
+    keys = machines.data_of(script)["KEYS"]
+    assert all("BEGIN OPENSSH" in key for key in keys)  # ssh-add may not read the form that Commands keep
+    return set(map(public_half, keys))
 
 
 def test_at_hetzner_every_key_is_replaced_and_no_server(built):
