@@ -82,7 +82,7 @@ class Approved:
         behind = Behind(last, None if is_starting(edit) else access, asks_cluster=has_api)  # off is not yet down
         ledger = Ledger(self.name, last.due, cluster, last.resources)
         steps = Steps(edit.config.name, self.saved, Inputs(self.saved, last, behind), ledger, planned)
-        keys = KeyRing(self.name, edit, cluster)
+        keys = KeyRing(self.name, edit, self.saved, cluster)
         return Request(self.name, edit, edit.nodes, self.saved, keys, steps, cluster, self.parts)
 
 

@@ -11,11 +11,12 @@ from pulumi import Input, Output, Resource
 
 from ..history import settings
 from ..history.edit import Edit
+from ..history.saved import Saved
 from ..live.keys import Key
 from ..ssh.keys import derive, for_openssh, public_half
 from .login import KeyPair, Login, Spares, private_text, public_text, ssh_pair, wireguard_private, wireguard_public
 from .private import wait_for
-from .records import keep_generations, keep_secret
+from .records import keep_generations, keep_secret, write
 
 _Kept = Mapping[str, Any]  # one generation, as its stash has it
 
@@ -34,41 +35,35 @@ def _first_host_key(machine: str, kept: _Kept) -> ec.EllipticCurvePrivateKey:
     return ec.derive_private_key(number, ec.SECP256R1())
 
 
-def _next_generation(edit: Edit, earlier: list[Output[Any]]) -> Output[dict[str, Any]]:
-    """Also notes what the machines may have as the rotation begins, as this run's other steps overwrite that.
+def _keep_hosts_keys(name: str, edit: Edit, saved: Saved, parent: Resource) -> Output[list[list[str]]]:
+    """Saves both halves of each `ssh.privateKey` that a host may have during the last rotation.
 
-    :return: `since` is the oldest generation in use, and `hostsPrivate` has each `ssh.privateKey` in use.
+    The same run overwrites the logins that had the old one. A copy of the state has only the public halves.
     """
-    since, given = edit.rotations[Key.SSH].reached.oldest, edit.config.ssh.private_key
-
-    def make(unfinished: Sequence[_Kept]) -> dict[str, Any]:
-        private = [*edit.last.hosts_keys, *(key for one in unfinished for key in one["hostsPrivate"] if key)]
-        if given:
-            private.append(given.get_secret_value())
-        by_public = {public_half(key): for_openssh(key) for key in private}
-        public = {*by_public, *(key for one in unfinished for key in one["hostsPublic"])}
-        return _fresh() | {
-            "since": min([since, *(one["since"] for one in unfinished)]),
-            "hostsPrivate": list(by_public.values()),
-            "hostsPublic": sorted(public),
-        }
-
-    return Output.all(*earlier[since:]).apply(make) if earlier[since:] else Output.from_input(make([]))
+    rotation, given = edit.rotations[Key.SSH], edit.config.ssh.private_key
+    name = f"{name}-hosts-keys-{rotation.generation}"
+    pairs = dict(saved.stashed(name) or ())
+    if rotation.reached.oldest < rotation.generation:
+        for key in ([given.get_secret_value()] if given else []) + list(edit.last.hosts_keys):
+            pairs[public_half(key)] = pairs.get(public_half(key)) or for_openssh(key)
+    listed = [list(pair) for pair in pairs.items()]
+    return write(name, Output.secret(listed), parent).resource.input if listed else Output.from_input(listed)
 
 
 class KeyRing:
     """Gives the keys that are in use when this run ends. A machine that it makes has no others."""
 
-    def __init__(self, name: str, edit: Edit, parent: Resource) -> None:
+    def __init__(self, name: str, edit: Edit, saved: Saved, parent: Resource) -> None:
         self._name, self._edit, self._parent = name, edit, parent
         self._rotation = edit.rotations[Key.SSH]
         first = keep_secret(f"{name}-ssh-keys", _fresh(), parent).output
-        later = keep_generations(name, edit, Key.SSH, parent, partial(_next_generation, edit))
+        later = keep_generations(name, edit, Key.SSH, parent, lambda _: _fresh())
         self.generations: list[Output[Any]] = [first, *later]
         self.generation = self._rotation.goal.in_use
         self._in_use = self.generations[self.generation]
         self.private_key: Output[str] = self._in_use["private"]
         self.public_key: Output[str] = Output.unsecret(self._in_use["public"])
+        self.of_hosts = _keep_hosts_keys(name, edit, saved, parent)
         self._tunnel_seed = cache(self._keep_tunnel_seed)
 
     def stack_id(self) -> str:
@@ -107,12 +102,12 @@ class KeyRing:
         """Returns those of an existing host. A recovered state has none, as its copy has withheld them."""
         if not self._rotation.generation:
             return None
-        return self._spares(self.generations[-1].apply(lambda kept: [key for key in kept["hostsPrivate"] if key]))
+        return self._spares(self.of_hosts.apply(lambda pairs: [private for _, private in pairs if private]))
 
     @cached_property
     def _in_rotation(self) -> Output[list[_Kept]]:
         """The generations that a machine may have from the last rotation's start to its end."""
-        return Output.all(*self.generations).apply(lambda kept: kept[int(kept[-1]["since"]) :])
+        return Output.all(*self.generations[-2:])
 
     def _spare_host_keys(self, key_of: Callable[[_Kept], Any]) -> Output[list[str]]:
         return Output.unsecret(self._in_rotation.apply(lambda kept: [public_text(key_of(one)) for one in kept]))

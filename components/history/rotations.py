@@ -71,13 +71,17 @@ def key_records(config: StackConfig, last: Record, today: str) -> dict[str, KeyR
 
 
 def _for_hosts_key(config: StackConfig, last: Record, record: KeyRecord, today: str) -> dict[str, KeyRecord]:
-    """A new `ssh.privateKey` starts a rotation of the SSH keys. So does going back to one, which hosts have dropped."""
+    """A new `ssh.privateKey` starts a rotation of the SSH keys. So does going back to one, which hosts have dropped.
+
+    During a rotation it becomes part of that one, so an edit that has failed can be undone.
+    """
     if not config.ssh.private_key:
         return {}
-    wanted, before = public_half(config.ssh.private_key.get_secret_value()), last.planned.keys.get(Key.SSH, KeyRecord())
-    had = {before.hosts_key} if before.hosts_key else set(map(public_half, last.hosts_keys))
-    if last.hosts_keys and had != {wanted}:
-        record = record.model_copy(update={"generation": before.generation + 1, "began": today})
+    wanted = public_half(config.ssh.private_key.get_secret_value())
+    had = {record.hosts_key} if record.hosts_key else set(map(public_half, last.hosts_keys))
+    is_rotating = last.progress(Key.SSH).oldest < record.generation
+    if last.hosts_keys and had != {wanted} and not is_rotating:
+        record = record.model_copy(update={"began": [*record.began, today]})
     return {Key.SSH.value: record.model_copy(update={"hosts_key": wanted})} if record.generation else {}
 
 

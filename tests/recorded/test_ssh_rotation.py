@@ -213,7 +213,9 @@ def test_a_private_key_can_change_again_or_go_back_while_hosts_have_different_on
     with_hosts_key(stack, "second").up("--continue-on-error", succeeds=False)
     assert admitted(stack, ATTIC) == {public_half(second)} != admitted(stack, NUC)
 
-    for name, key in (("third", third), ("login", first)):
+    stack.set_faults(steps={f"run {ATTIC}-ssh-trust": "after"})
+    with_hosts_key(stack, "third").up(succeeds=False)
+    for name, key in (("login", first), ("third", third)):
         with_hosts_key(stack, name).up()
         assert admitted(stack, NUC) == admitted(stack, ATTIC) == {public_half(key)}
         assert admitted(stack, CONTROL) == {own_key(stack)}
@@ -248,8 +250,10 @@ def test_a_joined_stack_gets_the_parents_new_login_and_rotates_its_own(recorded)
     old_key, new = own_key(parent), hosts_key(spare, "new")
     parent.edit({"ssh.rotation": 1})
     with_hosts_key(spare, "new")
-    for _ in range(3):  # the parent may wait for the joined stack after each phase
-        parent.up()
+    for phase in ("trust", "switch", "drop"):
+        said = parent.up(succeeds=phase == "drop").diagnostics
+        assert phase == "drop" or f"stops after the phase `{phase}`, as the joined stack spare is behind" in said
+        assert saved_keys(spare, "spare-leave") & admitted(parent, CONTROL)
         spare.up()
         assert machine_changes(spare) == set()
         assert saved_keys(spare, "spare-leave") & admitted(parent, CONTROL)

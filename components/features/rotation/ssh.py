@@ -60,13 +60,13 @@ async def _keys_of(run: Run, machine: _Target) -> _Keys:
     if not _is_existing_host(machine):
         trusted = [kept[number]["private"] for number in dict.fromkeys([goal.in_use, goal.newest])]
         old = kept[: goal.oldest]
-        return _Keys(trusted, [one["public"] for one in old], [one["private"] for one in old[int(kept[-1]["since"]) :]])
+        return _Keys(trusted, [one["public"] for one in old], [one["private"] for one in old[-1:]])
     assert run.config.ssh.private_key
     new = run.config.ssh.private_key.get_secret_value()
     if goal.oldest < rotation.generation:
         return _Keys([new], [], [])
-    dropped = [key for key in kept[-1]["hostsPublic"] if key != public_half(new)]
-    return _Keys([new], dropped, [key for key in kept[-1]["hostsPrivate"] if key and public_half(key) in dropped])
+    halves = {public: private for public, private in await value_of(run.keys.of_hosts) if public != public_half(new)}
+    return _Keys([new], list(halves), [private for private in halves.values() if private])
 
 
 def _step(run: Run, machine: _Target, phase: Phase, work: Callable[[Login, _Keys, Say], Awaitable[None]]) -> Step:
@@ -76,9 +76,9 @@ def _step(run: Run, machine: _Target, phase: Phase, work: Callable[[Login, _Keys
         if rotation.reached.oldest < rotation.generation:  # or the machine is new, and has never had an old key
             await work(machine.login, await _keys_of(run, machine), say)
 
-    # A gateway is only skipped if its step's inputs start with its id. The generation counts even while a rotation is
-    # held, as later steps log in with the file's `ssh.privateKey`.
-    inputs = Output.concat(machine.id, f" {rotation.generation} {rotation.mark(phase)}")
+    # A gateway is only skipped if its step's inputs start with its id. `ssh.privateKey` may change during a rotation.
+    hosts_key = run.edit.planned.keys[Key.SSH].hosts_key if _is_existing_host(machine) else ""
+    inputs = Output.concat(machine.id, f" {rotation.mark(phase)} {hosts_key}".rstrip())
     if_down = machine.if_down if isinstance(machine, Hub) else IfDown.SKIP
     return Step(f"ssh-{phase}", Call(unless_through, without_dependencies(inputs)), if_down)
 

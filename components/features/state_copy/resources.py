@@ -44,16 +44,13 @@ def _with_hetzner_token(resource: Json, token: str) -> Json:
 
 
 def _without_credentials(resource: Json, own_keys: Sequence[str]) -> Json:
-    def is_own(key: re.Match[str]) -> bool:
-        return key[0].replace("\\n", "\n") in (*own_keys, *map(compact, own_keys))
-
     def withheld(key: re.Match[str]) -> str:
-        if is_own(key):
+        if key[0].replace("\\n", "\n") in (*own_keys, *map(compact, own_keys)):
             return key[0]
         return _KEY if key[1] == "\n" else _KEY_IN_JSON
 
-    if resource["type"] == _STASH and re.search(r"-ssh-keys-\d+$", resource["urn"]):  # it has the hosts' earlier keys
-        return dict(_each_text(resource, lambda text: _PEM.sub(lambda key: key[0] if is_own(key) else "", text)))
+    if resource["type"] == _STASH and re.search(r"-hosts-keys-\d+$", resource["urn"]):  # no file has the old ones
+        return dict(_each_text(resource, lambda text: _PEM.sub("", text)))
     if resource["type"].startswith(_PROVIDER) and resource["type"] != f"{_PROVIDER}kubernetes":
         public = {key: value for key, value in resource["inputs"].items() if revealed(value) == value}
         return {**resource, "inputs": public, "outputs": public}
