@@ -49,7 +49,7 @@ def _without_credentials(resource: Json, own_keys: Sequence[str]) -> Json:
             return key[0]
         return _KEY if key[1] == "\n" else _KEY_IN_JSON
 
-    if resource["type"] == _STASH and re.search(r"-hosts-keys-\d+$", resource["urn"]):  # no file has the old ones
+    if re.search(rf":Cluster\${_STASH}::.*-hosts-keys-\d+$", resource["urn"]):  # no file has the old ones
         return dict(_each_text(resource, lambda text: _PEM.sub("", text)))
     if resource["type"].startswith(_PROVIDER) and resource["type"] != f"{_PROVIDER}kubernetes":
         public = {key: value for key, value in resource["inputs"].items() if revealed(value) == value}
