@@ -18,6 +18,7 @@ WHOLE = {
     "links": [],
     "etcd": None,
     "addons": [{"name": "kube-system/coredns", "ready": 1, "wanted": 2}],
+    "keys": [{"key": "ca", "setting": "kubernetes.caRotation", "days": 400, "unfinished": "drop"}],
 }
 
 
@@ -36,6 +37,7 @@ def test_a_terminal_gets_the_same_text_in_colours(screen):
     coloured = screen(is_terminal=True)
     for code, text in ((32, "Ready"), (31, "NotReady"), (33, "pending"), (31, "1/2"), (31, "dev-general-1")):
         assert f"\x1b[{code}m{text}\x1b[0m" in coloured
+    assert "400 days" in coloured and "\x1b[31munfinished: drop is next" in coloured
     assert re.sub(r"\x1b\[\d+m", "", coloured) == screen(is_terminal=False)
 
 
