@@ -11,6 +11,7 @@ from ..live.access import Access
 from ..live.applied import Applied
 from ..live.keys import Key, Phase
 from ..live.membership.api import Json
+from .packed import unpacked
 
 STASH = "-access"  # after the cluster's name in Pulumi
 RECOVERED = "-recovered"  # the same. Only `keelyard recover` makes it, so the next run that finishes deletes it
@@ -133,14 +134,14 @@ class Saved:
 
     def access(self, cluster: str) -> Access | None:
         kept = self.mark(cluster + STASH)
-        return Access.read(kept).having(self.rotated(cluster)) if is_record(kept) else None
+        return Access.read(unpacked(kept)).having(self.rotated(cluster)) if is_record(kept) else None
 
     def addons(self, cluster: str) -> list[Applied]:
         return applied((name, one.get("__inputs", {}), one) for name, _, one in self.objects(ADDONS, cluster))
 
     def applied_by_steps(self, cluster: str) -> list[Applied]:
         kept = self.stashed(f"{cluster}-{APPLIED}")
-        by_step = json.loads(kept)["objects"] if is_record(kept) else {}
+        by_step = json.loads(unpacked(kept))["objects"] if is_record(kept) else {}
         return [Applied.read(written, step) for step in by_step for written in by_step[step]]
 
     def expected(self, access: Access, cluster: str, addons: Iterable[Applied]) -> Access:

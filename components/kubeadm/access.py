@@ -13,7 +13,9 @@ from ..engine.login import as_kept, host_lines, private_keys, private_text, publ
 from ..engine.private import value_of
 from ..engine.records import keep_secret
 from ..engine.step import Note, Step
+from ..history.packed import packed
 from ..history.record import KeyRecord
+from ..history.saved import STASH
 from ..live.access import Access, also_trusting
 from ..live.keys import Key
 from .certificates import Pair, made_on
@@ -142,4 +144,5 @@ async def current_access(run: Run) -> Access:
 
 def save_access(run: Run) -> Step:
     """Saves the logins as soon as the machines exist, so that they serve after a failed run too."""
-    return Step("access", Note(access_text(run)), subject=run.name)
+    saved = run.saved.stashed(run.name + STASH)
+    return Step("access", Note(access_text(run).apply(lambda text: packed(text, saved))), subject=run.name)

@@ -15,6 +15,7 @@ from pulumi import Input, Output
 from ..config import command_line
 from ..engine.private import run_now, without_dependencies
 from ..engine.step import Call, Note, Step
+from ..history.packed import packed
 from ..history.saved import APPLIED
 from ..live.applied import Applied
 from ..live.health import objects
@@ -82,7 +83,7 @@ def save_applied(run: Run) -> Step:
 
     def as_text(by_step: Mapping[str, Sequence[Applied]]) -> str:
         written = {step: [one.written() for one in applied] for step, applied in by_step.items() if applied}
-        return json.dumps({"objects": written}, sort_keys=True)
+        return packed(json.dumps({"objects": written}, sort_keys=True), run.saved.stashed(f"{run.name}-{APPLIED}"))
 
     text = without_dependencies(applied_by_step(run).apply(as_text))
     return Step(APPLIED, Note(Output.secret(text)), subject=run.name)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ...history.packed import unpacked
 from ...history.saved import RECOVERED, SECRET, STASH, revealed
 from ...live.membership.api import Json
 from ...ssh.keys import compact
@@ -55,7 +56,7 @@ def _without_credentials(resource: Json, own_keys: Sequence[str]) -> Json:
         public = {key: value for key, value in resource["inputs"].items() if revealed(value) == value}
         return {**resource, "inputs": public, "outputs": public}
     if resource["type"].startswith("command:") or (resource["type"] == _STASH and resource["urn"].endswith(STASH)):
-        return dict(_each_text(_with_hetzner_token(resource, ""), lambda text: _PEM.sub(withheld, text)))
+        return dict(_each_text(_with_hetzner_token(resource, ""), lambda text: _PEM.sub(withheld, unpacked(text))))
     return resource
 
 
