@@ -17,7 +17,7 @@ from .picture import Unknown
 
 BURST = 10
 LATE = Unknown("It gave no answer in time.")
-_HEAD_START = 0.7  # seconds, for the first control plane. It usually answers, and each login costs work
+_HEAD_START = 0.7  # seconds for each hop to the first control plane. It usually answers, and each login costs work
 _ADVICE = "No control plane could be reached. Check that they run, and that this computer may reach them."
 _scripts = script.files_in("kubeadm/scripts")
 _T = TypeVar("_T")
@@ -123,7 +123,7 @@ class ApiOverSsh:
         """Logs in to all control planes at once. Trying them in turn would spend the whole time on a dead one."""
 
         async def log_in(host: SshHost) -> SshHost:
-            await asyncio.sleep(0 if host == self.hosts[0] else _HEAD_START)
+            await asyncio.sleep(0 if host == self.hosts[0] else _HEAD_START * (2 if host.jump else 1))
             await self.shell.run([host], [], {}, 10)
             return host
 
@@ -137,10 +137,26 @@ class ApiOverSsh:
         await asyncio.gather(*tries, return_exceptions=True)
 
     async def ask(self, question: Callable[[Api], Awaitable[_T]], seconds: float, to_log_in: float = 0) -> _T | Unknown:
-        """Asks through a live control plane. Finding one counts against `seconds`, unless `to_log_in` is set."""
-        deadline = now() + (to_log_in or seconds)
-        await self.put_a_live_one_first(deadline)
+        """Asks through a live control plane. Finding one counts against `seconds`, unless `to_log_in` is set.
+
+        Without that, the question must only look. It goes to the first one at once, and again if that is not live.
+        """
+
+        async def answer(deadline: float) -> _T | Unknown:
+            try:
+                return await or_unknown(deadline, question(self))
+            except Wait as wait:
+                return Unknown(str(wait))
+
+        if to_log_in:
+            await self.put_a_live_one_first(now() + to_log_in)
+            return await answer(now() + seconds)
+        deadline, first = now() + seconds, self.hosts[:1]
+        early = asyncio.ensure_future(answer(deadline))
         try:
-            return await or_unknown(now() + seconds if to_log_in else deadline, question(self))
-        except Wait as wait:
-            return Unknown(str(wait))
+            await self.put_a_live_one_first(deadline)
+            if early.done() or self.hosts[:1] == first:
+                return await early
+        finally:
+            early.cancel()
+        return await answer(deadline)
