@@ -69,7 +69,8 @@ class Cluster(ComponentResource):
             site = build_sites(request, parent)
         site = with_peering(request, site, parent)
         joined = parent.shared(request.config) if parent else None
-        run = Kubeadm(request, site, summary(request.config, site.front), joined, adopted, with_new_keys).run
+        addons = summary(request.config, site.front, site.endpoint)
+        run = Kubeadm(request, site, addons, joined, adopted, with_new_keys).run
         (settled,) = declare(order.WITH_MACHINES, run, run.steps, run.component).find([order.SETTLED])
         return run, settled
 

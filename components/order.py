@@ -277,9 +277,9 @@ WITH_MACHINES = in_order(
         ],
     ),
     Line(addons.RECEIPT.require, after=[every(addons.connect)]),
-    Line(addons.install_addons, after=[every(addons.RECEIPT.require)]),
-    # Before old nodes drain, so that their pods find the new ones.
+    # Before old nodes drain, so that their pods find the new ones. kube-router waits for it.
     Line(label_nodes, after=[API_ANSWERS, every(join), every(starting.power_on)]),
+    Line(addons.install_addons, after=[every(addons.RECEIPT.require)]),
     Line(holds.report_to_parent, after=[every(label_nodes), *HAS_NEW_KEYS]),
     Line(apps.install_apps_crds, when=apps.are_used, after=[API_ANSWERS]),
     Line(apps.make_namespaces, when=apps.are_used, after=[API_ANSWERS]),

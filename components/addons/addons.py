@@ -110,7 +110,7 @@ class Addons(ComponentResource):
 
     def install(self, after: Sequence[Resource]) -> list[Resource]:
         run, self._before_objects = self._run, list(after)
-        wanted = dict(manifests.for_stack(run.config, run.site.front))
+        wanted = dict(manifests.for_stack(run.config, run.site.front, run.endpoint))
         readers = [only("Deployment", wanted[addon]) for addon, _ in manifests.of_sites(run.config)]
         secret = [self._share(run.site.cloud_secret, readers)] if readers and run.site.cloud_secret else []
         resources: list[Resource] = []
@@ -148,6 +148,8 @@ class Addons(ComponentResource):
             after = [resource for earlier, resource in made if is_workload or earlier["kind"] == "Namespace"]
             if crds:
                 after.append(self._run.steps.resource(f"{config.name}-install-{crds}-crds"))
+            if addon == "policy" and is_workload:  # it rewrites each node's rules for every pod that a join starts
+                after.append(self._run.steps.resource(f"{config.name}-label-nodes"))
             if any(manifest is reader for reader in readers):
                 after += secret
             made.append((manifest, self._apply(f"{self._name}-{addon}", manifest, after)))

@@ -8,21 +8,33 @@ from typing import NamedTuple
 from ..config import Node, StackConfig, plan_nodes, sites
 from ..config.nodes import may_be_public
 from ..digest import digest
-from ..engine.site import IngressFront
+from ..engine.site import Endpoint, IngressFront
 from ..kubeadm.run import AddonsSummary
 from .files import Manifest, daemon_pod, keep_at, load, on_control_planes, only
 from .ingress import ingress
 
 
-def _flannel(config: StackConfig) -> list[Manifest]:
-    manifests = load("flannel")
+def _reaching(api: Endpoint | None, name: str) -> list[Manifest]:
+    """Has a DaemonSet call the API at its endpoint, as kube-proxy does.
+
+    These pods start beside kube-proxy. A call to the API's Service before that has its rules would hang for 30 s.
+    """
+    manifests = load(name)
+    if api:
+        address = {"KUBERNETES_SERVICE_HOST": api.host, "KUBERNETES_SERVICE_PORT": str(api.port)}
+        daemon_pod(manifests)["containers"][0]["env"] += [{"name": key, "value": address[key]} for key in address]
+    return manifests
+
+
+def _flannel(config: StackConfig, api: Endpoint | None) -> list[Manifest]:
+    manifests = _reaching(api, "flannel")
     network = {"Network": str(config.kubernetes.pod_cidr), "Backend": {"Type": "vxlan"}}
     only("ConfigMap", manifests)["data"]["net-conf.json"] = json.dumps(network)
     return manifests
 
 
-def _network_policy(config: StackConfig) -> list[Manifest]:
-    manifests = load("network-policy")
+def _network_policy(config: StackConfig, api: Endpoint | None) -> list[Manifest]:
+    manifests = _reaching(api, "network-policy")
     kubernetes = config.kubernetes
     node_ports = kubernetes.api_server.extra_args.get("service-node-port-range", "30000-32767")
     ranges = [f"--service-cluster-ip-range={kubernetes.service_cidr}", f"--service-node-port-range={node_ports}"]
@@ -63,12 +75,12 @@ class Addon(NamedTuple):
     crds: str = ""  # their name in pins.yaml
 
 
-def _wanted(config: StackConfig, front: IngressFront | None) -> list[Addon]:
+def _wanted(config: StackConfig, front: IngressFront | None, api: Endpoint | None = None) -> list[Addon]:
     kubernetes, addons = config.kubernetes, config.addons
     routes = "gateway-api" if config.ingress.gateway_api else ""
     every = [
-        Addon("flannel", kubernetes.cni == "flannel", lambda: _flannel(config)),
-        Addon("policy", kubernetes.network_policy, lambda: _network_policy(config)),
+        Addon("flannel", kubernetes.cni == "flannel", lambda: _flannel(config, api)),
+        Addon("policy", kubernetes.network_policy, lambda: _network_policy(config, api)),
         Addon("ingress", config.ingress.controller != "none", lambda: ingress(config, front), routes),
         Addon("load-balancer", config.load_balancer.addresses, lambda: _load_balancer(config), "metallb"),
         Addon("local-path", addons.local_path, lambda: _local_path(config)),
@@ -82,9 +94,11 @@ def of_sites(config: StackConfig) -> Iterator[tuple[str, list[Manifest]]]:
     return (addon for kind in sites.kinds() if kind.is_used(config) for addon in kind.addons(config))
 
 
-def for_stack(config: StackConfig, front: IngressFront | None) -> Iterator[tuple[str, list[Manifest]]]:
-    """Yields each add-on's name and objects."""
-    yield from ((addon.name, addon.objects()) for addon in _wanted(config, front))
+def for_stack(
+    config: StackConfig, front: IngressFront | None, api: Endpoint | None = None
+) -> Iterator[tuple[str, list[Manifest]]]:
+    """Yields each add-on's name and objects. Without `api`, all of them call the API through its Service."""
+    yield from ((addon.name, addon.objects()) for addon in _wanted(config, front, api))
     if not config.join:
         yield from of_sites(config)
 
@@ -101,15 +115,15 @@ def crds_of(config: StackConfig) -> dict[str, str]:
 
 
 def first_images(config: StackConfig) -> Callable[[Node], list[str]]:
-    """Says what a node pulls as soon as it has joined: the images of the network and, if it serves ingress, of that."""
-    images: dict[str, list[str]] = {"flannel": [], "ingress": []}
+    """Says what a new node pulls ahead: the images of the network, its policies and, if it serves that, ingress."""
+    images: dict[str, list[str]] = {"flannel": [], "policy": [], "ingress": []}
     for addon in _wanted(config, None):
         if addon.name in images:
             pod = daemon_pod(addon.objects())
             images[addon.name] = sorted({part["image"] for part in pod["containers"] + pod.get("initContainers", [])})
-    return lambda node: images["flannel"] + (images["ingress"] if node.serves_ingress else [])
+    return lambda node: images["flannel"] + images["policy"] + (images["ingress"] if node.serves_ingress else [])
 
 
-def summary(config: StackConfig, front: IngressFront | None) -> AddonsSummary:
+def summary(config: StackConfig, front: IngressFront | None, api: Endpoint) -> AddonsSummary:
     known = front and replace(front, public_address=None)  # an Output has no digest
-    return AddonsSummary(digest(dict(for_stack(config, known))), first_images(config))
+    return AddonsSummary(digest(dict(for_stack(config, known, api))), first_images(config))

@@ -28,8 +28,8 @@ def join(run: Run, machine: Machine) -> Step:
             await volumes.refuse_reinstalled(await run.applier("join", say, machine), machine.name)
         if must_join and machine.node.is_control_plane and run.edit.upgrades:
             await _snapshot_before_new_version(run, machine, say)
-        images = run.addons.first_images(machine.node)
-        return {**node_data.joining(run, machine), "IMAGES": images, "MUST_JOIN": must_join}
+        has_settings = run.last.is_first_run and not (run.config.adopt or run.edit.restores)  # from this run's `init`
+        return {**node_data.joining(run, machine), "MUST_JOIN": must_join, "MUST_UPLOAD": not has_settings}
 
     # A node must join again after it was halted for a restore, or taken out of the file.
     departures = run.edit.planned.departures.get(machine.name, 0)

@@ -14,7 +14,7 @@ from ..failure import Failure
 from ..history.describe import names
 from ..live.health.machines import DEFAULT_QUOTA
 from ..live.health.repair import flush_disks, make_room_in
-from ..live.membership import readiness, rights, steps
+from ..live.membership import dns, readiness, rights, steps
 from ..live.membership.actions import known
 from ..live.membership.apply import Applier
 from ..live.membership.picture import is_full
@@ -73,7 +73,11 @@ def wait_for_nodes(run: Run) -> Step:
 
     async def work(cluster: Applier) -> None:
         nodes = known((await steps.wait_for_nodes(cluster)).nodes)
-        await asyncio.gather(steps.settle_nodes(cluster, len(nodes)), probe_new_nodes(run, nodes, cluster.say))
+        meanwhile = [probe_new_nodes(run, nodes, cluster.say)]
+        if run.last.is_first_run and not run.config.join:  # from `protect-dns`, that pod would start after the run
+            meanwhile.append(dns.spread(cluster, nodes))
+        await asyncio.gather(steps.settle_nodes(cluster), *meanwhile)
+        await steps.wait_for_addons(cluster, len(nodes))
         own = (node for node in nodes.values() if node.name in cluster.wanted.nodes)
         old = [node.name for node in own if node.runtime.startswith("containerd://1.")]
         if old and run.kubernetes.version.minor >= 36:

@@ -8,9 +8,10 @@ from ..config.nodes import slot
 from ..config.operations import S3, Backup
 from ..digest import digest
 from ..engine.site import Machine
-from ..engine.step import Script, Step, run_scripts
+from ..engine.step import Data, Script, Step, run_scripts
 from ..live.health.machines import BACKUP_SLACK
 from ..ssh import script
+from ..ssh.client import Say
 from ..ssh.script import shared
 from . import backup_keys, copies, runtime
 from .identity import Identity
@@ -22,10 +23,16 @@ def prepare(run: Run, machine: Machine) -> Step:
 
     A worker's upkeep is short, so it is part of this step.
     """
+
+    async def plan_ahead(say: Say) -> Data:
+        """These only save time, so a change to them is no reason to run again."""
+        founds = not (run.config.join or run.last.has_cluster) and machine is run.control_planes[0]
+        return {"IMAGES": run.addons.first_images(machine.node), "FOUNDS": founds}
+
     parts = [installation(run, machine)]
     if not machine.node.is_control_plane:
         parts.append(_upkeep(run, machine))
-    return Step("prepare", run_scripts(machine.login, *parts), is_verified=True)
+    return Step("prepare", run_scripts(machine.login, *parts, decide=plan_ahead), is_verified=True)
 
 
 def upkeep(run: Run, machine: Machine) -> Step:
@@ -45,6 +52,8 @@ def installation(run: Run, machine: Machine) -> Script:
         **runtime.system(machine.node, run.kubernetes),
         **runtime.requirements(machine.node, run.kubernetes),
         "SECURITY_UPDATES": run.config.maintenance.security_updates,
+        "IMAGES": [],
+        "FOUNDS": False,
     }
     files = [*installation_libraries(machine), *scripts("prepare")]
     return Script("prepare", files, data, triggers=[machine.id], seconds=1500, secret=run.hides_settings)

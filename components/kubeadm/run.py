@@ -50,7 +50,7 @@ class Shared:
 
 class AddonsSummary(NamedTuple):
     digest: str  # changes when they do
-    first_images: Callable[[Node], Sequence[str]]  # what a node starts to pull while it joins
+    first_images: Callable[[Node], Sequence[str]]  # what a new node pulls before it joins
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

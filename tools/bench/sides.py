@@ -7,6 +7,7 @@ from typing import Protocol
 import yaml
 
 from components.addons import manifests
+from components.engine.site import Endpoint
 from tools.sandbox.product import config
 
 from . import timeline
@@ -39,7 +40,8 @@ class ByHand:
             },
             {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", **kubernetes.kubelet},
         ]
-        addons = [item for _, items in manifests.for_stack(settings, None) for item in items]
+        api = Endpoint(ENDPOINT, settings.api_endpoint.port, ENDPOINT)
+        addons = [item for _, items in manifests.for_stack(settings, None, api) for item in items]
         (self._lab.folder / "kubeadm.yaml").write_text(yaml.safe_dump_all(documents))
         (self._lab.folder / "addons.yaml").write_text("\n---\n".join(map(json.dumps, addons)))
         self._run("create", OLD, *sorted(node.name for node in config.plan_nodes(settings)))

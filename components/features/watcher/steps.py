@@ -90,7 +90,7 @@ def _about_cluster(run: Run) -> Output[dict[str, str]]:
         )
         return await questions.about_cluster(credential.Expected.of(access))
 
-    addons = [one for _, objects in manifests.for_stack(run.config, run.site.front) for one in objects]
+    addons = [one for _, objects in manifests.for_stack(run.config, run.site.front, run.endpoint) for one in objects]
     return Output.all(access_text(run), addons, applied_by_step(run)).apply(lambda known: write(*known))
 
 

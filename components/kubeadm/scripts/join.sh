@@ -1,11 +1,5 @@
 # Joins the cluster. The program has decided whether it must, and has taken an earlier try out of etcd.
 
-# Otherwise the kubelet would pull them in turn, and only once it has joined.
-pull_ahead() {
-  local image
-  for image in "${IMAGES[@]}"; do timeout 600 crictl pull "$image" 3>&- 4>&- 9>&- & done
-}
-
 # A control plane's kubelet talks to its own API server. By the time that is up, it waits up to 30 s between tries.
 wake_kubelet() {
   LONGEST_PAUSE=3 retry 240 curl -fsk --max-time 2 -o /dev/null "https://$ADDRESS:6443/readyz" &&
@@ -24,10 +18,9 @@ if ! $MUST_JOIN; then
   exit 0
 fi
 
-if $CONTROL_PLANE; then upload_settings; fi
+if $CONTROL_PLANE && $MUST_UPLOAD; then upload_settings; fi
 put "$STATE/joining" "$CLUSTER_ID"
 start_afresh
-pull_ahead
 log_phase "running kubeadm join" "See journalctl -u kubelet, and check that the node reaches $ENDPOINT."
 put "$WORK/join.yaml" "${JOIN_CONFIG//@DISCOVERY@/$WORK/discovery.conf}"
 # A worker can't delete the Node that a cut-short try left Ready, and kubeadm would refuse the name.

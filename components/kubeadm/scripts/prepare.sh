@@ -14,23 +14,37 @@ check_upgrade() {
   check_restart
 }
 
+# Offline, the packages' scripts don't reload systemd five times, nor start a runtime that has no settings yet.
+install_at_once() { # PACKAGE...
+  local tools=()
+  # This saves `upkeep` a run of apt. But all wait for the node that founds the cluster, so its own runs beside kubeadm.
+  if ! $FOUNDS; then
+    ! $SECURITY_UPDATES || [ -n "$(installed_version unattended-upgrades)" ] || tools+=(unattended-upgrades)
+    ! $CONTROL_PLANE || has restic || tools+=(restic)
+  fi
+  SYSTEMD_OFFLINE=1 install_packages --allow-downgrades "${tools[@]}" "$@"
+  systemctl daemon-reload
+  [ "${tools[0]:-}" != unattended-upgrades ] || systemctl start --no-block unattended-upgrades || true # it may be masked
+}
+
 install_node() {
-  local others=()
   configure_kernel
   if ! has_version kubeadm || ! has_version kubelet || [ ! -e "$STATE/applied/runtime" ]; then
     need_packages ca-certificates curl
     refresh_packages
     add_kubernetes_repository
     add_runtime_repository
-    # This saves a worker a run of apt. A control plane's `upkeep` runs beside kubeadm, where nothing waits for it.
-    if $SECURITY_UPDATES && ! $CONTROL_PLANE && [ -z "$(installed_version unattended-upgrades)" ]; then
-      others=(unattended-upgrades)
-    fi
-    install_packages --allow-downgrades iptables "${others[@]}" "${RUNTIME_PACKAGES[@]}" "${REMOVALS[@]}" "${KUBERNETES_PACKAGES[@]}"
+    install_at_once iptables "${RUNTIME_PACKAGES[@]}" "${REMOVALS[@]}" "${KUBERNETES_PACKAGES[@]}"
     hold "${RUNTIME_PACKAGES[@]}" "${KUBERNETES_PACKAGES[@]}"
   fi
   configure_runtime
   systemctl -q enable --no-reload kubelet
+}
+
+# Otherwise the kubelet would pull the add-ons' images in turn, and only once it has joined. Nothing waits for this.
+pull_ahead() {
+  local image
+  for image in "${IMAGES[@]}"; do timeout 600 crictl pull "$image" 3>&- 4>&- 9>&- & done
 }
 
 lock node
@@ -49,3 +63,4 @@ elif ! file_equals "$STATE/version" "$VERSION"; then
   check_upgrade
   download_version
 fi
+[ -e "$STATE/member" ] || $FOUNDS || pull_ahead

@@ -64,7 +64,7 @@ def _manifest(node: str, image: str, labels: dict[str, str]) -> Json:
 async def _started(api: ApiOverSsh, run: str, needed: Sequence[str], count: int, seconds: int) -> dict[str, _Pod]:
     """Waits for the probe pods: long on the nodes that are `needed`, and briefly on their peers."""
     pods: dict[str, _Pod] = {}
-    tries = Poll(seconds, pause=0.3)
+    tries = Poll(seconds, pause=0.4)
     async for _ in tries:
         found = await listed(api, _pod, "pods", *_NAMESPACE, "-l", f"keelyard/run={run}")
         if not isinstance(found, Unknown):
@@ -144,9 +144,24 @@ async def probe(
         await api.kubectl("delete", "pods", *_NAMESPACE, "-l", selector, "--wait=false", seconds=60)
 
 
+def _node_if_ready(pod: Json) -> str | None:
+    is_ready = any(one["type"] == "Ready" and one["status"] == "True" for one in pod["status"].get("conditions", ()))
+    return pod["spec"]["nodeName"] if is_ready else None
+
+
+async def _wait_for_flannel(api: ApiOverSsh, nodes: Sequence[str]) -> None:
+    """A node is Ready some seconds before. A pod fails to start in those, and the kubelet may then pause for 15 s."""
+    async for _ in Poll(_EARLY.start, pause=0.4):
+        found = await listed(api, _node_if_ready, "pods", "-n", "kube-flannel", "-l", "app.kubernetes.io/name=flannel")
+        if isinstance(found, Unknown) or set(nodes) <= set(found):
+            return
+
+
 async def works_already(access: Access, api: ApiOverSsh, nodes: Sequence[str], live: Mapping[str, LiveNode]) -> bool:
     """Probes new nodes while their add-ons start. A no is not a fault yet: `verify` then tries with more patience."""
     try:
+        if access.cni == "flannel":
+            await _wait_for_flannel(api, nodes)
         return not await probe(access, api, nodes, live, _EARLY)
     except Failure:
         return False

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar, assert_never
 
@@ -74,8 +75,14 @@ class Applier:
         return question(await self.converge(plan, *parts, patience=patience, advice=advice))
 
     async def do(self, *actions: Action) -> None:
-        """Applies actions that are safe on any cluster, and may be repeated."""
-        await self.converge(lambda _, __, done: [action for action in actions if action not in done])
+        """Applies actions that are safe on any cluster, and may be repeated. It looks only if one of them fails."""
+        left = list(actions)
+        with suppress(Wait):
+            while left:
+                await self.apply(left[0])
+                del left[0]
+        if left:
+            await self.converge(lambda _, __, done: [action for action in left if action not in done])
 
     async def _sick_pods(self, names: Sequence[str]) -> list[str]:
         if not names:

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..applied import KUBECTL, Applied
-from .actions import Action, applying, known, known_or_fail
+from .actions import Action, applying, known, known_or, known_or_fail
 from .api import Json
 from .apply import Applier
 from .observe import listed
-from .picture import LiveNode
+from .picture import LiveNode, Unknown
 
 _NAMESPACE = ("-n", "kube-system")
 _LABELS = {"k8s-app": "kube-dns"}
@@ -71,13 +71,25 @@ def pod_to_move(pods: Sequence[DnsPod], nodes: Mapping[str, LiveNode]) -> DnsPod
     return min(pods, key=lambda pod: (pod.is_ready, pod.name))
 
 
+async def _pods(cluster: Applier) -> list[DnsPod] | Unknown:
+    return await listed(cluster.api, _pod, "pods", *_NAMESPACE, "-l", "k8s-app=kube-dns")
+
+
+async def _move(cluster: Applier, pod: DnsPod | None) -> None:
+    if pod:
+        await cluster.do(Action("delete", details=("pod", *_NAMESPACE, pod.name, "--wait=false", "--ignore-not-found")))
+
+
+async def spread(cluster: Applier, nodes: Mapping[str, LiveNode]) -> None:
+    """Moves a pod early. What it can't see is left to `protect`."""
+    await _move(cluster, pod_to_move(known_or(await _pods(cluster), []), nodes))
+
+
 async def protect(cluster: Applier) -> None:
     cluster.say("spreading CoreDNS's pods")
     nodes = await cluster.ask(lambda picture: known(picture.nodes))
     rivals = known_or_fail(await listed(cluster.api, is_rival, "poddisruptionbudgets", *_NAMESPACE))
-    pods = known_or_fail(await listed(cluster.api, _pod, "pods", *_NAMESPACE, "-l", "k8s-app=kube-dns"))
+    pods = known_or_fail(await _pods(cluster))
     # On a lone node, a budget would block an admin's drain for ever.
-    actions = [applying([budget(guards=len(nodes) > 1 and not rivals).manifest])]
-    if pod := pod_to_move(pods, nodes):
-        actions.append(Action("delete", details=("pod", *_NAMESPACE, pod.name, "--wait=false", "--ignore-not-found")))
-    await cluster.do(*actions)
+    await cluster.do(applying([budget(guards=len(nodes) > 1 and not rivals).manifest]))
+    await _move(cluster, pod_to_move(pods, nodes))

@@ -16,13 +16,16 @@ def _has_arrived(node: LiveNode) -> bool:
     return node.has_been_ready or (node.is_ready and not is_starting)
 
 
-def _taints(node: LiveNode, wanted: tuple[str, ...]) -> list[Action]:
+def _taints(nodes: Iterable[LiveNode], wanted: Wanted) -> list[Action]:
     """Removes the old taints. Once Kubernetes has written a node's taints, a patch can't take the last one away."""
-    old = [taint for taint in node.applied_taints if taint in node.taints and taint not in wanted]
-    actions = [Action("untaint", node.name, (taint,)) for taint in old]
-    if node.applied_taints != wanted:
-        actions.append(Action("annotate", node.name, (f"keelyard/taints={' '.join(wanted)}",)))
-    return actions
+    actions, due = list[Action](), dict[str, list[str]]()
+    for node in nodes:
+        taints = wanted.nodes[node.name].taints
+        old = [taint for taint in node.applied_taints if taint in node.taints and taint not in taints]
+        actions += [Action("untaint", node.name, (taint,)) for taint in old]
+        if node.applied_taints != taints:
+            due.setdefault(f"keelyard/taints={' '.join(taints)}", []).append(node.name)
+    return actions + [Action("annotate", " ".join(names), (note,)) for note, names in due.items()]
 
 
 def _topology(nodes: Iterable[LiveNode], wanted: Wanted) -> list[Action]:
@@ -77,8 +80,7 @@ def new_nodes(picture: Picture, wanted: Wanted, done: Container[Action]) -> list
     if returning := ready_nodes(picture, wanted, done):
         return returning
     nodes = _require_all(picture, wanted, _has_arrived)
-    actions = [action for node in nodes for action in _taints(node, wanted.nodes[node.name].taints)]
-    actions += _topology(nodes, wanted)
+    actions = _taints(nodes, wanted) + _topology(nodes, wanted)
     if arrived := [node.name for node in nodes if not node.has_been_ready]:
         actions.append(Action("annotate", " ".join(arrived), ("keelyard/settled=true",)))
     return [action for action in actions if action not in done]

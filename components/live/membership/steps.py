@@ -86,9 +86,13 @@ async def wait_for_nodes(cluster: Applier) -> Picture:
     return await cluster.converge(readiness.ready_nodes, patience=300)
 
 
-async def settle_nodes(cluster: Applier, nodes: int) -> None:
-    """Follows `wait_for_nodes`. `nodes` counts other stacks' too, as a rollout reaches them."""
+async def settle_nodes(cluster: Applier) -> None:
+    """Follows `wait_for_nodes`."""
     await cluster.converge(readiness.new_nodes, patience=300)
+
+
+async def wait_for_addons(cluster: Applier, nodes: int) -> None:
+    """`nodes` counts other stacks' too, as a rollout reaches them."""
     cluster.say("waiting for the add-ons")
     has_pods = partial(readiness.require_daemon_sets, wanted=cluster.wanted)
     await cluster.ask(has_pods, "addons", patience=240 + 30 * nodes)

@@ -9,7 +9,7 @@ import yaml
 
 from components.addons import files, manifests
 from components.config import parse
-from components.engine.site import IngressFront
+from components.engine.site import Endpoint, IngressFront
 from components.pins import PINS
 from tests.support.stack import ROOT, edited
 from tests.support.stacks import HETZNER, PROXMOX
@@ -52,6 +52,15 @@ def test_each_file_fits_the_schemas(validate, file):
         validate(manifest)
         with pytest.raises(jsonschema.ValidationError):
             validate({**manifest, "misspelt": 1})
+
+
+@pytest.mark.parametrize("addon", ["flannel", "policy"])
+def test_what_starts_beside_kube_proxy_calls_the_api_without_it(validate, addon):
+    config = parse(edited(PROXMOX, {"kubernetes.networkPolicy": True}), default_name="dev")
+    objects = dict(manifests.for_stack(config, None, Endpoint("k8s.lan", 8443, "203.0.113.1")))[addon]
+    validate(files.only("DaemonSet", objects))
+    variables = {one["name"]: one.get("value") for one in files.daemon_pod(objects)["containers"][0]["env"]}
+    assert (variables["KUBERNETES_SERVICE_HOST"], variables["KUBERNETES_SERVICE_PORT"]) == ("k8s.lan", "8443")
 
 
 def test_fitting_them_to_a_stack_keeps_them_valid(validate):

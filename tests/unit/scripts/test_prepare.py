@@ -9,8 +9,8 @@ from tests.support.stub_node import StubNode
 FILES = [*shared("apt", "care"), *scripts("lib/package-keys", "lib/packages", "prepare", "upkeep")]
 ELSEWHERE = "check_past stop_at_faults configure_resolver configure_kernel configure_runtime pull_node_images"
 DATA = {
-    **dict.fromkeys(("PREPARED", "NEEDS_CONTAINERD_2"), False),
-    **dict.fromkeys(("ADMIN_KEYS", "PACKAGES"), ()),
+    **dict.fromkeys(("PREPARED", "NEEDS_CONTAINERD_2", "FOUNDS"), False),
+    **dict.fromkeys(("ADMIN_KEYS", "PACKAGES", "IMAGES"), ()),
     "VERSION": "1.34.3",
     "RUNTIME": "containerd",
     "CONTAINERD_SOURCE": "distribution",
@@ -43,15 +43,25 @@ def apt_runs(node):
     ]
 
 
-@pytest.mark.parametrize(("is_control_plane", "installs"), [(False, 1), (True, 2)])
-def test_it_reads_two_lists_and_installs_once_before_it_joins(node, is_control_plane, installs):
-    assert node.run(FILES, **DATA | {"CONTROL_PLANE": is_control_plane}).status == 0
+@pytest.mark.parametrize(
+    ("is_control_plane", "founds", "installs"), [(False, False, 1), (True, False, 1), (True, True, 2)]
+)
+def test_it_reads_two_lists_and_installs_once_before_it_joins(node, is_control_plane, founds, installs):
+    assert node.run(FILES, **DATA | {"CONTROL_PLANE": is_control_plane, "FOUNDS": founds}).status == 0
     assert apt_runs(node) == ["update", "update", *["install"] * installs]
     installed = (node.root / "installed").read_text().split()
     assert "unattended-upgrades" in installed
     assert ("restic" in installed) == is_control_plane
     assert not node.calls("gpg")
     assert "keelyard-kubernetes.asc,ABCD] https://pkgs.example/" in (node.root / LIST).read_text()
+
+
+def test_systemd_hears_once_of_what_was_installed_offline(node):
+    node.stub("apt-get", f'case "$*" in *kubeadm=*) echo "$SYSTEMD_OFFLINE" >{node.root}/offline ;; esac')
+    assert node.run(FILES, **DATA).status == 0
+    assert (node.root / "offline").read_text() == "1\n"
+    told = ["systemctl daemon-reload", "systemctl start --no-block unattended-upgrades"]
+    assert node.calls(*told) == told
 
 
 def test_a_key_that_apt_refuses_is_explained_and_is_not_kept(node):

@@ -236,6 +236,9 @@ class Model:
         if "keelyard/run=" in options:
             status = {"phase": "Running", "podIP": "10.244.0.2"}
             return [{**pod, "metadata": {"name": "probe"}, "status": status} for pod in self.record["probes"]]
+        if "app.kubernetes.io/name=flannel" in options:
+            ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+            return [{"spec": {"nodeName": node}, "status": ready} for node in self.nodes if node not in self.down]
         if kind == "pods":
             return []
         if "k8s-app=kube-proxy" in options:

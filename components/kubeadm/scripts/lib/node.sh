@@ -142,6 +142,7 @@ run_kubeadm() {
   process=$!
   while $CONTROL_PLANE && ! timeout 5 tail --pid "$process" -s 0.1 -f /dev/null; do
     ! curl -fs --max-time 1 -o /dev/null http://127.0.0.1:2381/readyz || ((++etcd_has_served))
+    [ -n "$(crictl ps -q --state exited)" ] || continue
     for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
       keeps_crashing "$name" || continue
       [ "$name" != kube-apiserver ] || ((etcd_has_served > 8)) || continue
