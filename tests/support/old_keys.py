@@ -9,6 +9,7 @@ from base64 import b64decode, urlsafe_b64encode
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
+from components.history.packed import unpacked
 from components.kubeadm import certificates
 from components.kubeadm.identity import Identity
 
@@ -34,7 +35,7 @@ class OldKeys:
         self._cluster, self._node = cluster, control_plane
         exported = json.loads(cluster.run("pulumi", "stack", "export", "--show-secrets").stdout)
         (saved,) = (one for one in exported["deployment"]["resources"] if one["urn"].endswith("::cluster-access"))
-        self.access = json.loads(json.loads(saved["outputs"]["input"]["plaintext"]))
+        self.access = json.loads(unpacked(json.loads(saved["outputs"]["input"]["plaintext"])))
         self.identity = Identity(cluster.outputs()["join"]["identity"])
         self._backup_program = cluster.on_machine(control_plane, f"cat {_PROGRAM}").stdout  # the state has all its data
 
