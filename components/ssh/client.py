@@ -29,6 +29,8 @@ OPTIONS = (
     "UpdateHostKeys no",
     "HashKnownHosts no",
 )
+# Before OpenSSH 9.9, its default against quantum computers costs ten times the CPU. That only guards what stays secret.
+_QUICK_EXCHANGE = "KexAlgorithms ^curve25519-sha256"
 _PHASE = "== "  # as prelude.sh's `log_phase` writes it
 _NO_SESSION = 255
 _OPEN_FILES = 10240  # the most that every macOS allows
@@ -50,6 +52,7 @@ class SshHost:
     private_keys: tuple[str, ...]
     jump: str = ""  # the Host block and the known host of its jump host. Hosts that have the same share a connection
     only_key: str = ""  # is offered to it in place of `private_keys`, which then serve only its jump host
+    carries_secrets: bool = True
 
 
 class Unreachable(Failure):
@@ -139,6 +142,8 @@ def _jump_socket(host: SshHost) -> Path:
 def config_file(host: SshHost) -> Path:
     keys = _offering(host.alias, [host.only_key] if host.only_key else host.private_keys)
     keys += _offering(f"* !{host.alias}", host.private_keys)
+    # What passes through a jump host is encrypted already.
+    keys += _block(f"* !{host.alias}" if host.carries_secrets else "*", [_QUICK_EXCHANGE])
     folder = Path(tempfile.mkdtemp(dir=_agent()[0]))
     (folder / "known_hosts").write_text(host.known_hosts)
     options = (f"IdentityAgent {folder.parent}/agent", f"UserKnownHostsFile {folder}/known_hosts", *OPTIONS)

@@ -34,7 +34,7 @@ systemctl() {
   *is-active*) [ "$activity" = active ] ;;
   *ActiveState*) echo "$activity" ;;
   *SourcePath* | *ExecStart*) echo "$more" ;;
-  list-unit-files*) (cd "$ROOT/units" && grep -lE '^(enabled|generated)' -- *swap*) ;;
+  list-unit-files*) (cd "$ROOT/units" && grep -H . ${*:4} | sed -E 's/:([^ ]*).*/  \\1  enabled/') ;;
   *) note_call systemctl "$@" ;;
   esac
 }

@@ -4,7 +4,7 @@ import datetime as dt
 from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -121,7 +121,9 @@ def read(text: str) -> Facts:
 async def look_at(access: Access, alias: str) -> Facts:
     shell = access.shell(patience=2)  # a jump host drops some of many logins at once
     data = {**access.basics(alias), "STEP": shell.step}
-    said = await shell.look(access.host(alias), LOOK[-1], data, "timeout 30 bash -s", libraries=LOOK[:-1])
+    # The first control plane's connection also carries the calls to the API.
+    host = replace(access.host(alias), carries_secrets=alias in access.control_planes[:1])
+    said = await shell.look(host, LOOK[-1], data, "timeout 30 bash -s", libraries=LOOK[:-1])
     return read(said)
 
 

@@ -9,13 +9,24 @@ stop_at_faults() { # LAST SENTENCE
   ((${#faults[@]} == 0)) || fail "$(printf -- '- %s\n' "${faults[@]}")"$'\n'"$1"
 }
 
-is_masked() { [[ $(systemctl is-enabled "$1" 2>/dev/null) == masked* ]]; } # UNIT
+SWAP_UNITS=('*.swap' zramswap.service dphys-swapfile.service)
 
-is_enabled() { [ "$(systemctl is-enabled "$1" 2>/dev/null)" = enabled ]; } # UNIT
+list_units() { systemctl list-unit-files --no-legend --full "$@" || true; } # it fails if there is none
 
-runs_only_until_boot() { # UNIT
-  [[ $(systemctl is-enabled "$1" 2>/dev/null) == @(disabled|masked) ]] && systemctl -q is-active "$1"
+# `check_next_boot` lists all the units that it needs in one call, as each costs more than most checks.
+has_state() { # UNIT PATTERN, FOR WHAT is-enabled SAYS
+  if [ -n "${UNIT_FILES+listed}" ]; then
+    [[ $'\n'$UNIT_FILES =~ $'\n'"$1"(\.service)?\ +($2)([[:space:]]|$) ]]
+  else
+    [[ $(systemctl is-enabled "$1" 2>/dev/null) =~ ^($2)$ ]]
+  fi
 }
+
+is_masked() { has_state "$1" 'masked|masked-runtime'; } # UNIT
+
+is_enabled() { has_state "$1" enabled; } # UNIT
+
+runs_only_until_boot() { has_state "$1" 'disabled|masked' && systemctl -q is-active "$1"; } # UNIT
 
 # In the order of a boot: by name, and of two with one name only the first.
 files_read_at_boot() { # FOLDER, SUCH AS sysctl.d
@@ -25,10 +36,10 @@ files_read_at_boot() { # FOLDER, SUCH AS sysctl.d
   done | sort -s -u -t $'\t' -k 1,1 | cut -f 2
 }
 
-has_ufw_on() { grep -sq '^ENABLED=yes' /etc/ufw/ufw.conf; }
+has_ufw_on() { [ -e /etc/ufw/ufw.conf ] && grep -sq '^ENABLED=yes' /etc/ufw/ufw.conf; }
 
 check_sysctls() {
-  local files wanted pattern file line value
+  local files wanted pattern last file line value
   mapfile -t files < <(
     files_read_at_boot sysctl.d
     ! has_ufw_on || sed -n 's/^IPT_SYSCTL=//p' /etc/default/ufw # ufw applies its own after systemd
@@ -36,7 +47,8 @@ check_sysctls() {
   for wanted in "${SYSCTLS[@]}"; do
     pattern=${wanted%%=*}
     [ "$pattern" != net.ipv4.ip_forward ] || pattern="($pattern|net.ipv4.conf.(all|[*]).forwarding)"
-    IFS=: read -r file line value < <(grep -sHnE "^\s*-?$pattern\s*=" /dev/null "${files[@]}" | tail -n 1) || continue
+    last=$(grep -sHnE "^\s*-?$pattern\s*=" /dev/null "${files[@]}") || [ -n "$last" ] || continue
+    IFS=: read -r file line value <<<"${last##*$'\n'}"
     $PREPARED || [[ ${file##*/} > 99-keelyard.conf ]] || continue
     [ "$(tr -d ' \t\r' <<<"${value#*=}")" = "$(tr -d ' \t' <<<"${wanted#*=}")" ] ||
       faults+=("Line $line of $(realpath "$file") would undo $wanted at the next boot. Remove that line.")
@@ -54,21 +66,21 @@ check_modules() { # MODULE...
     while IFS=: read -r file line _; do
       is_built_in "$module" || faults+=("Line $line of $file keeps the kernel module $module from loading. Remove that line.")
     done < <(grep -sHnE "^\s*(blacklist\s+$name\s*\$|install\s+$name\s+\S*/(false|true))" /dev/null "${files[@]}")
-    ! grep -qE "(modprobe\.|module_)blacklist=(\S*,)?$name(,|\s|\$)" /proc/cmdline || is_built_in "$module" ||
+    [[ ! $(</proc/cmdline) =~ (modprobe\.|module_)blacklist=([^[:space:]]*,)?$name(,|[[:space:]]|$) ]] || is_built_in "$module" ||
       faults+=("The kernel's command line keeps the module $module from loading. Take it out of the blacklist there, and reboot.")
   done
 }
 
 OR_ALLOW_SWAP="or set the pool's kubelet.failSwapOn to false."
 
-has_swap_on() { (($(wc -l </proc/swaps) > 1)); }
+has_swap_on() { [[ $(</proc/swaps) == *$'\n'* ]]; } # it has a heading
 
 check_swap_in_use() {
   ! has_swap_on || faults+=("It has swap on, and the kubelet would not start. Run swapoff -a and take it out of /etc/fstab, $OR_ALLOW_SWAP")
 }
 
 check_swap() {
-  local device unit
+  local device unit state
   check_swap_in_use
   if has_swap_on || is_masked swap.target; then return; fi
   for device in $(findmnt --fstab --evaluate -n -t swap -O nonoauto -o SOURCE || true); do
@@ -76,10 +88,11 @@ check_swap() {
       faults+=("/etc/fstab turns swap on at the next boot ($device), and the kubelet would not start. Take it out, $OR_ALLOW_SWAP")
   done
   # Such as zram, or a partition that systemd finds by its type. A unit made from fstab outlives its line there.
-  while read -r unit _; do
+  while read -r unit state _; do
+    [[ $unit == *swap* && $unit != swap.target && $state == @(enabled|generated) ]] || continue
     [[ $(systemctl show -P SourcePath "$unit") == */fstab ]] ||
       faults+=("$unit turns swap on at the next boot, and the kubelet would not start. Run systemctl mask '$unit', $OR_ALLOW_SWAP")
-  done < <(systemctl list-unit-files --no-legend --state=enabled,generated '*.swap' zramswap.service dphys-swapfile.service)
+  done <<<"${UNIT_FILES-$(list_units "${SWAP_UNITS[@]}")}"
 }
 
 # A boot that misses such a disk ends in the emergency shell, with no SSH.
@@ -148,8 +161,9 @@ kubelet_flag_files() {
 check_kubelet_flags() { # SETTINGS, AS JSON WITH ONE ON EACH LINE
   local file flag value setting
   for file in $(kubelet_flag_files); do
+    [[ -r $file && $(<"$file") == *--* ]] || continue
     while IFS='=' read -r flag value; do
-      [ "$flag" != --feature-gates ] || continue
+      [[ $flag != --feature-gates && ${1,,} == *"\"${flag//-/}"* ]] || continue
       setting=$(grep -m 1 -ioE "^ \"${flag//-/}(Percent)?\":[^,]*" <<<"$1") || continue
       setting=${setting//[\" ]/}
       [[ -n ${setting#*:} && ${setting#*:} == "${value:-true}" ]] ||
@@ -170,6 +184,8 @@ check_next_boot() {
   [ ! -e /etc/sysctl.d/99-keelyard.conf ] || mapfile -t SYSCTLS < <(grep '^[a-z].*=' /etc/sysctl.d/99-keelyard.conf)
   [ ! -e /etc/modules-load.d/keelyard.conf ] || mapfile -t modules < <(grep '^\w' /etc/modules-load.d/keelyard.conf)
   [ ! -e /etc/cni/net.d/10-flannel.conflist ] || modules+=(vxlan)
+  local UNIT_FILES
+  UNIT_FILES=$(list_units ssh.socket {ssh,systemd-resolved,firewalld,nftables,netfilter-persistent,ufw}.service swap.target "${SWAP_UNITS[@]}")
   check_sysctls
   check_modules "${modules[@]}"
   check_mounts

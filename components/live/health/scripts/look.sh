@@ -64,7 +64,7 @@ look_at_sysctls() {
   [ -e $STATE/applied/sysctls ] || return 0
   while IFS='=' read -r key value; do
     [[ $key != *conntrack_@(max|tcp_timeout_established|tcp_timeout_close_wait) ]] || continue
-    [ "$(cat "/proc/sys/${key//.//}" 2>/dev/null)" = "$value" ] || fact sysctl "$key" "$value"
+    { [ "$(<"/proc/sys/${key//.//}")" = "$value" ]; } 2>/dev/null || fact sysctl "$key" "$value"
   done <$STATE/applied/sysctls
 }
 
@@ -96,19 +96,28 @@ look_at_certificates() {
   done
 }
 
-look_at_component() { # NAME URL
+tell_of_failing() { # COMPONENT
   local container
-  ! curl -fsk --max-time 1.5 -o /dev/null "$2" || return 0
   container=$(timeout 1 crictl ps -aq --name "^$1\$" 2>/dev/null | head -n 1)
   fact failing "$1" "$([ -z "$container" ] || timeout 1 crictl logs --tail 3 "$container" 2>&1 | cut -c -300 | tr '\t\n' ' \t')"
 }
 
+# One curl asks all four, as it takes longer to start than they take to answer.
+look_at_components() {
+  local name answers targets=()
+  local -A urls=([etcd]=http://127.0.0.1:2381/readyz [kube-apiserver]=https://127.0.0.1:6443/readyz
+    [kube-controller-manager]=https://127.0.0.1:10257/healthz [kube-scheduler]=https://127.0.0.1:10259/healthz)
+  for name in "${!urls[@]}"; do targets+=(-o /dev/null "${urls[$name]}"); done
+  answers=$(curl -sk --parallel --parallel-immediate --max-time 1.5 -w '%{url_effective} %{http_code}\n' "${targets[@]}" 2>/dev/null)
+  for name in "${!urls[@]}"; do
+    [[ $answers == *"${urls[$name]} 200"* ]] || tell_of_failing "$name" &
+  done
+  wait
+}
+
 look_at_control_plane() {
   local file since=$STATE/last-backup
-  look_at_component etcd http://127.0.0.1:2381/readyz &
-  look_at_component kube-apiserver https://127.0.0.1:6443/readyz &
-  look_at_component kube-controller-manager https://127.0.0.1:10257/healthz &
-  look_at_component kube-scheduler https://127.0.0.1:10259/healthz &
+  look_at_components &
   [ ! -e $MANIFESTS/etcd.yaml ] || fact has quota "$(flags_in $MANIFESTS/etcd.yaml | sed -n 's/^quota-backend-bytes=//p' | tail -n 1)"
   for file in "$STATE"/{last-backup,backup-error,heartbeat-error,in-bucket}; do [ ! -e "$file" ] || fact has "${file##*/}" "$(head -n 1 "$file")"; done
   # A backup that is at work has yet to send its copies.
@@ -164,7 +173,7 @@ look_at_tunnels() {
   for peer in $($STATE/bin/keep-peers silent); do fact silent-peer "$peer"; done
 }
 
-fact has time "$(date +%s)"
+fact has time "$EPOCHSECONDS"
 look_for_faults() {
   local fault faults=()
   check_next_boot
