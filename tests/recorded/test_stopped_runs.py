@@ -21,8 +21,11 @@ def last_sent(stack):
     ran = (step for step in journal.read(stack.home) if step["type"] == "ssh" and step["event"] == "done")
     lasting = (step for step in ran if re.search("-(prepare|upkeep|setup|network|copy-snapshots)$", step["name"]))
     sent = {step["name"]: machines.data_of(step["inputs"]["stdin"]) for step in lasting}
-    # A key's text differs each time that it is written.
-    return {name: {key: data[key] for key in data if "PRIVATE_KEY" not in key} for name, data in sent.items()}
+    # A key's text differs each time that it is written, and only the first run founds the cluster.
+    return {
+        name: {key: data[key] for key in data if not re.search("PRIVATE_KEY|FOUNDS", key)}
+        for name, data in sent.items()
+    }
 
 
 def cordoned(stack):
