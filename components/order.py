@@ -26,6 +26,9 @@ from .features.rotation import backups as backup_keys
 from .features.rotation import holds, in_cluster, ssh
 from .features.rotation import nodes as keys
 from .features.state_copy import steps as state_copy
+from .features.talos import guards as talos_guards
+from .features.talos import signers
+from .features.talos import steps as talos
 from .features.users.steps import grant_users
 from .features.volumes import steps as volumes
 from .features.watcher import steps as watcher
@@ -111,6 +114,7 @@ API_IS_NEW = (
     past(join).when(upgrades).unsaved(),
 )
 PLACED = (every(addons.RECEIPT.require), every(addons.install_addons), every(label_nodes))
+TALOS_MAY_JOIN = (every(signers.install), every(mark_run), same_node(talos.release))
 VOLUMES_ARE_SAFE = (every(volumes.install_backups), every(volumes.move_volumes))
 SHUT_OUT = (every(tunnels.shut_out_at_hub), every(tunnels.shut_out_at_node), every(public.drop_peers))
 ENDED = (every(save_settled), every(save_finished), every(stopping.stop_gateways), every(state_copy.copy_state))
@@ -150,12 +154,15 @@ def _phase(on_nodes: keys.Keys, then: Sequence[lines.StepFunction], *after: line
 # These are given the `Request`, as no machine is declared yet.
 BEFORE_MACHINES = in_order(
     Line(forbid_steps),
+    Line(talos_guards.refuse_beside_parent),
     Line(state_copy.warn_of_an_earlier_cluster),
     Line(rebuild.take_out, on=rebuild.named_machines),
 )
 
 WITH_MACHINES = in_order(
     # 1. Replace the SSH keys, and connect the sites.
+    Line(talos.introduce),
+    Line(signers.cover_new_control_planes),
     Line(starting.start_first),
     Line(check_age_again),
     Line(window.take_lease),
@@ -163,8 +170,11 @@ WITH_MACHINES = in_order(
     Line(save_access),
     Line(guards.preview_lost_data),
     Line(tunnels.unlink, on=tunnels.hubs),
-    # It acts when it is deleted, and so before the machines and their links are.
-    Line(leave, after=[MACHINES_EXIST, every(tunnels.unlink)]),
+    # These act when they are deleted, and so from the last to the first, before the machines and their links are.
+    Line(signers.remove_when_unused, on=signers.control_planes, after=[MACHINES_EXIST]),
+    Line(talos.remove_entry, on=talos.nodes, after=[every(signers.remove_when_unused)]),
+    Line(talos.release, on=talos.nodes, after=[same_node(talos.remove_entry)]),
+    Line(leave, after=[MACHINES_EXIST, every(tunnels.unlink), every(talos.release)]),
     # The state must know the new keys before a machine does. Naming the run asks, with the old ones, who is down.
     Line(ssh.announce),
     Line(ssh.trust, on=ssh.nodes, after=[MACHINE_READY, every(save_access), every(leave), RUN_IS_NAMED]),
@@ -286,11 +296,17 @@ WITH_MACHINES = in_order(
     *_apps(apps.bring_the_network, *PLACED),  # no node is Ready without them
     # 7. Wait for the new nodes, and remove the old.
     Line(wait_for_nodes, after=[API_ANSWERS, every(join), every(upkeep), *PLACED, every(apps.finish)]),
+    Line(signers.install, on=signers.control_planes, after=[every(wait_for_nodes)]),
+    Line(talos.bring_up, on=talos.members, pace=max_unavailable, after=TALOS_MAY_JOIN),
+    Line(talos.bring_up, on=talos.nodes, after=TALOS_MAY_JOIN),
     Line(
         volumes.install_backups, on=control_planes, pace=in_turn, when=volumes.are_used, after=[every(wait_for_nodes)]
     ),
-    Line(volumes.move_volumes, after=[every(volumes.install_backups), every(mark_run)]),
-    Line(remove_nodes, after=[every(wait_for_nodes), every(mark_run), every(copy_snapshots), *VOLUMES_ARE_SAFE]),
+    Line(volumes.move_volumes, after=[every(volumes.install_backups), every(mark_run), every(talos.bring_up)]),
+    Line(
+        remove_nodes,
+        after=[every(wait_for_nodes), every(talos.bring_up), every(mark_run), every(copy_snapshots), *VOLUMES_ARE_SAFE],
+    ),
     Line(other_stacks.withdraw_nodes, after=[every(remove_nodes)]),
     Line(save_holders, after=[every(remove_nodes)]),
     Line(restart_dns, after=[every(remove_nodes)]),

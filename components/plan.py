@@ -17,6 +17,7 @@ from .features.rebuild import plan as rebuild
 from .features.resolvers import plan as resolvers
 from .features.restore import plan as restore
 from .features.rotation import plan as rotation
+from .features.talos import plan as talos
 from .features.users import plan as users
 from .features.volumes import plan as volumes
 from .history import describe, leads, refusals, unreached
@@ -42,6 +43,7 @@ _REFUSALS = (
     restore.refusals,
     volumes.refusals,
     rotation.refusals,
+    talos.refusals,
     refusals.changed_nodes,
     refusals.leaving_nodes,
     disks.refusals,
@@ -64,6 +66,7 @@ _SENTENCES = (
     users.sentences,
     reboots.sentences,
     describe.departures,
+    talos.sentences,
     disks.sentences,
     resolvers.sentences,
     describe.changed_settings,
@@ -71,7 +74,7 @@ _SENTENCES = (
     addons.sentences,
     links.sentences,
 )
-_WARNINGS = (reboots.warnings, rebuild.warnings, unreached.warnings, addons.warnings, _risky_choices)
+_WARNINGS = (reboots.warnings, rebuild.warnings, unreached.warnings, addons.warnings, talos.warnings, _risky_choices)
 
 
 @dataclass(frozen=True)

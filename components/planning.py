@@ -33,6 +33,7 @@ from .features.power.plan import is_starting
 from .features.restore.steps import with_newest_snapshot
 from .features.rotation.holds import with_holds
 from .features.state_copy.steps import StateCopy
+from .features.talos import guards as talos
 from .features.volumes.steps import with_volumes_looked_up
 from .history import migrate
 from .history.edit import Edit
@@ -80,6 +81,7 @@ class Approved:
         access = last.access or migrate.logins_to_workers(last, self.saved)
         has_api = bool(last.access) and not edit.is_restoring and not last.planned.is_powered_off
         behind = Behind(last, None if is_starting(edit) else access, asks_cluster=has_api)  # off is not yet down
+        self.parts.add(behind)
         ledger = Ledger(self.name, last.due, cluster, last.resources)
         steps = Steps(edit.config.name, self.saved, Inputs(self.saved, last, behind), ledger, planned)
         keys = KeyRing(self.name, edit, self.saved, cluster)
@@ -106,6 +108,7 @@ def _approve(name: str, config: StackConfig, opts: ResourceOptions | None) -> Ap
         parts.add(apps)
     refuse(conflicts(config, apps.objects.values() if apps else ()))
     edit = Edit(config, read_record(saved, name, config))
+    refuse(talos.problems_before_all(edit))
     adopted = survey(edit, saved)
     edit = with_holds(power.with_awake_machines(with_consent(edit)))
     today = dt.datetime.now(dt.UTC).date()
@@ -117,7 +120,7 @@ def _approve(name: str, config: StackConfig, opts: ResourceOptions | None) -> Ap
     edited_apps = plan_apps(edit, name, apps, saved, parts) if apps is not None else None
     if edited_apps:
         power.refuse_edited_apps(edit)
-    enforce(guards_of(edit, edited_apps), edit.last.access)
+    enforce([*guards_of(edit, edited_apps), *talos.guards_of(edit)], edit.last.access)
     resolved = with_volumes_looked_up(with_newest_snapshot(checked))
     if resolved is not edit:  # the preview must say what the cluster has answered
         edit, plan = resolved, Plan.of(resolved, today)

@@ -86,6 +86,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     about = "Prints the admin's kubeconfig, or that of one of the stack file's users. It is a secret."
     verb(verbs, "kubeconfig", "commands:kubeconfig", about).add_argument("user", nargs="?", metavar="USER")
+    about = "Prints a credential for `talosctl` that opens the stack's Talos nodes for a day. It is a secret."
+    verb(verbs, "talosconfig", "talos:talosconfig", about).add_argument("node", nargs="?", metavar="NODE")
     about = "Logs in to a node or the gateway, or runs a command there."
     ssh = verb(verbs, "ssh", "commands:ssh", about)
     ssh.add_argument("node", metavar="NODE")

@@ -28,14 +28,22 @@ def kubeconfig(access: Access, user: str | None) -> int:
     return 0
 
 
+def _with_ssh(access: Access, typed: str) -> str:
+    if (name := named(access, typed, [*access.logins, *access.talos])) in access.talos:
+        login = f"(umask 077; keelyard talosconfig {name} >talosconfig)"
+        remedy = f"Run `{login}`, and then `talosctl --talosconfig talosconfig logs kubelet`, or `dmesg`"
+        raise Failure(f"{name} runs Talos, which has no SSH and no shell. {remedy}.")
+    return name
+
+
 def ssh(access: Access, node: str, command: Sequence[str]) -> int:
-    host = access.host(named(access, node, [*access.logins]))
+    host = access.host(_with_ssh(access, node))
     words = ["ssh", "-F", str(client.config_file(host)), "--", host.alias, *command]
     return subprocess.run(words, check=False).returncode
 
 
 def logs(access: Access, node: str) -> int:
-    name = named(access, node, [*access.logins])
+    name = _with_ssh(access, node)
     shell = Shell("logs", print, patience=0, shared=False)
     print(asyncio.run(shell.look(access.host(name), "cli/logs.sh", access.basics(name))), end="")
     return 0

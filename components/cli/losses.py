@@ -45,6 +45,8 @@ def _of_state(held: Holdings, provider: Mapping[str, str]) -> Iterator[str]:
     if held.hosts:
         stays = "Their packages and your own files stay. One that doesn't answer is left as it is"
         yield f"Reset: {_listed(held.hosts)}. {stays}."
+    if held.talos_nodes:
+        yield f"Reset: {_listed(held.talos_nodes)}, to Talos' maintenance mode. Its config and all of /var are erased."
     if lost := [disk for disk in held.data_disks if not disk.is_kept]:
         yield f"Delete: the data disks {_disks(lost)}."
     if held.owns_cluster:
@@ -70,7 +72,7 @@ def _of_volumes(held: Holdings, access: Access, listed: Sequence[Volume], nodes:
     if lost := [volume for volume in listed if volume.nodes & {*held.machines}]:
         unless = ", unless they are on a data disk that stays" if kept_disks else ""
         yield f"Delete: the local volumes {_volumes(lost)}{unless}."
-    if on_hosts := [volume for volume in listed if volume.nodes & {*held.hosts}]:
+    if on_hosts := [volume for volume in listed if volume.nodes & {*held.hosts, *held.talos_nodes}]:
         yield f"Keep: the folders of the local volumes {_volumes(on_hosts)}, on their hosts."
     if access.parents:  # the others are the cluster's, which stays
         return

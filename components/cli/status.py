@@ -8,6 +8,7 @@ from json import dumps
 from typing import Any
 
 from ..config import ConfigError
+from ..features.talos import status as talos
 from ..live.access import Access
 from ..live.health import keys, links, volumes, whole
 from ..live.health.finding import Finding, mebibytes, span
@@ -47,7 +48,7 @@ def _machine(name: str, role: str, state: str, node: LiveNode | None, facts: Fac
 
 def _machines(access: Access, seen: Survey) -> Iterator[Json]:
     nodes = known_or(seen.picture.nodes, {})
-    for name in dict.fromkeys([*access.nodes, *nodes, *access.others]):
+    for name in dict.fromkeys([*access.members, *nodes, *access.others]):
         node, facts = nodes.get(name), seen.machines.get(name)
         role = "control-plane" if name in access.control_planes or (node and node.is_control_plane) else "worker"
         if name in access.others:
@@ -193,7 +194,10 @@ async def _look(access: Access) -> tuple[Access, Whole, list[Finding]]:
         seen = seen.by_an_old_description()
     is_billed = any(map(volumes.is_billed, volumes.unclaimed(seen.survey.picture.volumes)))
     price = price_of_volumes(access.hcloud) if is_billed and not access.is_watcher else Unknown()
-    return access, seen, whole.found_in(access, seen, price)
+    found = whole.found_in(access, seen, price)
+    if access.talos and not isinstance(seen.survey.picture.nodes, Unknown):
+        found = [*await talos.look(access), *found]
+    return access, seen, found
 
 
 def status(access: Access, json: bool, prometheus: bool, notify: Sequence[str]) -> int:

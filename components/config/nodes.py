@@ -65,20 +65,22 @@ def _place(config: StackConfig, pool_name: str, number: str) -> tuple[str | None
     site = next((kind for kind in sites.kinds() if kind.has(config, pool)), None)
     address = site.address(config, pool_name, number) if site else None
     vm_id = site.vm_id(config, pool_name, number) if site else None
+    if pool.talos and pool.hosts and (static := pool.hosts[number].static_address):
+        address = str(static.ip)
     if pool.first_address and not pool.hosts:
         address = str(IPv4Address((int(pool.first_address.ip) + int(number) - 1) % 2**32))
     return address, vm_id
 
 
 def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
-    if config.ingress.controller == "none":
+    if config.ingress.controller == "none" or pool.talos:
         return False
     if pool.ingress is not None or config.join:
         return bool(pool.ingress)
     if config.site_of(pool) != config.ingress_site:
         return False
     here = (other for other in config.pools.values() if config.site_of(other) == config.ingress_site)
-    workers = (other for other in here if other.role == "worker" and other.numbers)
+    workers = (other for other in here if other.role == "worker" and other.numbers and not other.talos)
     return pool.role == "worker" or all(other.ingress is False for other in workers)
 
 

@@ -15,6 +15,7 @@ from .keys import HostKey
 from .kubernetes import KubeletSettings
 from .reach import NEW_MACHINES, Reach
 from .sites import PoolFields
+from .talos import CertFingerprint, Talos
 from .values import IN_MEBIBYTES, Many, Map, Switch, Text, between, items, like, matching, one_of, size, text
 
 HIGHEST_NUMBER = 250
@@ -183,6 +184,10 @@ class ListedHost(Jump):
     """A host to connect through."""
     node_name: HostName | None = None
     """Its Node's name, in place of `<name>-<pool>-<host>`. An adopted node keeps its own this way."""
+    static_address: Interface | None = None
+    """With `talos`: the address to give it, such as `192.168.1.60/24`. Without it, DHCP must always give `address`."""
+    cert_fingerprint: CertFingerprint | None = None
+    """With `talos`: the fingerprint on its console. Without one, whatever waits at `address` is installed."""
 
 
 class _OnEverySite(Block):
@@ -244,6 +249,8 @@ class _OnEverySite(Block):
     """Whether the nodes serve ingress. By default workers do, or the control planes when no worker does."""
     prepared: Switch = False
     """The machines already have kubeadm, the kubelet and a runtime, so nothing is installed."""
+    talos: Talos | None = None
+    """The pool's hosts wait in Talos' maintenance mode, and are installed as workers."""
     first_address: Annotated[Interface | None, _PREFIX_STAYS] = None
     """Node 1's address; node N's is N-1 higher. On Proxmox it has a prefix length, and without it DHCP is used.
 

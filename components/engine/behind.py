@@ -4,6 +4,7 @@ Their steps keep their old inputs. Pulumi then sees nothing to do there, and see
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from pulumi import log, runtime
 
@@ -36,17 +37,24 @@ class Behind:
         self._last, self._access, self._asks_cluster = last, access, asks_cluster
         self._picture: asyncio.Future[Picture | Unknown] | None = None
         self._nodes_down: dict[str, asyncio.Future[bool]] = {}
+        self._other_looks: dict[str, Callable[[], Awaitable[bool]]] = {}
+
+    def look_with(self, node: str, is_silent: Callable[[], Awaitable[bool]]) -> None:
+        """Lets a node be skipped that has joined, and that the stack has no login of its own for."""
+        self._other_looks[node] = is_silent
 
     def may_skip(self, machine: str, if_down: IfDown) -> bool:
         if not self._access or if_down is IfDown.FAIL:
             return False
+        if machine in self._other_looks:
+            return True
         return machine in (self._access.workers if if_down is IfDown.SKIP_WORKER else self._access.machines)
 
     async def skips(self, machine: str, machine_id: str, if_down: IfDown, saved: str) -> bool:
         """Tells whether to put off a step that is due. `saved` has its last inputs."""
         if not self._access or not self.may_skip(machine, if_down):
             return False
-        if machine in self._access.nodes:
+        if machine in self._access.nodes or machine in self._other_looks:
             return await self._is_node_down(self._access, machine, machine_id)
         # The inputs of a gateway's steps start with its id.
         return saved.startswith(f"{machine_id} ") and await _is_gateway_down(self._access, machine, if_down)
@@ -56,7 +64,8 @@ class Behind:
         return sorted(node for node, look in self._nodes_down.items() if look.done() and look.result())
 
     async def _is_node_down(self, access: Access, node: str, machine_id: str) -> bool:
-        if self._last.joined.get(node) != machine_id:  # a machine that was recreated is not down, but starting
+        # A machine that was recreated is not down, but starting.
+        if node not in self._other_looks and self._last.joined.get(node) != machine_id:
             return False
         if node not in self._nodes_down:
             self._nodes_down[node] = asyncio.ensure_future(self._look_at(access, node))
@@ -71,9 +80,11 @@ class Behind:
             nodes = picture if isinstance(picture, Unknown) else picture.nodes
             if isinstance(nodes, Unknown) or node not in nodes or nodes[node].is_ready:
                 return False
-        if not await is_silent(_SHELL, access.host(node), deadline):
+        other_look = self._other_looks.get(node)
+        if not await (other_look() if other_look else is_silent(_SHELL, access.host(node), deadline)):
             return False
-        found = "is NotReady and doesn't answer SSH" if self._asks_cluster else "doesn't answer SSH"
+        silence = "doesn't answer" if other_look else "doesn't answer SSH"
+        found = f"is NotReady and {silence}" if self._asks_cluster else silence
         log.warn(f"{node} {found}, {_SKIPS}")
         return True
 

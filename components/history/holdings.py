@@ -53,7 +53,11 @@ class Holdings:
 
     @property
     def hosts(self) -> list[str]:
-        return sorted(self._steps("release"))
+        return sorted({*self._steps("release")} - {*self.talos_nodes})
+
+    @property
+    def talos_nodes(self) -> list[str]:
+        return sorted(self._steps("talos-entry"))
 
     @property
     def owns_cluster(self) -> bool:

@@ -5,7 +5,19 @@ from collections.abc import Iterable
 
 _LEAD = re.compile(r"([A-Z][a-z]+(?: [a-z]+){0,2}(?: apps\.[a-z0-9.-]+)?): ")
 # The worst come first.
-_DANGERS = ("Restore", "Delete", "Reset", "Rebuild", "Remove", "Recreate", "Readdress", "Take over", "Stop", "Beware")
+_DANGERS = (
+    "Restore",
+    "Erase",
+    "Delete",
+    "Reset",
+    "Rebuild",
+    "Remove",
+    "Recreate",
+    "Readdress",
+    "Take over",
+    "Stop",
+    "Beware",
+)
 _COST = "Monthly cost"
 
 

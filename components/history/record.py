@@ -40,6 +40,7 @@ class NodeRecord(_Written):
     site: str | None = None  # None at the founding site
     disks: dict[str, DiskRecord] = {}
     keeps_disks: bool | None = None
+    talos: dict[str, str] = {}  # what it is installed with, by the keys of that block
 
 
 class Stage(_Written):
@@ -316,6 +317,7 @@ def node_record(config: StackConfig, node: Node) -> NodeRecord:
         disk.id: DiskRecord(size=disk.gibibytes, mount=disk.mount or "", kept=not disk.delete_with_node)
         for disk in node.pool.data_disks
     }
+    talos, installed = node.pool.talos, {"version", "install_disk", "installer_image"}
     return NodeRecord(
         role=node.pool.role,
         address=node.address or "",
@@ -326,4 +328,5 @@ def node_record(config: StackConfig, node: Node) -> NodeRecord:
         site=None if node.site == config.founding_site else node.site,
         disks=disks,
         keeps_disks=keeps_disks(config, node) if disks else None,
+        talos=talos.model_dump(by_alias=True, include=installed, exclude_none=True) if talos else {},
     )

@@ -151,13 +151,14 @@ class Saved:
         """
         started, settled = self.mark(f"{cluster}-started"), self.mark(f"{cluster}-settled")
         planned = self.mark(f"{cluster}-planned")
+        with_steps = [*self.subjects("upgrade-node"), *self.subjects("talos-entry")]
         return replace(
             access,
             is_powered_off=isinstance(planned, dict) and planned.get("stops", 0) > planned.get("starts", 0),
             version=started["version"] if isinstance(started, dict) else access.version,
             objects=[*addons, *self.applied_by_steps(cluster)],
             behind=settled.get("behind", ()) if isinstance(settled, dict) else (),
-            leaving=[node for node in self.subjects("upgrade-node") if node not in access.nodes],
+            leaving=[node for node in with_steps if node not in access.members],
         )
 
     def known_name(self, name: str, in_file: str, aliases: Container[str]) -> str:

@@ -10,7 +10,8 @@ from .hosts import ExistingHosts
 
 @reads("ssh.privateKey", "pools.*.hosts", *SITE)
 def private_key(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
-    if any(node.host and node.site != config.cloud_site for node in nodes) and not config.ssh.private_key:
+    with_ssh = (node for node in nodes if node.host and not node.pool.talos)
+    if any(node.site != config.cloud_site for node in with_ssh) and not config.ssh.private_key:
         command = "pulumi config set --secret --path ssh.privateKey < KEY_FILE"
         yield Problem("ssh.privateKey", f"is missing, and existing hosts need it. Run `{command}`")
 

@@ -1,8 +1,9 @@
 """The ways into the cluster: kubeconfigs, and the logins that a run saves for those who look."""
 
 import json
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pulumi import Output, runtime
@@ -21,6 +22,12 @@ from ..live.keys import Key
 from .certificates import Pair, made_on
 from .identity import Identity
 from .run import Run, once_in_a_run
+
+
+class MoreAccess(NamedTuple):
+    """A part of a run, with the fields of `Access` that only a feature knows."""
+
+    fields: Mapping[str, Any]
 
 
 def _kubeconfig(run: Run, person: str, credential: Output[dict[str, str]], namespace: str = "") -> Output[str]:
@@ -134,6 +141,8 @@ def access_text(run: Run) -> Output[str]:
         spares = {hop.alias: hop.spares for hop in hops if hop.spares}
         record["spare_keys"] = private_keys((), spares.values())
         record["spare_hosts"] = {alias: host_lines(alias, one.host_keys) for alias, one in spares.items()}
+    if more := run.parts.find(MoreAccess):
+        record |= more.fields
     return Output.secret(Output.from_input(record).apply(lambda known: json.dumps(known, sort_keys=True)))
 
 

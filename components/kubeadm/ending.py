@@ -41,7 +41,7 @@ def _sentences(run: Run, at_fault: Sequence[str] | Unknown) -> Iterator[str]:
     elif faults := [*dict.fromkeys([*run.steps.found_down(), *at_fault])]:
         yield f"Not ready: this run is through, but something is wrong with {names(faults)}."
     else:
-        nodes = "1 node" if len(run.machines) == 1 else f"{len(run.machines)} nodes"
+        nodes = "1 node" if len(run.nodes) == 1 else f"{len(run.nodes)} nodes"
         yield f"Ready: {config.name} has {nodes} on Kubernetes {config.kubernetes.version}."
         is_new = not run.last.settings or (run.last.settled and run.last.settled.rotation != config.admin.rotation)
         if is_new and not config.join:

@@ -1,5 +1,8 @@
 """Makes a machine a member of the cluster."""
 
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
 from pulumi import Input
 
 from ..engine.private import without_dependencies
@@ -12,6 +15,12 @@ from ..ssh.client import Say
 from . import node_data
 from .inspection import inspect
 from .run import Run, scripts
+
+
+class BeforeJoin(NamedTuple):
+    """A part of a run, with what a control plane needs first, if only the live cluster can tell."""
+
+    work: Callable[[Machine, Say], Awaitable[None]]
 
 
 def join(run: Run, machine: Machine) -> Step:
@@ -28,6 +37,8 @@ def join(run: Run, machine: Machine) -> Step:
             await volumes.refuse_reinstalled(await run.applier("join", say, machine), machine.name)
         if must_join and machine.node.is_control_plane and run.edit.upgrades:
             await _snapshot_before_new_version(run, machine, say)
+        if machine.node.is_control_plane and (before := run.parts.find(BeforeJoin)):
+            await before.work(machine, say)
         has_settings = run.last.is_first_run and not (run.config.adopt or run.edit.restores)  # from this run's `init`
         return {**node_data.joining(run, machine), "MUST_JOIN": must_join, "MUST_UPLOAD": not has_settings}
 

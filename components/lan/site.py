@@ -17,8 +17,9 @@ def _password(address: object) -> str:
 
 def make_machines(request: Request, parent: Resource) -> list[Machine]:
     made: list[Machine] = []
+    with_ssh = [node for node in request.nodes if not node.pool.talos]
     for kind in sites.kinds():
-        if isinstance(kind, LanKind) and (own := [n for n in request.nodes if kind.has(request.config, n.pool)]):
+        if isinstance(kind, LanKind) and (own := [n for n in with_ssh if kind.has(request.config, n.pool)]):
             made += kind.machines(replace(request, nodes=own, parent=parent))
     return sorted(made, key=lambda machine: request.nodes.index(machine.node))
 

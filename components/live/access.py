@@ -60,6 +60,8 @@ class Access:
     domains: Sequence[str] = ()  # for which a balancer ends TLS
     ingress_nodes: Sequence[str] = ()  # without `ingress_address`, the addresses of some nodes that serve ingress
     watcher_key: str = field(default="", repr=False)
+    talos: Mapping[str, str] = field(default_factory=dict)  # the addresses of the nodes that run Talos, and have no SSH
+    talos_authority: Sequence[str] = field(default=(), repr=False)  # the certificate and the key of Talos' CA
     generations: Mapping[str, int] = field(default_factory=dict)  # of each key that has been replaced
     key_dates: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each generation. Empty if not known
     earlier_authority: str = ""  # the cluster's CA before the newest
@@ -105,7 +107,12 @@ class Access:
 
     @property
     def nodes(self) -> list[str]:
+        """Those with SSH."""
         return [*self.control_planes, *self.workers]
+
+    @property
+    def members(self) -> list[str]:
+        return [*self.nodes, *self.talos]
 
     @property
     def machines(self) -> list[str]:

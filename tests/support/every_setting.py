@@ -1,5 +1,6 @@
 """Finds edits for every setting of the schema, by trying values until the stack file takes one."""
 
+import re
 import typing
 from functools import cache
 
@@ -88,7 +89,9 @@ def _fields(block=StackConfig, prefix=""):
             yield prefix + key, field
 
 
-SETTINGS = dict(_fields())
+# The simulated machines have no talosctl. tests/recorded/test_talos.py edits, stops and undoes runs with such a node.
+_OF_TALOS = re.compile(r"\.talos\.|\.(staticAddress|certFingerprint)$")
+SETTINGS = {path: field for path, field in _fields() if not _OF_TALOS.search(path)}
 
 
 def _choices(annotation):

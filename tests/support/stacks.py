@@ -30,3 +30,12 @@ PROXMOX = {
         "general": {"count": 2, "cores": 4, "memory": "8GiB", "disk": "40GiB"},
     },
 }
+
+TALOS_POOL = {
+    "talos": {"version": "1.12.6", "installDisk": "/dev/nvme0n1"},
+    "labels": {"node.longhorn.io/create-default-disk": "true"},
+    "taints": ["failover=only:PreferNoSchedule"],
+    "hosts": {"pc": {"address": "192.168.1.60"}},
+}
+ONE_VM = {**PROXMOX, "pools": {"control": {**PROXMOX["pools"]["control"], "count": 1}}}
+WITH_TALOS = {**ONE_VM, "pools": {**ONE_VM["pools"], "failover": TALOS_POOL}}

@@ -70,6 +70,7 @@ def _lay_over(workspace: Workspace, project: Path, file: StackFile, stack: str) 
         cache.say(f"setting {', '.join(changed)}")
     settings = _read(project, file, stack)
     provision.records(workspace.home, settings)
+    provision.talosctl(workspace, settings)
     return settings
 
 

@@ -10,6 +10,7 @@ from .home import Home
 from .internet import authority, s3
 from .lan import hosts
 from .stackfile import StackFile
+from .talos import machine as talos
 
 _Setting = tuple[tuple[str, ...], object]
 
@@ -54,6 +55,8 @@ def _hosts(home: Home, file: StackFile) -> Iterator[_Setting]:
                 (*path, "hostKey"),
                 hosts.key(home, file.scalar(*path, "address").lower()).with_suffix(".pub").read_text().strip(),
             )
+    for path in (path for path in listed if file.has(*path, "certFingerprint")):
+        yield (*path, "certFingerprint"), talos.fingerprint(home, file.scalar(*path, "address"))
 
 
 def _backups(home: Home, file: StackFile) -> Iterator[_Setting]:

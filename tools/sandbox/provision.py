@@ -15,6 +15,7 @@ from .nodes import prepared, vm, vm_image
 from .product import config
 from .proxmox import datacenter
 from .shell import run
+from .talos import machine as talos
 from .tools import debian, go, go_programs, kubernetes, pulumi
 from .workspace import Workspace, write_program
 from .world import lifecycle, network
@@ -73,6 +74,14 @@ def records(home: Home, stack: config.StackConfig) -> None:
                 project.provide(home, "ManagedCertificate", name, domainNames=names)
 
 
+def talosctl(workspace: Workspace, stack: config.StackConfig) -> None:
+    """Without nodes, the real one would dial the file's addresses on this machine's own network."""
+    if any(pool.talos for pool in stack.pools.values()):
+        real, home = talos.talosctl(), workspace.home
+        command = [str(real)] if home.has_nodes else [*lifecycle.python("talos.recorded"), str(home.path)]
+        write_program(workspace.programs / "talosctl", command)
+
+
 def _admin_address(ranges: tuple[str, ...]) -> str:
     """The sandbox's shell takes an address that the stack file lets in."""
     allowed = [cidr for cidr in map(ip_network, ranges) if cidr.version == 4]
@@ -98,6 +107,8 @@ def world(workspace: Workspace, stack: config.StackConfig) -> None:
         layout.plain_image(home)
         if any(pool.prepared for pool in stack.pools.values()):
             prepared.image(version)
+        if any(pool.talos for pool in stack.pools.values()):
+            talos.image(version)
         if vm.wanted(home):
             vm_image.disk()
         inside(home, "lay_out_lan", plan.of(stack))

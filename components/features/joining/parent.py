@@ -52,7 +52,7 @@ def share(run: Run) -> dict[str, Any]:
         "network": site.network,
         "isPrivate": site.is_private,
         "logins": [machine.login.written() for machine in control_planes],
-        "taken": [text for m in site.machines for text in (m.name, m.node.address) if text] + [site.endpoint.host],
+        "taken": [text for node in run.nodes for text in (node.name, node.address) if text] + [site.endpoint.host],
         **({"otherHosts": list(site.endpoint.other_hosts)} if site.endpoint.other_hosts else {}),
         **(
             {"progress": {key.value: int(progress[key]) for key in progress}, "restores": run.edit.restores}
@@ -94,6 +94,7 @@ class Parent:
         self.reboot_window: str | None = self._shared.get("rebootWindow")
         self.progress = {Key(key): Progress(count) for key, count in self._shared.get("progress", {}).items()}
         self.restores = int(self._shared.get("restores", 0))
+        self.is_private: bool = self._shared["isPrivate"]
         self.links: dict[str, Any] | None = self._shared.get("links")
         self.peers: dict[str, Any] | None = self._shared.get("peers")
         refuse(self._problems(config, nodes, request.last.nodes))
@@ -130,7 +131,7 @@ class Parent:
         for node in nodes:
             if taken := {node.name, node.address} & set(self._shared["taken"]):
                 yield Problem(node.path, f"{taken.pop()} is in use in {self.stack}. Choose another")
-            must_be_inside = self._shared["isPrivate"] or (node.is_control_plane and self.endpoint.is_virtual)
+            must_be_inside = self.is_private or (node.is_control_plane and self.endpoint.is_virtual)
             if (
                 network
                 and must_be_inside

@@ -74,6 +74,7 @@ class Expected(BaseModel):
     charts: Sequence[tuple[str, str]]
     key_dates: Mapping[str, Sequence[str]] = {}  # a watcher's file may be from before these
     rotated: Mapping[str, int] = {}
+    talos: Mapping[str, str] = {}
     # These differ from the fields of that name.
     logins: Mapping[_Word, Login]
     objects: Sequence[Applied]

@@ -10,6 +10,7 @@ from ...live.watching import GREETING, question_for
 from ...ssh import script
 from ...ssh.client import SshHost
 from ...ssh.shell import Shell
+from ..talos import status as talos
 from .credential import EXPECTED, Expected
 
 _own = script.files_in("features/watcher/scripts")
@@ -49,6 +50,7 @@ async def about_cluster(expected: Expected) -> dict[str, str]:
         apps.list_pods(api, only_pending=False),
         protection.look(access, api),
         certificates.look(access, api),
+        talos.closed_ports(access, api),
     )
     told = script.render(_own("expected"), {"EXPECTED": expected.model_dump_json()})
     return {**api.scripts, GREETING: "", EXPECTED: told}

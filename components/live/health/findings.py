@@ -33,7 +33,7 @@ def _not_in_file(access: Access, node: LiveNode) -> Finding:
 
 def _node(access: Access, node: LiveNode, unreached: str | None) -> Iterator[Finding]:
     name = node.name
-    is_own = name in access.nodes
+    is_own = name in access.members
     if not is_own and node.stack == access.name:
         yield _not_in_file(access, node)
     elif not node.is_ready:
@@ -154,7 +154,7 @@ def of_cluster(access: Access, survey: Survey) -> Iterator[Finding]:
         remedy = "Check the control planes, and what stands before them. `keelyard status` shows what SSH sees."
         yield Finding(API, "It could not be asked.", remedy, quoted=nodes.reason)
         return
-    for name in (name for name in access.nodes if name not in nodes):
+    for name in (name for name in access.members if name not in nodes):
         yield Finding(name, "The cluster has no Node of that name.", f"{UP_IF_FAILED} If not, {REPLACE}.")
     for node in nodes.values():
         yield from _node(access, node, paths.get(node.name))

@@ -29,7 +29,7 @@ class Survey:
 async def try_paths(access: Access, api: ApiOverSsh) -> dict[str, str]:
     _, said = await api.run(
         "live/health/scripts/paths.sh",
-        KUBELETS=access.nodes,
+        KUBELETS=access.members,
         INGRESS_ADDRESS=access.ingress_address,
         **access.for_curl(),
     )

@@ -20,6 +20,7 @@ applied:
   kubernetes.registries.*: username password caCertificate
   pools.*: count nodes labels taints sysctls kubelet ingress tags
   pools.*.hosts.*: nodeName
+  pools.*.talos: version installerImage interface gateway nameservers
   pools.*.dataDisks: size mount name deleteWithNode
   ingress: controller gatewayApi virtualIp timeout
   ingress.defaultCertificate: certificate key
@@ -46,7 +47,8 @@ applied:
 for the run:
   kubernetes: newKubeletFields
   pools.*: remoteControlPlane
-  pools.*.hosts.*: port user hostKey
+  pools.*.hosts.*: port user hostKey certFingerprint
+  pools.*.talos: unlisted
   pools.*.hosts.*.jump: address port user hostKey
   addons: crdMirror
   apps.charts.*: after
@@ -57,7 +59,8 @@ for the run:
 # An edit is refused for a node that exists.
 fixed for a node:
   pools.*: role site prepared firstVmId
-  pools.*.hosts.*: address
+  pools.*.hosts.*: address staticAddress
+  pools.*.talos: installDisk
 
 fixed:
   "": name adopt

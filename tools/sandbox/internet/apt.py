@@ -46,8 +46,8 @@ def _key(name: str) -> str:
 
 
 def debian_repository(wanted: Iterable[str] = ()) -> Path:
-    """Has rclone, and the packages for storage, only if they are wanted, as they take a further download."""
-    further = [group for group in (_STORAGE, "rclone") if not set(group.split()).isdisjoint(wanted)]
+    """Has rclone, gRPC and the packages for storage only if they are wanted, as they take a further download."""
+    further = [group for group in (_STORAGE, "rclone", debian.GRPC) if not set(group.split()).isdisjoint(wanted)]
 
     def make(folder: Path) -> None:
         (folder / "pool").mkdir()

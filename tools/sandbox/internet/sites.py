@@ -6,9 +6,10 @@ from pathlib import Path
 
 from ..home import Home
 from ..product import config, pins, runtime
-from ..tools import go
+from ..tools import debian, go, kubernetes
 from . import apt, images, optional_images
 
+_KUBELETS = "ghcr.io/siderolabs/kubelet/"  # Talos' stand-in takes the program itself, and no image
 _MODULES = {"gateway-api": "sigs.k8s.io/gateway-api", "metallb": "go.universe.tf/metallb"}
 
 
@@ -39,6 +40,9 @@ def publish(home: Home, stack: config.StackConfig) -> None:
     packages = [package for pool in stack.pools.values() for package in pool.packages]
     if stack.backup.volumes:
         packages.append("rclone")
+    has_talos = any(pool.talos for pool in stack.pools.values())
+    if has_talos or _KUBELETS in " ".join(home.read("sites").values()):  # any stack's control plane may need them
+        packages += debian.GRPC.split()
     sites = {
         str(apt.debian_repository(packages)): "deb.debian.org/debian/",
         str(images.addon_images()): "",
@@ -56,6 +60,8 @@ def publish(home: Home, stack: config.StackConfig) -> None:
     ):
         if wanted:
             sites[str(image())] = ""
+    if has_talos:
+        sites[str(kubernetes.binary(version, "kubelet").parent)] = f"{_KUBELETS}v{version}/"
     for name in _needed_crds(stack):
         crds = pins.PINS.crds[name]
         sites[str(crd_source(name))] = f"raw.githubusercontent.com/{crds.project}/{crds.tag}/"

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..home import Home, Record
 from ..nodes import image, prepared, ubuntu, vm
 from ..nodes.machine import Machine, Port
+from ..talos import machine as talos
 from ..tools import debian
 from ..world import daemons, dns, network
 from . import hosts
@@ -81,6 +82,8 @@ def _boot_host(home: Home, address: str, host: Record) -> None:
         machine.wait_for_port(address, host["port"])
         return
     layers = prepared.image(host["prepared"]) if host["prepared"] else plain_image(home)
+    if "talos" in host:
+        layers, seed = talos.image(host["prepared"]), seed | talos.seed(home, address, host["talos"])
     Machine(home, host["name"]).create(layers, seed, [Port("eth0", mac, None, BRIDGE)], 4096)
 
 

@@ -29,6 +29,8 @@ def of(stack: config.StackConfig) -> Record:
             ):
                 if host:
                     login = {"user": host.user, "port": host.port, "prepared": prepared, "known_as": host.address}
+                    if node.pool.talos:
+                        login |= {"talos": node.pool.talos.version, "prepared": str(stack.kubernetes.version)}
                     hosts.setdefault(_address(host.address), {"name": name, **login})
 
     endpoint = stack.api_endpoint

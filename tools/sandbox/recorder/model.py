@@ -92,6 +92,8 @@ class Model:
         match words:
             case ["get", "--raw", "/metrics"]:
                 return 0, f"process_start_time_seconds {self.record.get('apiStarted', 0):.11e}\n", ""
+            case ["get", "--raw", path] if path.endswith("/proxy/configz"):
+                return 0, json.dumps({"kubeletconfig": self.record["kubelets"][path.split("/")[4]]}), ""
             case ["get", "lease", *_]:
                 return 0, json.dumps(self.record["lease"]) if "lease" in self.record else "", ""
             case ["get", "-f", "-", *_]:
@@ -141,6 +143,11 @@ class Model:
                 self.record.pop("lease", None)
                 for key in [key for key in self.objects if key.endswith("/keelyard-maintenance")]:
                     del self.objects[key]
+            case ["delete", "secret", name, *_]:
+                self.objects.pop(f"Secret kube-system/{name}", None)
+            case ["taint", "node", name, "--overwrite", *taints] if name in self.nodes:
+                parts = (re.fullmatch(r"([^=:]+)=?(.*):(\w+)", taint) for taint in taints)
+                self.nodes[name]["spec"]["taints"] = [{"key": p[1], "value": p[2], "effect": p[3]} for p in parts if p]
             case ["delete", "node", name, *_]:
                 self.nodes.pop(name, None)
             case ["drain", name, *flags] if name in self.nodes:
@@ -227,6 +234,8 @@ class Model:
             return [{"data": {}}]
         if kind == "configmaps":
             maps = (one for one in self.objects.values() if one["kind"] == "ConfigMap")
+            if label := re.search(r"-l (\S+)", options):
+                return [one for one in maps if label[1] in one["metadata"].get("labels", {})]
             return [one for one in maps if f"metadata.name={one['metadata']['name']} " in options]
         if kind == "pods" and "status.phase=Pending" in options:
             return list(self.record.get("pending", ()))

@@ -11,6 +11,7 @@ from ..shell import run
 NODE_ROOT_UID = 1_000_000
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 LOADER = "ld-linux-x86-64.so.2"
+GRPC = "python3-cryptography python3-grpcio"  # for the signer of Talos nodes, and for their stand-in
 
 # What a cloud image holds. Nothing that Keelyard installs may be added here.
 _INSTALLED = (

@@ -1,0 +1,1 @@
+"""Stands in for a machine that runs Talos, which itself can't run here."""
