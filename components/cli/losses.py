@@ -69,10 +69,10 @@ def _of_state(held: Holdings, provider: Mapping[str, str]) -> Iterator[str]:
 
 def _of_volumes(held: Holdings, access: Access, listed: Sequence[Volume], nodes: Sequence[str]) -> Iterator[str]:
     kept_disks = [disk.name for disk in held.data_disks if disk.is_kept]
-    if lost := [volume for volume in listed if volume.nodes & {*held.machines}]:
+    if lost := [volume for volume in listed if volume.nodes & {*held.machines, *held.talos_nodes}]:
         unless = ", unless they are on a data disk that stays" if kept_disks else ""
         yield f"Delete: the local volumes {_volumes(lost)}{unless}."
-    if on_hosts := [volume for volume in listed if volume.nodes & {*held.hosts, *held.talos_nodes}]:
+    if on_hosts := [volume for volume in listed if volume.nodes & {*held.hosts}]:
         yield f"Keep: the folders of the local volumes {_volumes(on_hosts)}, on their hosts."
     if access.parents:  # the others are the cluster's, which stays
         return

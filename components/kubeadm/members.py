@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from pulumi import Input, Output, log
 
@@ -92,7 +93,7 @@ def wait_for_nodes(run: Run) -> Step:
     undone = [run.edit.planned.departures, run.config.maintenance.reboot]
     places = Output.from_input([machine.topology for machine in run.machines]).apply(digest)
     step = run.cluster_step("wait-for-nodes", work, run.addons.digest, digest([taints, undone]), places)
-    by_node = Output.all(**{machine.name: machine.topology for machine in run.machines})
+    by_node: Output[Any] = Output.from_input({machine.name: machine.topology for machine in run.machines})
     return compared(run, step, by_node.apply(readiness.topology_labels))
 
 

@@ -12,6 +12,10 @@ from tools.sandbox.recorder import machines
 
 NODE, POOL = "dev-failover-pc", "pools.failover"
 SPARE = {"kubernetes": {"version": "1.34.3"}, "join": {"stack": "acme/keelyard/dev"}, "pools": {"failover": TALOS_POOL}}
+TWO_CONTROL_PLANES = {
+    "role": "control-plane",
+    "hosts": {"a": {"address": "192.168.1.71"}, "b": {"address": "192.168.1.72"}},
+}
 
 
 def acts(stack, node=NODE):
@@ -64,14 +68,14 @@ def test_the_commands_know_it(built):
 
 def test_a_preview_needs_talosctl_and_asks_it(built):
     stack = built(WITH_TALOS)
-    assert "talosctl refuses its config" in stack.refuses({f"{POOL}.hosts.pc.nodeName": "localhost", **_BAD})
-    (stack.workspace.programs / "talosctl").unlink()
+    program = stack.workspace.programs / "talosctl"
+    for version, words in (("1.11.5", "is older than 1.12"), ("1.12.6", "talosctl refuses its config: unknown keys")):
+        program.write_text(f"#!/bin/sh\necho Talos v{version}\necho unknown keys >&2\n[ $1 = version ]\n")
+        assert words in stack.run("pulumi", "preview", succeeds=False).text
+    program.unlink()
     folders = stack.workspace.environment()["PATH"].split(os.pathsep)
     path = os.pathsep.join(folder for folder in folders if not os.access(f"{folder}/talosctl", os.X_OK))
     assert "talosctl: is not on PATH" in stack.run("pulumi", "preview", succeeds=False, env={"PATH": path}).text
-
-
-_BAD = {}
 
 
 @pytest.mark.long
@@ -162,15 +166,9 @@ def test_the_parent_looks_after_a_joined_stacks_node(recorded):
 
     twin = recorded(SPARE, "twin")
     assert "is a Talos node of the stack spare" in twin.up(succeeds=False).text
-    third = recorded(edited(SPARE, {"pools": {"control": _TWO_CONTROL_PLANES}}), "third")
+    third = recorded(edited(SPARE, {"pools": {"control": TWO_CONTROL_PLANES}}), "third")
     third.up()
     assert signers(third) == {"third-control-a-talos-signer", "third-control-b-talos-signer"}
 
     spare.destroy()
     assert acts(spare, "spare-failover-pc")[:3] == ["spare-leave", "release", "talos-entry"]
-
-
-_TWO_CONTROL_PLANES = {
-    "role": "control-plane",
-    "hosts": {"a": {"address": "192.168.1.71"}, "b": {"address": "192.168.1.72"}},
-}

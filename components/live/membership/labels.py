@@ -26,7 +26,7 @@ async def apply(cluster: Applier, nodes: Sequence[Applied]) -> None:
                 f"The cluster has no Node for {', '.join(missing)}. Start its machine, and run pulumi up again. If it "
                 "runs, it joins again once it is given a new number."
             )
-        return [] if action in done else [action]
+        return [] if action in done or not nodes else [action]
 
     cluster.say("labelling the nodes")
     await cluster.converge(next_actions)

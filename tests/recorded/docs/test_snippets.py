@@ -20,7 +20,7 @@ from tools.sandbox.stackfile import StackFile
 
 from .test_examples import PAGES, SCHEMA
 
-ON_A_LAN = re.compile(r"^(proxmox|prepared|hosts)\.md|loadBalancer:|pciDevices|site: hetzner|wireguard\.hub ")
+ON_A_LAN = re.compile(r"^(proxmox|prepared|hosts|talos)\.md|loadBalancer:|pciDevices|site: hetzner|wireguard\.hub ")
 ANSWERS = {"failoverToken": hetzner.SECOND_TOKEN, "hcloud:token": hetzner.TOKEN, "apiToken": proxmox.TOKEN}
 SECTIONS = [
     pytest.param(f"{page.name} {section}", id=f"{page.name}: {section.lstrip('# ').splitlines()[0]}")
