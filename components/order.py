@@ -290,7 +290,6 @@ WITH_MACHINES = in_order(
     # Before old nodes drain, so that their pods find the new ones. kube-router waits for it.
     Line(label_nodes, after=[API_ANSWERS, every(join), every(starting.power_on)]),
     Line(addons.install_addons, after=[every(addons.RECEIPT.require)]),
-    Line(holds.report_to_parent, after=[every(label_nodes), *HAS_NEW_KEYS]),
     Line(apps.install_apps_crds, when=apps.are_used, after=[API_ANSWERS]),
     Line(apps.make_namespaces, when=apps.are_used, after=[API_ANSWERS]),
     *_apps(apps.bring_the_network, *PLACED),  # no node is Ready without them
@@ -299,6 +298,7 @@ WITH_MACHINES = in_order(
     Line(signers.install, on=signers.control_planes, after=[every(wait_for_nodes)]),
     Line(talos.bring_up, on=talos.members, pace=max_unavailable, after=TALOS_MAY_JOIN),
     Line(talos.bring_up, on=talos.nodes, after=TALOS_MAY_JOIN),
+    Line(holds.report_to_parent, after=[every(label_nodes), *HAS_NEW_KEYS, every(talos.bring_up)]),
     Line(
         volumes.install_backups, on=control_planes, pace=in_turn, when=volumes.are_used, after=[every(wait_for_nodes)]
     ),

@@ -172,3 +172,16 @@ def test_the_parent_looks_after_a_joined_stacks_node(recorded):
 
     spare.destroy()
     assert acts(spare, "spare-failover-pc")[:3] == ["spare-leave", "release", "talos-entry"]
+
+
+@pytest.mark.long
+def test_it_joins_after_a_rotation_and_holds_no_other_key_back(recorded):
+    parent, spare = recorded({**ONE_VM, "allowJoin": True}), recorded(SPARE, "spare")
+    parent.up()
+    parent.edit({"kubernetes.caRotation": 1, "kubernetes.caRotationStopAfter": "trust"}).up()
+    assert "replaces its CAs. Finish that first" in spare.refuses({})
+    parent.edit({"kubernetes.caRotationStopAfter": GONE}).up()
+    spare.up()
+    parent.edit({"kubernetes.encryptionRotation": 1}).up()
+    spare.up()
+    assert "has not followed" not in parent.run("keelyard", "status", succeeds=None).stdout

@@ -36,6 +36,7 @@ _SHARED_SETTINGS = {
 def share(run: Run) -> dict[str, Any]:
     config, site, progress = run.config, run.site, run.shared.progress
     control_planes = [machine for machine in site.machines if machine.node.is_control_plane]
+    nodes = [*(machine.node for machine in site.machines), *(node for node in run.nodes if node.pool.talos)]
     # A joined stack that is still on format 1 would refuse a key that it doesn't know.
     shared = _SHARED_SETTINGS - ({"dns_domain"} - config.kubernetes.model_fields_set)
     # Public hosts would shut out the new nodes of a stack whose release doesn't add them as peers.
@@ -52,7 +53,7 @@ def share(run: Run) -> dict[str, Any]:
         "network": site.network,
         "isPrivate": site.is_private,
         "logins": [machine.login.written() for machine in control_planes],
-        "taken": [text for node in run.nodes for text in (node.name, node.address) if text] + [site.endpoint.host],
+        "taken": [text for node in nodes for text in (node.name, node.address) if text] + [site.endpoint.host],
         **({"otherHosts": list(site.endpoint.other_hosts)} if site.endpoint.other_hosts else {}),
         **(
             {"progress": {key.value: int(progress[key]) for key in progress}, "restores": run.edit.restores}

@@ -62,10 +62,13 @@ def report_to_parent(run: Run) -> Step | None:
     if not run.config.join or not run.shared.progress:
         return None
     note = ",".join(f"{key}:{progress}" for key, progress in run.shared.progress.items())
+    with_talos = [node.name for node in run.nodes if node.pool.talos]  # they join with the newest CA, and have no SSH
 
     async def work(cluster: Applier) -> None:
         steps = nodes.step_names(run, Phase.TRUST)
-        if reached := [node for step, node in steps.items() if not run.steps.is_put_off(step)]:
+        if reached := [node for step, node in steps.items() if not run.steps.is_put_off(step)] + with_talos:
             await cluster.do(Action("annotate", " ".join(reached), (f"{KEYS}={note}",)))
 
-    return run.cluster_step("report-keys", work, note, run.parts[Parent].restores, run.steps.skipped_nodes())
+    return run.cluster_step(
+        "report-keys", work, note, run.parts[Parent].restores, run.steps.skipped_nodes(), *with_talos
+    )

@@ -72,7 +72,10 @@ def refuse_beside_parent(request: Request) -> None:
 def _against(path: str, refusal: Callable[[list[str]], str]) -> Guard:
     async def refusals(api: Api) -> list[str]:
         nodes = [entry["node"] for entry in known(await admission.entries(api))]
-        return [refusal(nodes)] if nodes else []
+        if not nodes:
+            return []
+        stale = f"kubectl delete configmap -n kube-system keelyard-talos-{nodes[0]}"
+        return [f"{refusal(nodes)}. If no stack has it any more, as after a restore, run `{stale}`"]
 
     return Guard(path, "whether another stack has Talos nodes", refusals, "Make this edit once the API answers")
 
@@ -83,7 +86,7 @@ def guards_of(edit: Edit) -> Iterator[Guard]:
     was_shared = config.allow_join or "allowJoin" in last.settings
     if not was_shared or not last.settled:
         return
-    if edit.rotations[Key.CA].is_due and edit.rotations[Key.CA].reached.phase is Phase.DROP:
+    if plan.rotates_authority(edit) and edit.rotations[Key.CA].reached.phase is Phase.DROP:  # it has yet to begin
         yield _against(SETTINGS[Key.CA], plan.no_rotation)
     had_public_hosts = any(has_public_address(node) for node in edit.nodes if node.name in last.settled_nodes)
     may_have_talos = config.founding_site != config.cloud_site and not last.settled.links and not had_public_hosts
