@@ -7,9 +7,11 @@ from typing import Any
 
 from ...kubeadm.certificates import Pair
 from ...live.applied import KUBECTL, Applied
+from ...live.membership.actions import known_or_fail
 from ...live.membership.api import Api, Json
 from ...live.membership.observe import listed
 from ...live.membership.picture import Unknown
+from ...poll import Poll
 from . import keys
 from .keys import Token
 from .plan import TalosNode
@@ -105,3 +107,11 @@ async def entries(api: Api) -> Sequence[Json] | Unknown:
         return {**item["data"], "stack": item["metadata"]["labels"][STACK]}
 
     return await listed(api, read, "configmaps", "-n", "kube-system", "-l", STACK)
+
+
+async def entries_in_a_step(api: Api) -> Sequence[Json]:
+    """Waits for an API that is away for a moment, as while a control plane joins."""
+    async for _ in Poll(90):
+        if not isinstance(found := await entries(api), Unknown):
+            break
+    return known_or_fail(found)

@@ -58,8 +58,7 @@ class BringUp:
         return self.machine.name
 
     async def run(self) -> None:
-        picture = await self.cluster.ask(lambda seen: (known(seen.nodes), seen.clock_lead))
-        node, clock_lead = picture[0].get(self.name), picture[1]
+        node, clock_lead = await self.cluster.ask(lambda seen: (known(seen.nodes).get(self.name), seen.clock_lead))
         await self._refuse_what_is_taken(node)
         await self.cluster.do(applying(one.manifest for one in self.objects))
         async with self._token(clock_lead, is_needed=not (node and node.is_ready)):
@@ -73,7 +72,7 @@ class BringUp:
         stack = self.cluster.wanted.stack
         if node and node.stack != stack:
             raise Failure(f"The cluster has a Node named {self.name} that is not this stack's. Choose another name.")
-        for entry in known_or_fail(await admission.entries(self.cluster.api)):
+        for entry in await admission.entries_in_a_step(self.cluster.api):
             if entry["stack"] != stack and (entry["node"] == self.name or entry["address"] == self.machine.address):
                 found = f"{entry['node']} at {entry['address']} is a Talos node of the stack {entry['stack']}"
                 raise Failure(f"{self.name}: {found}. Take it out of one of the two files.")

@@ -17,7 +17,6 @@ from ...engine.step import Call, IfDown, Relay, Script, Step
 from ...kubeadm.identity import Identity
 from ...kubeadm.join import BeforeJoin
 from ...kubeadm.run import Run, once_in_a_run, scripts
-from ...live.membership.actions import known_or_fail
 from ...live.membership.api import is_silent
 from ...live.membership.picture import Unknown
 from ...poll import now
@@ -108,7 +107,7 @@ def cover_new_control_planes(run: Run) -> None:
     """Has a control plane that joins get the signer if another stack has a Talos node. Only then is that asked."""
 
     async def install_if_needed(machine: Machine, say: Say) -> None:
-        if known_or_fail(await admission.entries((await run.applier(_STEP, say)).api)):
+        if await admission.entries_in_a_step((await run.applier(_STEP, say)).api):
             await _install(run, _of(machine), say)
 
     may_have_others = run.config.join or (run.config.allow_join and run.last.started)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ...failure import Failure
 from ...live.membership.api import Answer
 
-INSTALL_IT = "Install it: https://docs.siderolabs.com/talos/latest/getting-started/talosctl"
+INSTALL_IT = "Get it from https://github.com/siderolabs/talos/releases"
 _WITH_LOGIN = 'IFS= read -r login; exec talosctl "$@" --talosconfig <(printf %s "$login")'
 _SECONDS_TO_LOOK = 5
 _SECONDS_TO_PULL = 900

@@ -17,7 +17,6 @@ import json
 import os
 import ssl
 import sys
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -219,7 +218,7 @@ def main(settings_file: str, credential_file: str, *names: str) -> None:
     os.setgid(_NOBODY)
     os.setuid(_NOBODY)
     server, said = trustd.serve("0.0.0.0", names), ""
-    while server:
+    while server.wait_for_termination(timeout=2):  # true while it runs
         try:
             trustd.entries = cluster.entries()
             cluster.decide_requests(trustd.entries)
@@ -227,7 +226,6 @@ def main(settings_file: str, credential_file: str, *names: str) -> None:
         except (OSError, ValueError, http.client.HTTPException) as error:
             if said != str(error):
                 print(said := str(error))
-        time.sleep(2)
 
 
 if __name__ == "__main__":
