@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support.scripts import lacking
+from tests.support.scripts import lacking, lacks
 from tests.support.stack import GONE, edited
 from tests.support.stacks import ONE_VM, TALOS_POOL, WITH_TALOS
 from tools.sandbox.recorder import machines
@@ -185,3 +185,13 @@ def test_it_joins_after_a_rotation_and_holds_no_other_key_back(recorded):
     parent.edit({"kubernetes.encryptionRotation": 1}).up()
     spare.up()
     assert "has not followed" not in parent.run("keelyard", "status", succeeds=None).stdout
+
+
+@pytest.mark.long
+def test_a_watcher_may_ask_for_the_signers(built):
+    stack = built(WITH_TALOS)
+    stack.edit({"watcher.rotation": 1}).up()
+    scripts = machines.data_of(stack.sent("dev-control-1-watcher-questions"))["SCRIPTS"]
+    assert [lacks(script) for script in scripts if f"TALOS_NODES=({NODE})" in script] == [set()]
+    cluster = json.loads(stack.run("keelyard", "watcher").stdout)["cluster"]
+    assert (cluster["talos"], "talos_authority" in cluster) == ({NODE: "192.168.1.60"}, False)
