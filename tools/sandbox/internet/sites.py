@@ -41,7 +41,7 @@ def publish(home: Home, stack: config.StackConfig) -> None:
     if stack.backup.volumes:
         packages.append("rclone")
     has_talos = any(pool.talos for pool in stack.pools.values())
-    if has_talos or _KUBELETS in " ".join(home.read("sites").values()):  # any stack's control plane may need them
+    if has_talos or stack.allow_join or stack.join:  # a control plane reads the lists before the other stack comes
         packages += debian.GRPC.split()
     sites = {
         str(apt.debian_repository(packages)): "deb.debian.org/debian/",
