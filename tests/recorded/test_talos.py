@@ -183,6 +183,11 @@ def test_it_joins_after_a_rotation_and_holds_no_other_key_back(recorded):
     parent.edit({"kubernetes.caRotationStopAfter": GONE}).up()
     spare.up()
     parent.edit({"kubernetes.encryptionRotation": 1}).up()
+    parent.edit({"ssh.rotation": 1})
+    for _ in range(2):  # the joined stack must follow each phase
+        assert "the joined stack spare is behind" in parent.up(succeeds=False).text
+        spare.up()
+    parent.up()
     spare.up()
     assert "has not followed" not in parent.run("keelyard", "status", succeeds=None).stdout
 

@@ -242,4 +242,5 @@ class BringUp:
             if not answer.succeeded:
                 raise Failure(f"{self.name} could not be tainted: {answer.reason}\nRun pulumi up again.")
         await self.cluster.do(Action("annotate", self.name, (f"{_BOOTED}={json.dumps(self.boot)}",)))
-        await steps.settle_nodes(self.cluster, nodes=1)
+        await steps.settle_nodes(self.cluster)
+        await steps.wait_for_addons(self.cluster, nodes=1)
