@@ -194,10 +194,10 @@ async def _look(access: Access) -> tuple[Access, Whole, list[Finding]]:
         seen = seen.by_an_old_description()
     is_billed = any(map(volumes.is_billed, volumes.unclaimed(seen.survey.picture.volumes)))
     price = price_of_volumes(access.hcloud) if is_billed and not access.is_watcher else Unknown()
-    found = whole.found_in(access, seen, price)
+    findings = whole.found_in(access, seen, price)
     if access.talos and not isinstance(seen.survey.picture.nodes, Unknown):
-        found = [*await talos.look(access), *found]
-    return access, seen, found
+        findings = [*await talos.look(access), *findings]
+    return access, seen, findings
 
 
 def status(access: Access, json: bool, prometheus: bool, notify: Sequence[str]) -> int:
