@@ -12,6 +12,7 @@ from tools.sandbox.recorder import machines
 
 NODE, POOL = "dev-failover-pc", "pools.failover"
 SPARE = {"kubernetes": {"version": "1.34.3"}, "join": {"stack": "acme/keelyard/dev"}, "pools": {"failover": TALOS_POOL}}
+FAR = {"pools.far": {"site": "cabin", "hosts": {"a": {"address": "192.168.9.5"}}}, "wireguard.hub": "dev-control-1"}
 TWO_CONTROL_PLANES = {
     "role": "control-plane",
     "hosts": {"a": {"address": "192.168.1.71"}, "b": {"address": "192.168.1.72"}},
@@ -161,8 +162,7 @@ def test_the_parent_looks_after_a_joined_stacks_node(recorded):
     parent.edit({"pools.control.count": 3}).up()
     assert signers(parent) == {"dev-control-2-talos-signer", "dev-control-3-talos-signer"}
     assert "Talos nodes: spare-failover-pc" in parent.refuses({"kubernetes.caRotation": 1})
-    far = {"pools.far": {"site": "cabin", "hosts": {"a": {"address": "192.168.9.5"}}}, "wireguard.hub": "dev-control-1"}
-    assert "get no tunnels: spare-failover-pc" in parent.refuses(far)
+    assert "get no tunnels: spare-failover-pc" in parent.refuses(FAR)
 
     twin = recorded(SPARE, "twin")
     assert "is a Talos node of the stack spare" in twin.up(succeeds=False).text
@@ -200,3 +200,12 @@ def test_a_watcher_may_ask_for_the_signers(built):
     assert [lacks(script) for script in scripts if f"TALOS_NODES=({NODE})" in script] == [set()]
     cluster = json.loads(stack.run("keelyard", "watcher").stdout)["cluster"]
     assert (cluster["talos"], "talos_authority" in cluster) == ({NODE: "192.168.1.60"}, False)
+
+
+@pytest.mark.long
+def test_a_parent_with_several_sites_and_an_adoption_take_none(recorded):
+    recorded(edited(ONE_VM, {"allowJoin": True, **FAR})).up()
+    assert "dev has several sites. Talos nodes need" in recorded(SPARE, "spare").refuses({})
+    control = {"role": "control-plane", "hosts": {"a": {"address": "192.168.1.50"}}}
+    adopting = edited(SPARE, {"join": GONE, "adopt": True, "pools.control": control})
+    assert "runs Talos, so it can't be adopted" in recorded(adopting, "old").refuses({})
