@@ -16,7 +16,7 @@ list_units() { systemctl list-unit-files --no-legend --full "$@" || true; } # it
 # `check_next_boot` lists all the units that it needs in one call, as each costs more than most checks.
 has_state() { # UNIT PATTERN, FOR WHAT is-enabled SAYS
   if [ -n "${UNIT_FILES+listed}" ]; then
-    [[ $'\n'$UNIT_FILES =~ $'\n'"$1"(\.service)?\ +($2)([[:space:]]|$) ]]
+    [[ $'\n'${UNIT_FILES:-} =~ $'\n'"$1"(\.service)?\ +($2)([[:space:]]|$) ]]
   else
     [[ $(systemctl is-enabled "$1" 2>/dev/null) =~ ^($2)$ ]]
   fi
