@@ -44,6 +44,15 @@ def assert_every_kubelet_answers(cluster):
         assert cluster.kubectl("logs", "-n", "kube-flannel", pod)
 
 
+def test_a_new_encryption_key_alone_restarts_no_etcd(parent):
+    before = parent.etcd_processes()
+    parent.edit({"kubernetes.encryptionRotation": 1}).up()
+    assert "k8s:enc:secretbox:v1:keelyard-2-" in parent.etcdctl(
+        "get", "/registry/secrets/default/first", "-w", "fields"
+    )
+    assert parent.etcd_processes() == before
+
+
 def test_a_joined_stack_that_is_behind_stops_the_rotation_by_name(parent, spare):
     said = parent.edit({"kubernetes.caRotation": 1}).up(succeeds=False).text
     assert f"stops after the phase `trust`, as the joined stack spare is behind ({HOST})" in said
