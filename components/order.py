@@ -241,6 +241,7 @@ WITH_MACHINES = in_order(
     Line(save_started, after=[API_ANSWERS]),
     Line(adopt.adopt_control_planes, after=[every(save_started), every(upkeep)]),
     # New keys come before all that follows, which knows only those of the run's end.
+    Line(keys.announce_in_joined_stack),
     *_phase(keys.TRUST, [in_cluster.after_trust], *STARTED, every(save_access)),
     *_phase(keys.SWITCH, [in_cluster.after_switch], *TRUSTED),
     Line(in_cluster.before_drop, after=SWITCHED),

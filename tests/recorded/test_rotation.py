@@ -38,6 +38,7 @@ def test_one_run_takes_each_phase_to_every_node_before_the_next(built):
         f"{node}-keys-{phase}" for phase in ("trust", "switch", "drop") for node in (CONTROL, WORKER)
     ]
     assert "Rotate: the CAs and the service-account key." in said.text
+    assert f"Reconfigure: {CONTROL}, {WORKER}, in turn, for the new keys." in said.text
     assert not [change for change in said.changes if change.startswith(("replaced", "deleted"))]
     assert sorted(stack.model().record["evicted"]) == [f"app-on-{CONTROL}", f"app-on-{WORKER}"]
     assert trusted(stack) == {CONTROL: 1, WORKER: 1} and stack.outputs()["kubeconfig"] != before
@@ -112,12 +113,12 @@ def test_a_joined_stack_follows_phase_by_phase(built):
     for phase in ("trust", "switch"):
         said = parent.up(succeeds=False).text
         assert f"stops after the phase `{phase}`, as the joined stack spare is behind (spare-extra-a)" in said
-        spare.up()
+        assert "Reconfigure: spare-extra-a, in turn, for the new keys." in spare.up().text
         assert restarts(spare) == ["spare-extra-a-keys-trust"]
     parent.up()
     assert "The joined stack spare has not followed" in parent.run("keelyard", "status", succeeds=False).stdout
     spare.up()
     assert trusted(parent) == {CONTROL: 1, "spare-extra-a": 1}
     parent.assert_settled()
-    spare.assert_settled()
+    assert "Reconfigure" not in spare.up("--expect-no-changes").text
     spare.destroy()

@@ -11,6 +11,7 @@ from ...config.addresses import is_address
 from ...engine.private import value_of, without_dependencies
 from ...engine.site import Machine
 from ...engine.step import Call, Script, Step
+from ...history.due import wanted_in
 from ...kubeadm import certificates, settings
 from ...kubeadm.identity import Identity
 from ...kubeadm.inspection import RESTART_LIBRARIES
@@ -22,6 +23,7 @@ from ...live.membership.api import Api
 from ...live.membership.observe import columns
 from ...ssh.client import Say
 from ...ssh.script import files_in
+from . import plan
 from .phases import Reached
 
 _own = files_in("features/rotation/scripts")
@@ -99,6 +101,22 @@ async def _bring(run: Run, machine: Machine, wanted: Mapping[Key, Progress], ste
             return
 
 
+def _words(marks: Mapping[Key, Progress]) -> str:
+    return "".join(f" {key}={mark}" for key, mark in marks.items())
+
+
+def announce_in_joined_stack(run: Run) -> None:
+    """Its plan can't say this, as it knows nothing of the parent."""
+
+    def is_behind(machine: Machine) -> bool:
+        words = _words({key: run.shared.progress[key] for key in _keys_of(run, machine)})
+        return not wanted_in(run.saved.stashed(f"{machine.name}-{step_name(Phase.TRUST)}") or "").endswith(words)
+
+    members = (machine for machine in run.machines if run.config.join and machine.name in run.last.nodes)
+    if behind := [machine.name for machine in members if is_behind(machine)]:
+        run.say(plan.restarts(behind))
+
+
 @dataclass(frozen=True)
 class Keys:
     """Is the function of a line. A joined stack takes its nodes to where its parent is, so it has only the first."""
@@ -122,8 +140,7 @@ class Keys:
             if machine.name in run.last.nodes:  # a new one joins with the keys of the run's end
                 await _bring(run, machine, wanted, self.__name__, say)
 
-        words = "".join(f" {key}={mark}" for key, mark in marks.items())
-        inputs = without_dependencies(Output.concat(machine.id, words))
+        inputs = without_dependencies(Output.concat(machine.id, _words(marks)))
         return Step(self.__name__, Call(work, inputs), is_verified=True)
 
 

@@ -1,11 +1,11 @@
 """What a preview says of new keys, which edits it refuses meanwhile, and what holds a rotation back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from cryptography import x509
 
 from ...config import Problem
-from ...history.describe import names
+from ...history.describe import about, names
 from ...history.edit import Edit
 from ...history.rotations import Hold, Rotation
 from ...live.keys import SETTINGS, TITLES, Key, Phase, Progress
@@ -84,7 +84,24 @@ def stopped(key: Key, rotation: Rotation) -> str:
     return f"the rotation of {TITLES[key]} stops {where}, as {rotation.hold.reason}. {rotation.hold.remedy}."
 
 
+def _may_restart(edit: Edit, key: Key) -> bool:
+    """A run that is held takes back a phase that a failed run has brought to only some machines."""
+    rotation = edit.rotations[key]
+    if key is Key.ENCRYPTION and _phases(rotation) == [Phase.DROP]:
+        return False
+    has_failed = bool(edit.last.unfinished.number or edit.last.unfinished_steps)
+    return rotation.is_due or (has_failed and rotation.reached.oldest < rotation.generation)
+
+
+def restarts(nodes: Sequence[str]) -> str:
+    return about("Reconfigure", nodes, ", in turn, for the new keys.")
+
+
 def sentences(edit: Edit) -> Iterator[str]:
+    members = [node for node in edit.nodes if node.name in edit.last.nodes]
+    on_all, on_control_planes = _may_restart(edit, Key.CA), _may_restart(edit, Key.ENCRYPTION)
+    if restarted := [node.name for node in members if on_all or (on_control_planes and node.is_control_plane)]:
+        yield restarts(restarted)
     for key, rotation in edit.rotations.items():
         if phases := _phases(rotation):
             listed = " and ".join(f"`{phase}`" for phase in phases)

@@ -32,7 +32,8 @@ FILES = {
 # Steps whose work no edit takes back.
 _FOR_GOOD = re.compile(
     r"-(reboot|rebuild|verify|bridge-etcd|bridge-etcd-ahead|mark-run|copy-state|crds|retain-volumes|make-namespaces"
-    r"|announce-nodes|withdraw-nodes|power-off|last-snapshot|end-pods|powered-off|apps-note-[a-z-]+|check-data)$"
+    r"|announce-nodes|withdraw-nodes|power-off|last-snapshot|end-pods|powered-off|apps-note-[a-z-]+|check-data"
+    r"|name-volumes|restore-volumes|restore-objects)$"
 )
 _FAULTS = (".", ".", "prepare|upkeep", "upgrade-node", "drain", "join", "reboot", "verify", "^delete ", "remove-nodes")
 _NEW_POOL = {
@@ -52,7 +53,7 @@ _NAMES_IT = {
     "deleted": "Delete|Reset|Rebuild",
     "deleted node": "Delete|Reset|Rebuild|Add",
     "drained": "Delete|Reset|Rebuild|Upgrade|Reboot|Catch up|Add",
-    "restarted": "Rotate|Upgrade|Reconfigure|Reboot|Catch up|Add",
+    "restarted": "Upgrade|Reconfigure|Reboot|Catch up|Add",
     "stopped": "Stop",
     "started": "Start",
 }
