@@ -33,7 +33,7 @@ FILES = {
 _FOR_GOOD = re.compile(
     r"-(reboot|rebuild|verify|bridge-etcd|bridge-etcd-ahead|mark-run|copy-state|crds|retain-volumes|make-namespaces"
     r"|announce-nodes|withdraw-nodes|power-off|last-snapshot|end-pods|powered-off|apps-note-[a-z-]+|check-data"
-    r"|name-volumes|restore-volumes|restore-objects)$"
+    r"|move-volumes|name-volumes|restore-volumes|restore-objects)$"
 )
 _FAULTS = (".", ".", "prepare|upkeep", "upgrade-node", "drain", "join", "reboot", "verify", "^delete ", "remove-nodes")
 _NEW_POOL = {
