@@ -9,6 +9,7 @@ from .engine.lines import Line, every, for_each, in_order, in_pairs, in_turn, of
 from .engine.site import Machine
 from .features.adopt import steps as adopt
 from .features.apps import steps as apps
+from .features.autoscaling import steps as autoscaling
 from .features.disks.steps import mount_disks
 from .features.guards import of_machines as guards
 from .features.joining.parent import leave
@@ -156,6 +157,7 @@ BEFORE_MACHINES = in_order(
     Line(forbid_steps),
     Line(talos_guards.refuse_beside_parent),
     Line(state_copy.warn_of_an_earlier_cluster),
+    Line(autoscaling.tell_the_site),
     Line(rebuild.take_out, on=rebuild.named_machines),
 )
 
@@ -244,7 +246,8 @@ WITH_MACHINES = in_order(
     Line(keys.announce_in_joined_stack),
     *_phase(keys.TRUST, [in_cluster.after_trust], *STARTED, every(save_access)),
     *_phase(keys.SWITCH, [in_cluster.after_switch], *TRUSTED),
-    Line(in_cluster.before_drop, after=SWITCHED),
+    Line(autoscaling.replace_before_old_keys_go, when=autoscaling.is_used, after=SWITCHED),
+    Line(in_cluster.before_drop, after=[*SWITCHED, every(autoscaling.replace_before_old_keys_go)]),
     *_phase(keys.DROP, [in_cluster.after_drop, in_cluster.rewrite_secrets], *SWITCHED, every(in_cluster.before_drop)),
     Line(in_cluster.forget_in_joined_stack, after=[every(keys.TRUST)]),
     Line(
@@ -299,6 +302,13 @@ WITH_MACHINES = in_order(
     Line(signers.install, on=signers.control_planes, after=[every(wait_for_nodes)]),
     Line(talos.bring_up, on=talos.members, pace=max_unavailable, after=TALOS_MAY_JOIN),
     Line(talos.bring_up, on=talos.nodes, after=TALOS_MAY_JOIN),
+    Line(autoscaling.install_joiner, on=autoscaling.control_planes, after=[every(wait_for_nodes)]),
+    Line(autoscaling.run_autoscaler, when=autoscaling.is_used, after=[every(wait_for_nodes)]),
+    Line(
+        autoscaling.replace_servers,
+        when=autoscaling.is_used,
+        after=[every(autoscaling.install_joiner), every(autoscaling.run_autoscaler), every(mark_run)],
+    ),
     Line(holds.report_to_parent, after=[every(label_nodes), *HAS_NEW_KEYS, every(talos.bring_up)]),
     Line(
         volumes.install_backups, on=control_planes, pace=in_turn, when=volumes.are_used, after=[every(wait_for_nodes)]
@@ -306,7 +316,14 @@ WITH_MACHINES = in_order(
     Line(volumes.move_volumes, after=[every(volumes.install_backups), every(mark_run), every(talos.bring_up)]),
     Line(
         remove_nodes,
-        after=[every(wait_for_nodes), every(talos.bring_up), every(mark_run), every(copy_snapshots), *VOLUMES_ARE_SAFE],
+        after=[
+            every(wait_for_nodes),
+            every(talos.bring_up),
+            every(mark_run),
+            every(copy_snapshots),
+            *VOLUMES_ARE_SAFE,
+            every(autoscaling.replace_servers),
+        ],
     ),
     Line(other_stacks.withdraw_nodes, after=[every(remove_nodes)]),
     Line(save_holders, after=[every(remove_nodes)]),

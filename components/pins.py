@@ -43,6 +43,7 @@ class Crds(_Pin):
 class Pins(_Pin):
     images: dict[str, str] = {}
     crds: dict[str, Crds] = {}
+    autoscalers: dict[str, str] = {}
     etcd_floors: dict[str, str] = {}
     keys: dict[str, Key] = {}
     releases: dict[str, Release] = {}

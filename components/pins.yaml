@@ -54,6 +54,13 @@ crds:
       metallb.io_servicebgpstatuses.yaml: cd7845350112caeb995b9761d0ba9a44c29859db6c191b4a325e5eaa68a1e000
       metallb.io_servicel2statuses.yaml: 26c1a39882c585e628b71c78152cb361a6379a9db2f87edafb0e605284e386a9
 
+# For each minor of Kubernetes, its autoscaler. A later minor gets the last.
+autoscalers:
+  "1.33": registry.k8s.io/autoscaling/cluster-autoscaler:v1.33.6
+  "1.34": registry.k8s.io/autoscaling/cluster-autoscaler:v1.34.5
+  "1.35": registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
+  "1.36": registry.k8s.io/autoscaling/cluster-autoscaler:v1.36.1
+
 # For each minor of etcd, the oldest etcd that may be upgraded to it. A floor is never stale.
 etcd_floors:
   "3.6": registry.k8s.io/etcd:3.5.26-0

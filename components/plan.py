@@ -9,6 +9,7 @@ from .config import Problem
 from .config.checks import network
 from .config.version import end_of_life_warning
 from .features.adopt import plan as adopt
+from .features.autoscaling import plan as autoscaling
 from .features.disks import plan as disks
 from .features.links import plan as links
 from .features.power import plan as power
@@ -44,6 +45,7 @@ _REFUSALS = (
     volumes.refusals,
     rotation.refusals,
     talos.refusals,
+    autoscaling.refusals,
     refusals.changed_nodes,
     refusals.leaving_nodes,
     disks.refusals,
@@ -67,6 +69,7 @@ _SENTENCES = (
     reboots.sentences,
     describe.departures,
     talos.sentences,
+    autoscaling.sentences,
     disks.sentences,
     resolvers.sentences,
     describe.changed_settings,

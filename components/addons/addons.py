@@ -58,7 +58,9 @@ def contents(run: Run) -> object:
     tainted = [machine for machine in run.machines if machine.node.taints]
     nodes = {machine.name: [without_dependencies(machine.label), *map(str, machine.node.taints)] for machine in tainted}
     front, secret = run.site.front, run.site.cloud_secret
-    of_site = [front and front.public_address, secret and dict(secret.data)]
+    of_site: list[object] = [front and front.public_address, secret and dict(secret.data)]
+    if run.config.autoscales:  # that needs the Secret too
+        of_site.append("autoscales")
     return [run.addons.digest, of_site, nodes, run.edit.restores, run.edit.departures]
 
 
@@ -112,7 +114,8 @@ class Addons(ComponentResource):
         run, self._before_objects = self._run, list(after)
         wanted = dict(manifests.for_stack(run.config, run.site.front, run.endpoint))
         readers = [only("Deployment", wanted[addon]) for addon, _ in manifests.of_sites(run.config)]
-        secret = [self._share(run.site.cloud_secret, readers)] if readers and run.site.cloud_secret else []
+        is_read = readers or run.config.autoscales
+        secret = [self._share(run.site.cloud_secret, readers)] if is_read and run.site.cloud_secret else []
         resources: list[Resource] = []
         for addon, objects in wanted.items():
             resources += self._install(addon, objects, readers, secret)

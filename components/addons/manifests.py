@@ -65,6 +65,9 @@ def _local_path(config: StackConfig) -> list[Manifest]:
     manifests = on_control_planes(config, "local-path")
     if any(manifest["kind"] == "StorageClass" for _, objects in of_sites(config) for manifest in objects):
         del only("StorageClass", manifests)["metadata"]["annotations"]  # only one class may be the default
+    if config.autoscales:  # the joiner gives this label to every node that is not autoscaled
+        lasting = {"key": "keelyard/lasting", "values": ["true"]}
+        only("StorageClass", manifests)["allowedTopologies"] = [{"matchLabelExpressions": [lasting]}]
     return manifests
 
 

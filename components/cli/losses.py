@@ -88,6 +88,9 @@ def _of_cluster(held: Holdings, access: Access, picture: Picture) -> Iterator[st
     nodes = known_or(picture.nodes, {})
     if not access.parents and (joined := sorted({node.stack for node in nodes.values()} - {"", access.name})):
         yield f"Beware: The nodes of {_listed(joined)} have joined this cluster. Destroy their stacks first."
+    if access.autoscales:
+        running = _listed([name for name, node in nodes.items() if node.is_autoscaled])
+        yield f"Delete: every autoscaled server{f', which is now {running}' if running else ''}."
     if isinstance(picture.volumes, Unknown):
         fate = "Local ones go with their machines. Hetzner's stay, and are billed: `hcloud volume list` shows them"
         yield f"Beware: {access.name} could not be asked for its volumes. {fate}. {picture.volumes.reason}"

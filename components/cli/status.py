@@ -8,6 +8,7 @@ from json import dumps
 from typing import Any
 
 from ..config import ConfigError
+from ..features.autoscaling import status as autoscaling
 from ..features.talos import status as talos
 from ..live.access import Access
 from ..live.health import keys, links, volumes, whole
@@ -195,8 +196,11 @@ async def _look(access: Access) -> tuple[Access, Whole, list[Finding]]:
     is_billed = any(map(volumes.is_billed, volumes.unclaimed(seen.survey.picture.volumes)))
     price = price_of_volumes(access.hcloud) if is_billed and not access.is_watcher else Unknown()
     findings = whole.found_in(access, seen, price)
-    if access.talos and not isinstance(seen.survey.picture.nodes, Unknown):
+    nodes = seen.survey.picture.nodes
+    if access.talos and not isinstance(nodes, Unknown):
         findings = [*await talos.look(access), *findings]
+    if access.autoscales and not isinstance(nodes, Unknown):
+        findings = [*await autoscaling.look(access, nodes, seen.now), *findings]
     return access, seen, findings
 
 

@@ -72,7 +72,7 @@ def _place(config: StackConfig, pool_name: str, number: str) -> tuple[str | None
     return address, vm_id
 
 
-def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
+def serves_ingress(config: StackConfig, pool: Pool) -> bool:
     if config.ingress.controller == "none" or pool.talos:
         return False
     if pool.ingress is not None or config.join:
@@ -87,20 +87,20 @@ def _serves_ingress(config: StackConfig, pool: Pool) -> bool:
 def plan_nodes(config: StackConfig) -> list[Node]:
     """Lists the control planes first, and then goes by pool and number."""
     has_workers = bool(config.join) or any(pool.role == "worker" and pool.numbers for pool in config.pools.values())
-    reserves_control_planes = has_workers and not config.kubernetes.schedule_on_control_planes
+    schedules = config.kubernetes.schedule_on_control_planes
+    # An autoscaled pool may be empty, so it counts only where the file asks for the taint.
+    reserves_control_planes = (has_workers and not schedules) or (config.autoscales and schedules is False)
     nodes = []
     for pool_name, pool in sorted(config.pools.items(), key=lambda entry: (entry[1].role, entry[0])):
         taints = pool.taints
         if pool.role == "control-plane" and reserves_control_planes:
             taints = (CONTROL_PLANE_TAINT, *taints)
-        serves_ingress = _serves_ingress(config, pool)
+        serves = serves_ingress(config, pool)
         for number in pool.numbers:
             address, vm_id = _place(config, pool_name, number)
             own_name = pool.hosts[number].node_name if pool.hosts else None
             name = own_name or f"{config.name}-{pool_name}-{number}"
-            nodes.append(
-                Node(name, pool_name, number, pool, address, vm_id, serves_ingress, taints, config.site_of(pool))
-            )
+            nodes.append(Node(name, pool_name, number, pool, address, vm_id, serves, taints, config.site_of(pool)))
     return nodes
 
 

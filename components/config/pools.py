@@ -203,7 +203,7 @@ class _OnEverySite(Block):
     reconfigure the cluster.
     """
     count: Annotated[int, between(0, HIGHEST_NUMBER)] | None = None
-    """Nodes 1 to N. A pool gives one of `count`, `nodes` and `hosts`."""
+    """Nodes 1 to N. A pool gives one of `count`, `nodes`, `hosts` and `autoscale`."""
     nodes: Many[Annotated[int, between(1, HIGHEST_NUMBER)]] | None = None
     """The nodes' numbers, to drop or renew particular ones."""
     hosts: Map[Name, ListedHost] | None = None

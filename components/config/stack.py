@@ -131,6 +131,10 @@ class StackConfig(StackFields, _OnEverySite):
         return sorted({*own, *self.wireguard.joined_networks} - {self.founding_site})
 
     @property
+    def autoscales(self) -> bool:
+        return any(pool.autoscale for pool in self.pools.values())
+
+    @property
     def pod_security(self) -> dict[str, str]:
         """Returns the level of Pod Security by namespace. Without one, whoever may run a pod is root on its node."""
         people = (person for person in self.users.values() if person.role != "view")

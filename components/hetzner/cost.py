@@ -1,12 +1,12 @@
 """Prints the monthly estimate. It is never saved, so a new price is no diff."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 from .balancers import API_BALANCER_TYPE
-from .project import Project
+from .project import Project, SizeRange
 
 _ADDRESS, _FLOATING, _VOLUME = "IPv4 address", "floating IP", "GB of volumes"
 _Items = Counter[tuple[str, str]]  # by name and location
@@ -23,7 +23,9 @@ def _prices(pricing: Mapping[str, Any], home: str) -> dict[tuple[str, str], Deci
     return prices
 
 
-def _estimate(before: _Items, after: _Items, prices: Mapping[tuple[str, str], Decimal], currency: str) -> str:
+def _estimate(
+    before: _Items, after: _Items, ranges: Sequence[SizeRange], prices: Mapping[tuple[str, str], Decimal], currency: str
+) -> str:
     def total(items: Mapping[tuple[str, str], int]) -> Decimal:
         return sum((prices.get(item, Decimal()) * count for item, count in items.items()), Decimal())
 
@@ -33,8 +35,16 @@ def _estimate(before: _Items, after: _Items, prices: Mapping[tuple[str, str], De
         price = f"{total(items):.2f}" if items.keys() <= prices.keys() else "no price"
         lines.append(f"  {sum(items.values())} x {name}: {price}")
     change = "unchanged" if total(after) == total(before) else f"now {total(before):.2f}"
-    heading = f"Monthly cost: {total(after):.2f} {currency} ({change}), before VAT, traffic and other volumes."
-    return "\n".join([heading, *lines])
+    amount = f"{total(after):.2f} {currency} ({change})"
+    least = most = total(after)
+    for one in ranges:
+        each = prices.get((one.server_type, one.location), Decimal())
+        least, most = least + each * one.min, most + each * one.max
+        price = f"{each * one.min:.2f} to {each * one.max:.2f}" if each else "no price"
+        lines.append(f"  {one.min} to {one.max} x {one.server_type}, autoscaled: {price}")
+    if ranges:
+        amount = f"{least:.2f} {currency} at min and {most:.2f} at max, of which {amount} is not autoscaled"
+    return "\n".join([f"Monthly cost: {amount}, before VAT, traffic and other volumes.", *lines])
 
 
 def report(project: Project, types: Mapping[str, str]) -> None:
@@ -57,4 +67,4 @@ def report(project: Project, types: Mapping[str, str]) -> None:
     after[_FLOATING, home] = settings.gateways - 1
     after[_VOLUME, home] = sum(disk.gibibytes for node in project.request.nodes for disk in node.pool.data_disks)
     pricing = project.account.ask("/pricing")["pricing"]
-    project.request.say(_estimate(before, after, _prices(pricing, home), pricing["currency"]))
+    project.request.say(_estimate(before, after, project.growth.ranges, _prices(pricing, home), pricing["currency"]))

@@ -29,7 +29,7 @@ def _undo_step(name: str, variables: Mapping[str, Input[str]], parent: Resource,
     return local.Command(
         name,
         delete="exec bash -s" if is_armed else None,
-        stdin=script.render(["hetzner/scripts/undo-record.sh"], {}) if is_armed else None,
+        stdin=script.render(["hetzner/scripts/api.sh", "hetzner/scripts/undo-record.sh"], {}) if is_armed else None,
         environment=variables,
         triggers=[variables["RECORD_ZONE"], variables["RECORD_NAME"]],
         logging=local.Logging.STDERR,
@@ -65,11 +65,7 @@ class DnsRecords(ComponentResource):
         account = _project.account if _project else Account(self.get_provider("hcloud:index:Provider"))
         originals = _project.originals if _project else {}
         imports = _project.imports if _project else {}
-        shared: dict[str, Input[str]] = {"RECORD_ZONE": zone, "RECORD_ADDRESS": address}
-        if account.token_for_provider:
-            shared["SAVED_HCLOUD_TOKEN"] = Output.secret(account.token_for_provider)
-        if account.endpoint:
-            shared["HCLOUD_ENDPOINT"] = account.endpoint
+        shared: dict[str, Input[str]] = {"RECORD_ZONE": zone, "RECORD_ADDRESS": address, **account.variables()}
         names = record_names(zone, domain)
         # Pulumi would derive the records' aliases, but only in the run that renames this component, which may fail.
         old_names = [alias.name for alias in (opts and opts.aliases) or () if isinstance(alias, Alias) and alias.name]

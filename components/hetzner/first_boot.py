@@ -27,15 +27,19 @@ _NO_LOGIN = (
 )
 
 
+def cloud_config(login_keys: str, **more: object) -> str:
+    """Returns the least user data that makes a machine reachable."""
+    authorized = {"path": "/root/.ssh/authorized_keys", "content": f"{login_keys}\n", "permissions": "0600"}
+    # The gateway drops a connection that is silent for two minutes, and a step is silent while it works.
+    alive = {"path": "/etc/ssh/sshd_config.d/00-keelyard-alive.conf", "content": "ClientAliveInterval 15\n"}
+    return f"#cloud-config\n{json.dumps({'write_files': [authorized, alive], **more, 'ssh_pwauth': False})}\n"
+
+
 def _user_data(keys: KeyRing, machine: str) -> Output[str]:
-    """Returns the least that makes a machine reachable. cloud-init writes files before it installs host keys."""
+    """Adds the machine's first host key. cloud-init writes files before it installs that."""
 
     def render(login_key: str, private: str, public: str) -> str:
-        authorized = {"path": "/root/.ssh/authorized_keys", "content": f"{login_key}\n", "permissions": "0600"}
-        # The gateway drops a connection that is silent for two minutes, and a step is silent while it works.
-        alive = {"path": "/etc/ssh/sshd_config.d/00-keelyard-alive.conf", "content": "ClientAliveInterval 15\n"}
-        config = {"write_files": [authorized, alive], "ssh_keys": {"ecdsa_private": private, "ecdsa_public": public}}
-        return f"#cloud-config\n{json.dumps({**config, 'ssh_pwauth': False})}\n"
+        return cloud_config(login_key, ssh_keys={"ecdsa_private": private, "ecdsa_public": public})
 
     first = keys.first_host_key(machine)
     text = Output.all(keys.public_key, first.private, first.public).apply(lambda parts: render(*parts))

@@ -33,8 +33,8 @@ class PrivateNetwork(ComponentResource):
             )
             for part, cidr in (("edge", settings.edge_subnet), ("nodes", settings.node_subnet))
         )
-        self.router = str(settings.edge_subnet[1])
+        self.router = settings.router
         self.gateway_addresses = [str(settings.edge_subnet[2]), str(settings.edge_subnet[5])]
         self.api_address = str(settings.edge_subnet[3])  # kubeadm's endpoint
-        self.ingress_address = str(settings.edge_subnet[4])  # the only one that the nodes' ingress ports accept
+        self.ingress_address = settings.ingress_address
         self.register_outputs({"networkId": self.network.id})

@@ -1,7 +1,12 @@
 """Holds what all the parts of a cluster at Hetzner share in one run."""
 
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import pulumi_hcloud as hcloud
 from pulumi import CustomResource, Output, Resource, ResourceOptions
 
+from ..config import Problem
 from ..engine.site import Hardware, Request
 from .account import Account
 from .offer import Order
@@ -19,6 +24,7 @@ class Project:
         self.cluster = config.name
         self.settings = config.hetzner
         self.account = account
+        self.growth = request.parts.find(Growth) or Growth()
         self.saved = SavedResources(request.saved, request.name, config.name)
         self.has_api_balancer = config.founding_site == "hetzner"
         self.has_ingress_balancer = config.ingress.controller != "none" and config.ingress_site == "hetzner"
@@ -46,6 +52,34 @@ class Project:
     def selector(self, **more: str) -> str:
         """Returns a label selector. Selectors match across a whole project, so each names the cluster."""
         return ",".join(f"{key}={value}" for key, value in self.labels(**more).items())
+
+
+class SizeRange(NamedTuple):
+    server_type: str
+    location: str
+    min: int
+    max: int
+
+
+class Supplies(NamedTuple):
+    """A part of a run, with what a server needs that the site doesn't make itself."""
+
+    project: Project
+    network: hcloud.Network
+    subnet: hcloud.NetworkSubnet
+    ssh_key: hcloud.SshKey
+
+
+class Growth(NamedTuple):
+    """A part of a run whose cluster orders servers by itself.
+
+    :param problems: Is asked in the survey.
+    :param declare: Is given a parent. What it returns is made before the control planes, and deleted after them.
+    """
+
+    ranges: Sequence[SizeRange] = ()
+    problems: Callable[[Project], Iterable[Problem]] = lambda project: ()
+    declare: Callable[[Supplies, Resource], Sequence[Resource]] = lambda supplies, parent: ()
 
 
 def numeric_id(resource: CustomResource) -> Output[int]:

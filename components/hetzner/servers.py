@@ -1,7 +1,9 @@
 """Makes the nodes' servers."""
 
+from collections.abc import Sequence
+
 import pulumi_hcloud as hcloud
-from pulumi import ComponentResource, Output, ResourceOptions
+from pulumi import ComponentResource, Output, Resource, ResourceOptions
 
 from ..config import Node
 from ..engine.private import without_dependencies
@@ -17,14 +19,33 @@ from .settings import DATACENTERS, PLACEMENT_GROUP_SIZE
 _HETZNER_RESOLVERS = ("185.12.64.1", "185.12.64.2")
 
 
+def network_script(project: Project, node: Node) -> Script:
+    settings = project.settings
+    route = {"ADDRESS": str(node.address), "ROUTER": settings.router}
+    data = {
+        "PREPARED": node.pool.prepared,
+        "NAMESERVERS": [*map(str, settings.nameservers or _HETZNER_RESOLVERS)],
+        "ROUTE_PROGRAM": script.Program("hetzner/scripts/keep-route.sh", route),
+        "BALANCER": settings.ingress_address if project.has_ingress_balancer else "",
+    }
+    return Script("network", first_boot.setup_scripts("node"), data, seconds=900, secret=False)
+
+
 class Servers(ComponentResource):
     """Has a server for each node, with no public address. Each ten nodes of a pool are spread over different hosts."""
 
     def __init__(
-        self, project: Project, network: PrivateNetwork, gateway: Gateway, ssh_key: hcloud.SshKey, opts: ResourceOptions
+        self,
+        project: Project,
+        network: PrivateNetwork,
+        gateway: Gateway,
+        ssh_key: hcloud.SshKey,
+        before_control_planes: Sequence[Resource],
+        opts: ResourceOptions,
     ) -> None:
         super().__init__("keelyard:hetzner:Servers", f"{project.request.name}-servers", None, opts)
         self._project, self._network = project, network
+        self._before_control_planes = before_control_planes
         self._groups: dict[str, hcloud.PlacementGroup] = {}
         self.machines = [self._set_up(node, self._server(node, ssh_key), gateway) for node in project.request.nodes]
         self.register_outputs({"addresses": {machine.name: machine.address for machine in self.machines}})
@@ -46,7 +67,7 @@ class Servers(ComponentResource):
             node.name,
             str(node.address),
             parent=self,
-            after=[ssh_key, group],
+            after=[ssh_key, group, *(self._before_control_planes if node.is_control_plane else ())],
             ssh_keys=[without_dependencies(ssh_key.id)],
             public_nets=[hcloud.ServerPublicNetArgs(ipv4_enabled=False, ipv6_enabled=False)],
             networks=[hcloud.ServerNetworkArgs(subnet_id=self._network.nodes.id, ip=node.address)],
@@ -61,15 +82,7 @@ class Servers(ComponentResource):
         address = str(node.address)
         host_key = request.keys.host_key(node.name)
         login = request.keys.login(node.name, address, jump=gateway.login)
-        route = {"ADDRESS": address, "ROUTER": self._network.router}
-        data = {
-            "PREPARED": node.pool.prepared,
-            "NAMESERVERS": [*map(str, project.settings.nameservers or _HETZNER_RESOLVERS)],
-            "ROUTE_PROGRAM": script.Program("hetzner/scripts/keep-route.sh", route),
-            "BALANCER": self._network.ingress_address if project.has_ingress_balancer else "",
-        }
-        setup = Script("network", first_boot.setup_scripts("node"), data, seconds=900, secret=False)
-        step = Step("network", first_boot.set_up(project, server, login, host_key, setup))
+        step = Step("network", first_boot.set_up(project, server, login, host_key, network_script(project, node)))
         location = project.orders[node.name].location
         return Machine(
             node,

@@ -2,9 +2,17 @@
 
 import re
 from ipaddress import IPv4Address, IPv4Network
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from ..config.addresses import Address, Domain, Network, Range, domain_name
 from ..config.block import Block
@@ -262,6 +270,15 @@ class Hetzner(Block):
         return next(self.network_cidr.subnets(new_prefix=24))
 
     @property
+    def router(self) -> str:
+        return str(self.edge_subnet[1])
+
+    @property
+    def ingress_address(self) -> str:
+        """Returns the ingress balancer's private address, the only one that the nodes' ingress ports accept."""
+        return str(self.edge_subnet[4])
+
+    @property
     def node_subnet(self) -> IPv4Network:
         """Returns the network's upper half, which leaves the rest for the user's own subnets."""
         return list(self.network_cidr.subnets())[1]
@@ -272,7 +289,25 @@ class StackFields(Block):
     """Builds the cluster on Hetzner Cloud. The token is `hcloud:token` or `HCLOUD_TOKEN`."""
 
 
+class Autoscale(Block):
+    min: Annotated[int, between(0, MOST_SERVERS)] = 0
+    """The fewest servers. `pulumi up` waits until the pool has them."""
+    max: Annotated[int, between(1, MOST_SERVERS)]
+    """The most servers. There is one more while `pulumi up` replaces one. Lowering it drains and deletes the rest."""
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"has a min of {self.min}, which is above its max of {self.max}. Change one")
+        return self
+
+
 class PoolFields(Block):
+    autoscale: Autoscale | None = None
+    """Hetzner: in place of `count`. The pool grows for pods that don't fit, and shrinks when nodes are idle.
+
+    Its servers are not changed in place. An edit that concerns them replaces them in turn.
+    """
     server_type: Annotated[ServerType | None, RESIZED_COMPARED] = None
     """Hetzner: by default cpx22, or cpx21 in America. `cax` types are ARM."""
     locations: Annotated[Many[Location], NEW_MACHINES_COMPARED] = ()

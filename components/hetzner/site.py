@@ -13,7 +13,7 @@ from .balancers import ApiBalancer, IngressBalancer
 from .dns import DnsRecords, ForgottenRecords
 from .gateway import Gateway
 from .network import PrivateNetwork
-from .project import Project
+from .project import Project, Supplies
 from .saved import domain_of
 from .servers import Servers
 from .survey import survey
@@ -63,7 +63,8 @@ class HetznerSite(ComponentResource):
         )
         network = PrivateNetwork(project, inside)
         gateway = Gateway(project, network, ssh_key, inside)
-        servers = Servers(project, network, gateway, ssh_key, inside)
+        supplies = request.parts.add(Supplies(project, network.network, network.nodes, ssh_key))
+        servers = Servers(project, network, gateway, ssh_key, project.growth.declare(supplies, self), inside)
         api = [ApiBalancer(project, network, inside).ready] if project.has_api_balancer else []
         front = _build_front(project, network, inside) if project.has_ingress_balancer else None
 

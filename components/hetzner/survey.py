@@ -49,6 +49,8 @@ def survey(project: Project) -> None:
         pulumi.log.warn(warning)
     project.orders = offer.orders(project.config, project.request.nodes, _place_nodes(project, results))
     types = _check_servers(project, results)
+    with results.optional("the autoscaled pools"):
+        results.problems += project.growth.problems(project)
     _find_certificates(project, results)
     for domain in project.settings.domains:
         if project.settings.dns_records:

@@ -332,6 +332,7 @@ def _features(config: StackConfig, before: Sequence[str]) -> list[str]:
         "volumes": config.backup.volumes,
         "rebootWindow": config.maintenance.reboot_window,
         "watcher": config.watcher,
+        "autoscale": config.autoscales,
     }
     features |= {f"disks of {name}": pool.data_disks for name, pool in config.pools.items()}
     return [name for name, is_used in features.items() if is_used]

@@ -11,6 +11,7 @@ _DANGERS = (
     "Delete",
     "Reset",
     "Rebuild",
+    "Replace",
     "Remove",
     "Recreate",
     "Readdress",

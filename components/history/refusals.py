@@ -1,5 +1,6 @@
 """Refuses the edits of nodes, versions and fixed settings that would lose data or break the cluster."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from ..config import Node, Problem, sites
@@ -104,6 +105,8 @@ def unknown_forced_nodes(edit: Edit) -> Iterator[Problem]:
         return
     ever = {*edit.last.nodes, *edit.last.planned.departures, *edit.node_records}
     for name in sorted({*forced} - ever):
+        if edit.has_used("autoscale") and re.search(r"-[0-9a-f]{6}-[0-9a-f]+$", name):  # no state knows those
+            continue
         remedy = try_or_remove(name, sorted(ever))
         yield Problem("maintenance.forceDrain", f"{name} is no node of this stack. {remedy}")
 

@@ -133,6 +133,8 @@ def access_text(run: Run) -> Output[str]:
         record["hubs"] = [hub.name for hub in site.hubs]
     if config.backup.volumes:
         record["volume_backup_seconds"] = config.backup.volumes.every
+    if config.autoscales:
+        record["autoscales"] = True
     if run.shared.reboot_window:
         record["reboot_window"] = run.shared.reboot_window
     if generations := {key.value: one.goal.newest for key, one in run.edit.rotations.items() if one.goal}:

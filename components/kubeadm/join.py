@@ -1,6 +1,7 @@
 """Makes a machine a member of the cluster."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from pulumi import Input
@@ -15,6 +16,8 @@ from ..ssh.client import Say
 from . import node_data
 from .inspection import inspect
 from .run import Run, scripts
+
+SCRIPT = Script("join", scripts("lib/api", "lib/node", "join"), seconds=900)
 
 
 class BeforeJoin(NamedTuple):
@@ -45,8 +48,7 @@ def join(run: Run, machine: Machine) -> Step:
     # A node must join again after it was halted for a restore, or taken out of the file.
     departures = run.edit.planned.departures.get(machine.name, 0)
     triggers: list[Input[str | int]] = [without_dependencies(machine.id), run.edit.restores, departures]
-    script = Script("join", scripts("lib/api", "lib/node", "join"), triggers=triggers, seconds=900)
-    return Step("join", Command(machine.login, script, decide), is_verified=True)
+    return Step("join", Command(machine.login, replace(SCRIPT, triggers=triggers), decide), is_verified=True)
 
 
 async def _snapshot_before_new_version(run: Run, machine: Machine, say: Say) -> None:

@@ -24,17 +24,19 @@ def first_labels(run: Run, machine: Machine) -> dict[str, Input[str]]:
         "keelyard/machine": without_dependencies(machine.label),
         "keelyard/ingress": str(machine.node.serves_ingress).lower(),
     }
+    if machine.node.pool.autoscale:
+        first["keelyard/autoscaled"] = "true"
     return first | {"keelyard/site": machine.site} if machine.site else first
 
 
-def _all_labels(run: Run, machine: Machine) -> Mapping[str, Input[str]]:
+def all_labels(run: Run, machine: Machine) -> Mapping[str, Input[str]]:
     node = machine.node
     own = {f"node-role.kubernetes.io/{node.pool.role}": "", "keelyard/pool": node.pool_name}
     return {**own, **first_labels(run, machine), **node.pool.labels}
 
 
 def label_nodes(run: Run) -> Step:
-    by_node: Output[Any] = Output.from_input({machine.name: _all_labels(run, machine) for machine in run.machines})
+    by_node: Output[Any] = Output.from_input({machine.name: all_labels(run, machine) for machine in run.machines})
     objects = by_node.apply(labels.objects)
 
     async def work(cluster: Applier) -> None:

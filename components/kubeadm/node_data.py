@@ -63,15 +63,18 @@ def _secret_files(machine: Machine, identity: Identity, *addresses: str) -> list
     return list(settings.flattened(identity.node_files(serving, machine.node.is_control_plane)))
 
 
+def _entering_without_keys(run: Run, machine: Machine) -> dict[str, Any]:
+    return {**wanted(run, machine), "REBOOT": run.config.maintenance.reboot, "RESTORES": run.edit.restores}
+
+
+def _keys(run: Run, machine: Machine, also_at: Sequence[str] = ()) -> dict[str, Any]:
+    for_certificate = Output.all(run.identity, machine.address, *also_at)
+    return {"SECRET_FILES": for_certificate.apply(lambda known: _secret_files(machine, *known))}
+
+
 def entering(run: Run, machine: Machine, also_at: Sequence[str] = ()) -> dict[str, Any]:
     """It issues new certificates, so it is asked for only as the step runs. `also_at` has more of its addresses."""
-    for_certificate = Output.all(run.identity, machine.address, *also_at)
-    return {
-        **wanted(run, machine),
-        "SECRET_FILES": for_certificate.apply(lambda known: _secret_files(machine, *known)),
-        "REBOOT": run.config.maintenance.reboot,
-        "RESTORES": run.edit.restores,
-    }
+    return {**_entering_without_keys(run, machine), **_keys(run, machine, also_at)}
 
 
 def initializing(run: Run, machine: Machine) -> dict[str, Any]:
@@ -82,6 +85,14 @@ def initializing(run: Run, machine: Machine) -> dict[str, Any]:
     return {**entering(run, machine), "INIT_CONFIG": parts.apply(lambda values: render(*values))}
 
 
+def joining_without_keys(run: Run, machine: Machine) -> dict[str, Any]:
+    def render(address: str, registration: settings.Document) -> str:
+        return settings.text(settings.join(machine.node, address, registration, "@DISCOVERY@"))
+
+    config = Output.all(machine.address, _registration(run, machine)).apply(lambda both: render(*both))
+    return {**_entering_without_keys(run, machine), "JOIN_CONFIG": config}
+
+
 def joining(run: Run, machine: Machine) -> dict[str, Any]:
     """In place of a token, the node gets a short-lived certificate that can be this one node and no other."""
 
@@ -90,11 +101,4 @@ def joining(run: Run, machine: Machine) -> dict[str, Any]:
         credential = certificates.client(identity.pair("ca"), user, "system:nodes", _JOIN_CREDENTIAL_LIFE)
         return identity.kubeconfig(run.shared.name, run.endpoint.url, user, credential)
 
-    def render(address: str, registration: settings.Document) -> str:
-        return settings.text(settings.join(machine.node, address, registration, "@DISCOVERY@"))
-
-    return {
-        **entering(run, machine),
-        "DISCOVERY": run.identity.apply(discovery),
-        "JOIN_CONFIG": Output.all(machine.address, _registration(run, machine)).apply(lambda both: render(*both)),
-    }
+    return {**joining_without_keys(run, machine), **_keys(run, machine), "DISCOVERY": run.identity.apply(discovery)}

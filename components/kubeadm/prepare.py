@@ -31,13 +31,13 @@ def prepare(run: Run, machine: Machine) -> Step:
 
     parts = [installation(run, machine)]
     if not machine.node.is_control_plane:
-        parts.append(_upkeep(run, machine))
+        parts.append(upkeep_script(run, machine))
     return Step("prepare", run_scripts(machine.login, *parts, decide=plan_ahead), is_verified=True)
 
 
 def upkeep(run: Run, machine: Machine) -> Step:
     """Sets up admins' keys, security updates, backups and the renewal of certificates."""
-    return Step("upkeep", run_scripts(machine.login, _upkeep(run, machine)), is_verified=True)
+    return Step("upkeep", run_scripts(machine.login, upkeep_script(run, machine)), is_verified=True)
 
 
 def installation_libraries(machine: Machine) -> list[str]:
@@ -109,7 +109,7 @@ def _backups(run: Run, machine: Machine) -> dict[str, Any]:
     }
 
 
-def _upkeep(run: Run, machine: Machine) -> Script:
+def upkeep_script(run: Run, machine: Machine) -> Script:
     data = {
         **run.basics(machine),
         "ADMIN_KEYS": run.config.ssh.authorized_keys,

@@ -62,6 +62,7 @@ class Access:
     watcher_key: str = field(default="", repr=False)
     talos: Mapping[str, str] = field(default_factory=dict)  # the addresses of the nodes that run Talos, and have no SSH
     talos_authority: Sequence[str] = field(default=(), repr=False)  # the certificate and the key of Talos' CA
+    autoscales: bool = False
     generations: Mapping[str, int] = field(default_factory=dict)  # of each key that has been replaced
     key_dates: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each generation. Empty if not known
     earlier_authority: str = ""  # the cluster's CA before the newest

@@ -42,6 +42,12 @@ def source(name: str) -> str:
 
 
 @cache
+def modules(folder: str) -> list[str]:
+    """Returns the name and the text of each Python file in the folder, for `put_modules`."""
+    return [part for file in sorted((_COMPONENTS / folder).glob("*.py")) for part in (file.name, file.read_text())]
+
+
+@cache
 def without_comments(text: str) -> str:
     """Strips the comments, for `fingerprint` alone. What runs is always the file as it stands."""
     return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or "", text).strip()

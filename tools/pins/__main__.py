@@ -19,6 +19,9 @@ from . import ask, stale
 def _checks(pinned: pins.Pins, today: dt.date) -> dict[str, Iterator[str]]:
     """None has run yet. etcd's floors are left out, as they are meant to be old."""
     checks = {image: stale.image(image) for image in pinned.images.values()}
+    newest_minor = max(pinned.autoscalers, default="")
+    for minor, image in pinned.autoscalers.items():
+        checks[image] = stale.image(image, patches_only=minor != newest_minor)
     checks |= {f"{name} key {key.fingerprint}": stale.key(key, today) for name, key in pinned.keys.items()}
     checks |= {f"{name} {release.tag}": stale.release(release) for name, release in pinned.releases.items()}
     checks |= {f"{name} CRDs {crds.tag}": stale.release(crds.release) for name, crds in pinned.crds.items()}

@@ -27,9 +27,9 @@ def _newer(tag: str, tags: Collection[str], *, patches_only: bool = False) -> It
         yield f"newer: {', '.join(newest)}"
 
 
-def image(name: str) -> Iterator[str]:
+def image(name: str, *, patches_only: bool = False) -> Iterator[str]:
     repository, _, tag = name.rpartition(":")
-    yield from _newer(tag, ask.image_tags(repository))
+    yield from _newer(tag, ask.image_tags(repository), patches_only=patches_only)
 
 
 def release(pin: Release) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ..stack import StackConfig
 
 _Find = Callable[[StackConfig, list[Node]], Iterator[Problem]]
 
-ROSTER = ("name", "pools.*.role", "pools.*.count", "pools.*.nodes", "pools.*.hosts")
+ROSTER = ("name", "pools.*.role", "pools.*.count", "pools.*.nodes", "pools.*.hosts", "pools.*.autoscale")
 RANGES = ("kubernetes.podCidr", "kubernetes.serviceCidr")
 # No key is named (whole), so these patterns match only where the whole block is unreadable.
 _BLOCKS = (f"{block}.(whole)" for block in (*sites.FOLDERS, "apiEndpoint"))

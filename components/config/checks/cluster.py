@@ -35,10 +35,10 @@ def pool_shapes(config: StackConfig, nodes: list[Node]) -> Iterator[Problem]:
     used = [kind for kind in makers if kind.is_used(config)]
     site_fields = {"first_address"}.union(*(kind.pool_fields for kind in makers))
     for name, pool in config.pools.items():
-        given = [field for field in ("count", "nodes", "hosts") if getattr(pool, field) is not None]
+        given = [field for field in ("count", "nodes", "hosts", "autoscale") if getattr(pool, field) is not None]
         if len(given) != 1:
             found = " and ".join(given) or "no size"
-            yield Problem(f"pools.{name}", f"has {found}. Give one of count, nodes and hosts")
+            yield Problem(f"pools.{name}", f"has {found}. Give one of count, nodes, hosts and autoscale")
         elif pool.hosts is None and not used:
             blocks = " or ".join(f"`{kind.name}`" for kind in makers)
             yield Problem(f"pools.{name}", f"has no site to make machines on. Add {blocks}, or list `hosts`")

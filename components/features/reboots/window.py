@@ -136,14 +136,18 @@ def grant_reboots(run: Run) -> Step | None:
     return compared(run, step, lease.objects() if window else [])
 
 
-def install_window(run: Run, machine: Machine) -> Step | None:
-    if not run.parts.find(Lock):
-        return None
+def installation(run: Run, machine: Machine) -> Script:
     files = [*script.shared("apt", "units"), *_own("reboot-window")]
     triggers: list[Input[str | int]] = [machine.id]
     if machine.node.is_control_plane and (progress := run.shared.progress.get(Key.CA)):
         triggers.append(int(progress))  # for its credential
-    install = Script("reboot-window", files, _data(run, machine), triggers, secret=False)
+    return Script("reboot-window", files, _data(run, machine), triggers, secret=False)
+
+
+def install_window(run: Run, machine: Machine) -> Step | None:
+    if not run.parts.find(Lock):
+        return None
+    install = installation(run, machine)
 
     async def work(say: Say) -> None:
         credential = ""

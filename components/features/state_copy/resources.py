@@ -34,7 +34,7 @@ def _as_saved(resource: Json) -> Json:
 
 
 def _with_hetzner_token(resource: Json, token: str) -> Json:
-    """Sets the token that a DNS record's undo step keeps. With an empty one, the step reads HCLOUD_TOKEN."""
+    """Sets the token that a step keeps for its delete. With an empty one, the step reads HCLOUD_TOKEN."""
     if resource["type"] != "command:local:Command":
         return resource
     variables = revealed(resource["inputs"].get("environment", {}))

@@ -3,8 +3,6 @@
 import json
 import re
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 from pulumi import Output, log
 
@@ -38,12 +36,6 @@ from .calls import call, restore_id, restore_request
 _own = script.files_in("features/volumes/scripts")
 _LONGEST_PAUSE = 600  # seconds, between two looks at whether a backup is due
 _PREVIEW_SECONDS = 30
-
-
-@cache
-def _modules() -> list[str]:
-    files = sorted((Path(__file__).parent / "agent").glob("*.py"))
-    return [part for file in files for part in (file.name, file.read_text())]
 
 
 def _region(s3: S3) -> str:
@@ -90,10 +82,10 @@ def install_backups(run: Run, machine: Machine) -> Step:
         **run.basics(machine),
         "PROGRAM": _program(run, machine),
         "SUFFIX": backup_keys.suffix_of(run.identity),
-        "MODULES": _modules() if settings else [],
+        "MODULES": script.modules("features/volumes/agent") if settings else [],
         "PAUSE": settings and min(settings.every, _LONGEST_PAUSE),
     }
-    files = [*script.shared("apt", "units"), *_own("install")]
+    files = [*script.shared("apt", "units", "modules"), *_own("install")]
     return Step("volume-backups", run_scripts(machine.login, Script("volume-backups", files, data, [machine.id], 900)))
 
 

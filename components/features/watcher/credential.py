@@ -75,6 +75,7 @@ class Expected(BaseModel):
     key_dates: Mapping[str, Sequence[str]] = {}  # a watcher's file may be from before these
     rotated: Mapping[str, int] = {}
     talos: Mapping[str, str] = {}
+    autoscales: bool = False
     # These differ from the fields of that name.
     logins: Mapping[_Word, Login]
     objects: Sequence[Applied]

@@ -10,6 +10,7 @@ from ...live.watching import GREETING, question_for
 from ...ssh import script
 from ...ssh.client import SshHost
 from ...ssh.shell import Shell
+from ..autoscaling import status as autoscaling
 from ..talos import status as talos
 from .credential import EXPECTED, Expected
 
@@ -52,5 +53,7 @@ async def about_cluster(expected: Expected) -> dict[str, str]:
         certificates.look(access, api),
         talos.closed_ports(access, api),
     )
+    if access.autoscales:
+        await autoscaling.ask(api)
     told = script.render(_own("expected"), {"EXPECTED": expected.model_dump_json()})
     return {**api.scripts, GREETING: "", EXPECTED: told}

@@ -1,10 +1,8 @@
 # Takes the cluster's address out of one A record, or puts back what the record held before it was taken over.
 # Runs on the computer that runs Pulumi, so it keeps to bash 3.2. Its data is in the environment.
-set -eu
-export LC_ALL=C # or the tools of macOS stop at a byte that is not UTF-8
 record="$RECORD_NAME.$RECORD_ZONE"
 record=${record#@.}
-url="${HCLOUD_ENDPOINT:-https://api.hetzner.cloud/v1}/zones/$RECORD_ZONE/rrsets/$RECORD_NAME/A"
+url="$API/zones/$RECORD_ZONE/rrsets/$RECORD_NAME/A"
 
 fail() {
   echo "The A record of $record may still point at $RECORD_ADDRESS. $1" >&2
@@ -13,40 +11,23 @@ fail() {
   exit 1
 }
 
-command -v curl >/dev/null || fail "curl is not installed here. Install it."
-token=$(printf %s "${SAVED_HCLOUD_TOKEN:-${HCLOUD_TOKEN:-}}" | tr -d '[:space:]')
-[ -n "$token" ] || fail "HCLOUD_TOKEN is not set. Set it."
-work=$(mktemp -d /tmp/keelyard.XXXXXX)
-trap 'rm -rf "$work"' EXIT
-
-# Sets `status` and `answer`. The token goes through a pipe, as other users can read a command line.
-call() { # CURL_ARGUMENTS...
-  status=$(printf 'header = "Authorization: Bearer %s"\n' "$token" |
-    curl -q --config - --globoff -sS --max-time 30 --retry 3 -o "$work/answer" -w '%{http_code}' "$@" 2>"$work/error") ||
-    fail "Hetzner's API did not answer: $(tail -n 1 "$work/error"). Check the connection."
-  answer=$(tr -d '\n' <"$work/answer")
-}
-
-refused() {
-  fail "Hetzner's API said $status: $answer. Fix that."
-}
-
 act() { # ACTION JSON
   call -H 'Content-Type: application/json' --data-binary "$2" "$url/actions/$1"
-  case $status in 2??) ;; *) refused ;; esac
+  case $STATUS in 2??) ;; *) refused ;; esac
 }
 
 points_at_cluster() {
   call "$url"
-  case "$status $answer" in
+  case "$STATUS $ANSWER" in
   404*'"not_found"'*) return 1 ;;
   200*) ;;
   *) refused ;;
   esac
-  values=$(printf %s "$answer" | grep -oE '"value": *"[0-9]+(\.[0-9]+){3}"' | cut -d'"' -f4)
+  values=$(printf %s "$ANSWER" | grep -oE '"value": *"[0-9]+(\.[0-9]+){3}"' | cut -d'"' -f4)
   printf '%s\n' "$values" | grep -qxF "$RECORD_ADDRESS"
 }
 
+prepare_calls
 if ! points_at_cluster; then
   echo "$record no longer points at this cluster, so its A record is left as it is." >&2
   exit 0

@@ -32,6 +32,7 @@ def _node(item: Json) -> LiveNode:
         created=metadata.get("creationTimestamp", ""),
         keys=notes.get(KEYS, ""),
         is_control_plane="node-role.kubernetes.io/control-plane" in labels,
+        is_autoscaled="keelyard/autoscaled" in labels,
         is_ready="Ready" in holding,
         version=system.get("kubeletVersion", "").removeprefix("v"),
         runtime=system.get("containerRuntimeVersion", ""),

@@ -24,6 +24,7 @@ class LiveNode:
     stack: str = ""
     machine: str = ""
     is_control_plane: bool = False
+    is_autoscaled: bool = False  # no state knows it
     is_ready: bool = True
     version: str = ""  # the kubelet's, as in 1.37.0. Empty until it has reported
     runtime: str = ""

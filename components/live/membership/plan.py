@@ -191,11 +191,16 @@ def turn_of(picture: Picture, wanted: Wanted, name: str, *, owns_cluster: bool) 
 
 
 def check_upgrade(picture: Picture, wanted: Wanted) -> None:
-    """Refuses an upgrade that would leave another stack's node, or a member of etcd, too far behind."""
+    """Refuses an upgrade that would leave a node that is not in the file, or a member of etcd, too far behind."""
     for node in known(picture.nodes).values():
         allowed = 1 if node.is_control_plane else 3
-        is_theirs = node.stack != wanted.stack and node.version.startswith("1.")
-        if is_theirs and numbers(wanted.version)[1] - numbers(node.version)[1] > allowed:
+        is_behind = node.version.startswith("1.") and numbers(wanted.version)[1] - numbers(node.version)[1] > allowed
+        if is_behind and node.is_autoscaled:
+            raise Failure(
+                f"The autoscaled node {node.name} runs v{node.version}. That is too far behind {wanted.version}, so "
+                "nothing was upgraded. Drain it, delete its server in Hetzner's console, and run pulumi up again."
+            )
+        if is_behind and node.stack != wanted.stack:
             raise Failure(
                 f"{node.name}, which another stack brought, runs v{node.version}. That is too far behind "
                 f"{wanted.version}, so nothing was upgraded. Put kubernetes.version back, and upgrade that stack first."

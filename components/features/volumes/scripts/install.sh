@@ -2,18 +2,6 @@
 
 AGENT=$STATE/bin/volume_agent
 
-install_agent() { # NAME TEXT NAME TEXT ...
-  local file names=()
-  while (($#)); do
-    put "$AGENT/$1" "$2"
-    names+=("$1")
-    shift 2
-  done
-  for file in "$AGENT"/*; do
-    [[ ! -e $file || " ${names[*]} " == *" ${file##*/} "* ]] || remove "$file"
-  done
-}
-
 # It could go on writing for hours. `set-up` then makes the next one due.
 stop_backup_under_earlier_keys() {
   [ -n "$SUFFIX" ] && ! file_equals "$STATE/applied/volume-keys" "$SUFFIX" || return 0
@@ -27,12 +15,12 @@ if [ -z "$PROGRAM" ]; then
   remove_unit keelyard-volumes.timer
   remove_unit keelyard-volumes.service
   remove "$STATE/bin/volumes"
-  install_agent
+  put_modules "$AGENT"
   exit 0
 fi
 need_program python3 python3
 need_program rclone rclone
-install_agent "${MODULES[@]}"
+put_modules "$AGENT" "${MODULES[@]}"
 put_program volumes "$PROGRAM"
 stop_backup_under_earlier_keys
 log_phase "opening the volumes' place in the bucket" "Check backup.s3: its address, region and keys."

@@ -1,0 +1,217 @@
+"""The steps of autoscaled pools. They stay once there has been one, as they must take it all away.
+
+Hetzner's SDK is slow to import, so what needs it is imported where it is used.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pulumi import Input, Output
+
+from ...digest import digest
+from ...engine.private import value_of, without_dependencies
+from ...engine.site import Machine, Request
+from ...engine.step import Call, IfDown, Script, Step
+from ...failure import Failure
+from ...kubeadm.applied import compared
+from ...kubeadm.identity import Identity
+from ...kubeadm.run import Run, once_in_a_run
+from ...live.applied import KUBECTL, Applied
+from ...live.keys import Key, Phase
+from ...live.membership import readiness
+from ...live.membership.actions import Action, applying, known_or
+from ...live.membership.api import Json
+from ...live.membership.apply import Applier
+from ...live.membership.observe import observe
+from ...poll import Poll
+from ...ssh import script
+from ...ssh.client import Say
+from . import autoscaler, plan, recipe, reports
+from .groups import Group, groups_of, leaving_groups, saved_groups
+from .joiner import marks
+from .replacing import Replacement, wait_for_minimum
+
+if TYPE_CHECKING:
+    from ...hetzner.project import Supplies
+    from .at_hetzner import Servers
+
+_START_SECONDS = 300
+
+
+def is_used(run: Request) -> bool:
+    return run.edit.has_used("autoscale")
+
+
+def tell_the_site(request: Request) -> None:
+    if groups_of(request.config):
+        from .at_hetzner import growth
+
+        request.parts.add(growth(request))
+
+
+def control_planes(run: Run) -> list[Machine]:
+    """Returns those that get the joiner, or lose it."""
+    return [machine for machine in run.control_planes if machine.node.site == "hetzner" and is_used(run)]
+
+
+def _supplies(run: Run) -> "Supplies":
+    from ...hetzner.project import Supplies
+
+    return run.parts[Supplies]
+
+
+def _user_data(keys: Input[Sequence[Input[str]]]) -> Output[str]:
+    """It holds only public keys."""
+    from ...hetzner.first_boot import cloud_config
+
+    return Output.from_input(keys).apply(lambda known: cloud_config("\n".join(map(str, known))))
+
+
+@once_in_a_run
+def _joiners_settings(run: Run) -> Output[Json]:
+    supplies = _supplies(run)
+    settings: Any = {
+        "endpoint": f"{run.endpoint.host}:{run.endpoint.port}",
+        "network": supplies.network.id.apply(int),
+        "token": Output.secret(supplies.project.account.token),
+        "groups": {group.name: recipe.for_joiner(run, supplies, group) for group in groups_of(run.config)},
+    }
+    return Output.from_input(settings)
+
+
+def install_joiner(run: Run, machine: Machine) -> Step:
+    """One that is down is skipped. When it is back, the others' newer settings keep its joiner idle."""
+    files = [*script.shared("apt", "units", "modules"), *recipe.own_scripts("install-joiner")]
+    install = Script("joiner", files, {**run.basics(machine), "MODULES": [], "SETTINGS": ""}, [machine.id], seconds=900)
+    if not groups_of(run.config):
+        return Step("joiner", Call(lambda say: install.run(machine.login, say), install.fingerprint()), IfDown.SKIP)
+    install = install.given(MODULES=script.modules("features/autoscaling/joiner"))
+    settings, key = _joiners_settings(run), recipe.login_key(run)
+
+    async def work(say: Say) -> None:
+        own = {"node": machine.name, "key": await value_of(key.private)}  # that text differs in each run
+        await install.given(SETTINGS=json.dumps(await value_of(settings) | own)).run(machine.login, say)
+
+    inputs = install.given(SETTINGS=Output.all(settings, key.public).apply(digest)).fingerprint()
+    return Step("joiner", Call(work, inputs), IfDown.SKIP)
+
+
+@once_in_a_run
+def _objects(run: Run) -> Output[list[Applied]]:
+    if not (groups := groups_of(run.config)):
+        return Output.from_input([])
+    assert run.site.cloud_secret
+    parts: Any = [
+        _user_data([recipe.login_key(run).public]),
+        _supplies(run).ssh_key.name,
+        dict(run.site.cloud_secret.data),
+        {group.name: recipe.node_labels(run, group) for group in groups},
+    ]
+
+    def applied(known: list[Any]) -> list[Applied]:
+        return [Applied(one, KUBECTL) for one in autoscaler.objects(run.config, groups, autoscaler.Known(*known))]
+
+    return without_dependencies(Output.from_input(parts).apply(applied))
+
+
+def _objects_digest(run: Run) -> Output[str]:
+    return _objects(run).apply(lambda objects: run.inputs_with_restores([one.manifest for one in objects]))
+
+
+async def _wait_for_autoscaler(cluster: Applier, groups: Sequence[Group]) -> None:
+    """Its pod is Ready as soon as it starts. Only its report shows that it has taken the groups."""
+    cluster.say("waiting for the autoscaler")
+    async for _ in Poll(_START_SECONDS):
+        workloads = known_or((await observe(cluster.api, "addons")).addons, ())
+        is_new = any(one.name == autoscaler.NAME and readiness.runs(one, down=0) for one in workloads)
+        if is_new and {*known_or(await reports.of_autoscaler(cluster.api), {})} == {group.name for group in groups}:
+            return
+    logs = await cluster.api.kubectl("logs", "-n", "kube-system", f"deployment/{autoscaler.NAME}", "--tail=4")
+    said = "".join(f"\n  | {line[:300]}" for line in (logs.stdout or logs.reason).splitlines())
+    remedy = f"See kubectl describe pod -n kube-system {autoscaler.NAME}, then run pulumi up again."
+    raise Failure(f"The autoscaler has not started in {_START_SECONDS // 60} minutes. Its log ends:{said}\n{remedy}")
+
+
+def run_autoscaler(run: Run) -> Step:
+    """It is a step, as the provider would stop the last pool's autoscaler only after that pool's servers have gone."""
+    groups, objects = groups_of(run.config), _objects(run)
+
+    async def work(say: Say) -> None:
+        cluster = await run.applier("autoscaler", say)
+        if groups:
+            await cluster.do(applying(one.manifest for one in await value_of(objects)))
+            await _wait_for_autoscaler(cluster, groups)
+            return
+        own = ("-n", "kube-system", "-l", autoscaler.LABEL)
+        rest = "configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
+        await cluster.do(
+            Action("delete", details=("deployments", *own, "--cascade=foreground")),
+            Action("delete", details=(rest, *own)),
+            Action("delete", details=("lease", marks.NAME, "-n", "kube-system", "--ignore-not-found")),
+        )
+
+    return compared(run, Step("autoscaler", Call(work, _objects_digest(run))), objects)
+
+
+async def _servers(run: Run, keys: Input[Sequence[Input[str]]]) -> "Servers":
+    from .at_hetzner import Servers
+
+    supplies = _supplies(run)
+    network, ssh_key, user_data = await value_of(Output.all(supplies.network.id, supplies.ssh_key.id, _user_data(keys)))
+    return Servers(supplies.project, int(network), int(ssh_key), user_data)
+
+
+def _has_joined_under(server: Json, identity: Identity) -> bool:
+    """One without the label has yet to join, and will get what is current."""
+    wanted = marks.of_authorities(identity.trusted("ca"))
+    return bool(server["labels"].get(marks.AUTHORITIES, wanted) == wanted)
+
+
+def replace_before_old_keys_go(run: Run) -> Step | None:
+    """Replaces the servers whose certificates are from the old CA, while that is still accepted.
+
+    The joiners still have the last run's settings, so nothing else of the edit comes with it.
+    """
+    rotation = run.edit.rotations[Key.CA]
+    if not rotation.generation:
+        return None
+
+    async def work(say: Say) -> None:
+        if not saved_groups(run.edit) or rotation.goal.oldest == rotation.reached.oldest:
+            return
+        dropped = await value_of(run.identity)
+        switched = dropped.at({Key.CA: rotation.wanted(Phase.SWITCH)})
+        servers = replace(await _servers(run, recipe.login_keys_of_rotation(run)), copies_old=True)
+
+        def is_current(_: Group, server: Json) -> bool:
+            return _has_joined_under(server, switched) or _has_joined_under(server, dropped)
+
+        cluster = await run.applier("autoscaled-keys", say)
+        await Replacement(cluster, servers, groups_of(run.config), is_current).run()
+
+    return Step("autoscaled-keys", Call(work, str(rotation.mark(Phase.DROP))))
+
+
+def replace_servers(run: Run) -> Step:
+    """Replaces the servers that have other settings or CAs than the file's, and waits until each pool has its `min`."""
+    groups = groups_of(run.config)
+    digests: Output[Any] = Output.from_input({group.name: recipe.settings_digest(run, group) for group in groups})
+
+    async def work(say: Say) -> None:
+        identity, wanted = await value_of(run.identity), await value_of(digests)
+
+        def is_current(group: Group, server: Json) -> bool:
+            has_settings = server["labels"].get(marks.SETTINGS, wanted[group.name]) == wanted[group.name]
+            has_type = server["server_type"]["name"] == group.server_type
+            return bool(has_settings and has_type) and _has_joined_under(server, identity)
+
+        cluster = await run.applier(plan.REPLACE_STEP, say)
+        await Replacement(cluster, await _servers(run, [recipe.login_key(run).public]), groups, is_current).run()
+        await wait_for_minimum(cluster, groups)
+
+    inputs = Output.all(digests, _objects_digest(run), run.edit.rotations[Key.CA].goal).apply(digest)
+    error = "This run has not drained the autoscaled servers that go, so it deletes none. Run pulumi up again."
+    call = Call(work, without_dependencies(inputs))
+    return Step(plan.REPLACE_STEP, call, stops_deletes=error if leaving_groups(run.edit) else "")
