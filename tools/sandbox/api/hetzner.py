@@ -1,11 +1,12 @@
-"""A corner of Hetzner's API: what a project holds, what is on offer, the prices, and a few actions."""
+"""A corner of Hetzner's API: what a project holds, what is on offer, the prices, servers, and a few actions."""
 
 import json
 import math
 import re
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from ..hetzner import actions, catalogue, listings, rrsets, servers
+from ..errors import SandboxError
+from ..hetzner import actions, catalogue, listings, orders, rrsets, servers
 from ..hetzner.project import Project, selects
 from ..home import Record
 from ..internet.server import JsonHandler
@@ -13,6 +14,7 @@ from ..plugins.plugin import Refused
 
 TOKEN = "sandbox".ljust(64, "0")
 SECOND_TOKEN, READ_ONLY_TOKEN = "second".ljust(64, "0"), "readonly".ljust(64, "0")
+_STATUSES = {"not_found": 404, "uniqueness_error": 409, "resource_unavailable": 412, "protected": 423}
 
 
 def _prices(euros: float, locations: tuple[str, ...]) -> list[Record]:
@@ -25,7 +27,7 @@ def _prices(euros: float, locations: tuple[str, ...]) -> list[Record]:
 def _server_types(project: Project, faults: Record) -> list[Record]:
     return [
         {
-            "id": number,
+            "id": catalogue.type_id(name),
             "name": name,
             "architecture": catalogue.architecture(name),
             "disk": catalogue.disk(name),
@@ -37,18 +39,20 @@ def _server_types(project: Project, faults: Record) -> list[Record]:
                     "id": 1,
                     "name": place,
                     "deprecation": project.deprecation(name),
+                    "recommended": False,
                     "available": not catalogue.is_among(faults.get("soldOut", ()), name, place),
                 }
                 for place in kind.locations
             ],
         }
-        for number, (name, kind) in enumerate(catalogue.SERVER_TYPES.items(), 1)
+        for name, kind in catalogue.SERVER_TYPES.items()
     ]
 
 
 def _images(project: Project) -> list[Record]:
     systems = [
-        {"name": name, "type": "system", "architecture": chip, "disk_size": 5, "deprecation": project.deprecation(name)}
+        {"id": catalogue.image_id(name, chip), "name": name, "type": "system", "deprecation": project.deprecation(name)}
+        | {"architecture": chip, "disk_size": 5}
         for name in catalogue.IMAGES
         for chip in ("x86", "arm")
     ]
@@ -57,7 +61,7 @@ def _images(project: Project) -> list[Record]:
         | {"architecture": item["architecture"], "disk_size": item.get("diskSize", 20)}
         for item in project.all("Snapshot")
     ]
-    return [{"id": number, "status": "available", **image} for number, image in enumerate(systems + snapshots, 1)]
+    return [{"status": "available", **image} for image in systems + snapshots]
 
 
 def _pricing(project: Project, faults: Record) -> Record:
@@ -82,6 +86,13 @@ def _error(status: int, code: str, message: str) -> tuple[int, Record]:
     return status, {"error": {"code": code, "message": message, "details": None}}
 
 
+def _refusal(refusal: Refused) -> tuple[int, Record]:
+    """A reason ends with the API's code in brackets, where that is known."""
+    coded = re.fullmatch(r"(.*) \((\w+)\)", refusal.args[0], re.DOTALL)
+    message, code = coded.groups() if coded else (refusal.args[0], "invalid_input")
+    return _error(_STATUSES.get(code, 422), code, message)
+
+
 def _page(name: str, items: list[Record], query: dict[str, list[str]]) -> Record:
     for field in query.keys() & {"name", "type", "architecture"}:
         items = [item for item in items if item.get(field) in query[field]]
@@ -103,6 +114,9 @@ def _page(name: str, items: list[Record], query: dict[str, list[str]]) -> Record
 
 
 class HetznerApi(JsonHandler):
+    def do_DELETE(self) -> None:
+        self.do_GET()
+
     def answer(self) -> tuple[int, Record]:
         url, home = urlsplit(self.path), self.server.home
         project, faults, query = Project(home.read("hetzner")), home.read("faults"), parse_qs(url.query)
@@ -121,14 +135,26 @@ class HetznerApi(JsonHandler):
             return 200, {"action": actions.report(home, number)}
         if call := re.fullmatch(r"/v1/zones/([^/]+)/rrsets/([^/]+/\w+)(?:/actions/(\w+))?", unquote(url.path)):
             return self._rrset(project, *call.groups())
+        if self.command != "GET":
+            try:
+                return self._change_server(url.path, json.loads(self.body or "{}"))
+            except json.JSONDecodeError:
+                return _error(400, "json_error", "invalid JSON")
+            except Refused as refusal:
+                return _refusal(refusal)
+            except SandboxError as error:
+                return _error(500, "server_error", str(error))
         lists = {
-            **listings.of(project, lambda name: servers.is_off(home, name)),
+            **self._lists(project),
             "server_types": _server_types(project, faults),
             "images": _images(project),
         }
         match url.path.removeprefix("/v1/").split("/"):
             case ["pricing"]:
                 return 200, {"pricing": _pricing(project, faults)}
+            case ["actions"]:
+                known = [number for number in query.get("id", ()) if number in project.record.get("actions", {})]
+                return 200, _page("actions", [actions.report(home, number) for number in known], query)
             case [name] if name in lists:
                 return 200, _page(name, lists[name], query)
             case [name, identifier] if found := [i for i in lists.get(name, []) if str(i["id"]) == identifier]:
@@ -137,6 +163,31 @@ class HetznerApi(JsonHandler):
                 if found[0]["mode"] != "primary":
                     return _error(422, "incorrect_zone_mode", "not supported for this zone's mode")
                 return 200, _page("rrsets", listings.rrsets(project, found[0]), query)
+        return _error(404, "not_found", "not found")
+
+    def _lists(self, project: Project) -> dict[str, list[Record]]:
+        return listings.of(project, lambda server: servers.status(self.server.home, server))
+
+    def _listed_server(self, identifier: str) -> Record:
+        project = Project(self.server.home.read("hetzner"))
+        project.get("Server", identifier)
+        return next(server for server in self._lists(project)["servers"] if str(server["id"]) == identifier)
+
+    def _change_server(self, path: str, body: Record) -> tuple[int, Record]:
+        home = self.server.home
+        match self.command, path.removeprefix("/v1/").split("/"):
+            case "POST", ["servers"]:
+                server = orders.create(home, body)
+                names = ["create_server", *["start_server"] * server["startAfterCreate"]]
+                first, *others = (actions.announce(home, f"servers/{server['id']}", name) for name in names)
+                listed = self._listed_server(server["id"])
+                return 201, {"server": listed, "action": first, "next_actions": others, "root_password": None}
+            case "PUT", ["servers", identifier]:
+                orders.update(home, identifier, body)
+                return 200, {"server": self._listed_server(identifier)}
+            case "DELETE", ["servers", identifier]:
+                orders.delete(home, identifier)
+                return 200, {"action": actions.announce(home, f"servers/{identifier}", "delete_server")}
         return _error(404, "not_found", "not found")
 
     def _rrset(self, project: Project, zone: str, identifier: str, action: str | None) -> tuple[int, Record]:

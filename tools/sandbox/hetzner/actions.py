@@ -83,11 +83,23 @@ def begin(home: Home, path: str, name: str, body: Record) -> str:
         if home.has_nodes:
             fabric.converge(home, project, changed)
         journal.note(home, {"operation": name, "type": "api", "name": item["name"], "event": "done"})
-        running[number := str(len(running) + 1)] = {"path": path, "command": name, "ends": time.time() + _SECONDS}
+        return _start(running, path, name)
+
+
+def _start(running: Record, path: str, name: str) -> str:
+    running[number := str(len(running) + 1)] = {"path": path, "command": name, "ends": time.time() + _SECONDS}
     return number
+
+
+def announce(home: Home, path: str, name: str) -> Record:
+    """Returns a running action for work that was done elsewhere."""
+    with home.edit("hetzner") as record:
+        number = _start(record.setdefault("actions", {}), path, name)
+    return report(home, number)
 
 
 def report(home: Home, number: str) -> Record:
     action = home.read("hetzner")["actions"][number]
     status = "running" if action["ends"] > time.time() else "success"
-    return {"id": int(number), "command": action["command"], "status": status, "error": None}
+    progress = 100 if status == "success" else 0
+    return {"id": int(number), "command": action["command"], "status": status, "progress": progress, "error": None}

@@ -31,7 +31,8 @@ def converge(home: Home, project: Project, changed: Record) -> None:
     for service in project.all("LoadBalancerService"):
         balancer = project.get("LoadBalancer", service["loadBalancerId"])
         limit = catalogue.BALANCER_TYPES[balancer["loadBalancerType"]].targets
-        addresses = {server["networks"][0]["ip"] for server in project.targets(balancer)[:limit]}
+        attached = [server for server in project.targets(balancer) if server.get("networks")]
+        addresses = {server["networks"][0]["ip"] for server in attached[:limit]}
         _set_targets(_run(home, project, service, limit), addresses)
 
 

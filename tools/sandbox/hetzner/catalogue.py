@@ -60,6 +60,15 @@ def architecture(server_type: str) -> str:
     return "arm" if server_type.startswith("cax") else "x86"
 
 
+def type_id(server_type: str) -> int:
+    return [*SERVER_TYPES].index(server_type) + 1
+
+
+def image_id(image: str, chip: str) -> int:
+    """Each architecture has its own image of a name."""
+    return IMAGES.index(image) * 2 + (2 if chip == "arm" else 1)
+
+
 def is_among(entries: Iterable[str], server_type: str, location: str) -> bool:
     """An entry is a type, a location, or both, as in `cpx22 fsn1`."""
     return any({*entry.split()} <= {server_type, location} for entry in entries)

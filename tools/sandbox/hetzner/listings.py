@@ -6,18 +6,44 @@ A field whose removal Hetzner has announced is gone here already.
 from collections.abc import Callable
 
 from ..home import Record
+from ..world import network as cables
 from . import catalogue
 from .project import Project, network_id
 
 _NAMESERVERS = ["hydrogen.ns.hetzner.com.", "oxygen.ns.hetzner.com.", "helium.ns.hetzner.de."]
 
 
+def _image(image: str, chip: str) -> Record:
+    if image in catalogue.IMAGES:
+        return {"id": catalogue.image_id(image, chip), "name": image, "type": "system", "architecture": chip}
+    return {"id": int(image), "name": None, "type": "snapshot", "architecture": chip}
+
+
+def _public_card(project: Project, address: str) -> Record:
+    """An address that came with its server has no record here, and so no id."""
+    identifier = next((int(found["id"]) for found in project.all("PrimaryIp", ipAddress=address)), 0)
+    return {"id": identifier, "ip": address, "blocked": False, "dns_ptr": ""}
+
+
+def _private_card(card: Record) -> Record:
+    mac = cables.mac("86:00", card["ip"])
+    return {"network": int(network_id(card)), "ip": card["ip"], "alias_ips": [], "mac_address": mac}
+
+
 def _server(project: Project, server: Record) -> Record:
+    kind, chip = server["serverType"], catalogue.architecture(server["serverType"])
     return {
-        "server_type": {"name": server["serverType"], "architecture": catalogue.architecture(server["serverType"])},
+        "created": project.record.get("created", {}).get(server["id"]),
+        "image": _image(server["image"], chip),
+        "location": {"name": server["location"], "network_zone": catalogue.ZONES[server["location"]]},
+        "server_type": {"id": catalogue.type_id(kind), "name": kind, "architecture": chip},
         "primary_disk_size": catalogue.disk(server["serverType"]),
-        "public_net": {"ipv4": {"ip": server["ipv4Address"]} if server["ipv4Address"] else None, "ipv6": None},
-        "private_net": [{"network": int(network_id(card)), "ip": card["ip"]} for card in server.get("networks", [])],
+        "public_net": {
+            "ipv4": _public_card(project, server["ipv4Address"]) if server["ipv4Address"] else None,
+            "ipv6": None,
+            "floating_ips": [int(address["id"]) for address in project.all("FloatingIp", serverId=server["id"])],
+        },
+        "private_net": [_private_card(card) for card in server.get("networks", [])],
     }
 
 
@@ -92,7 +118,7 @@ _LISTS = {
 }
 
 
-def of(project: Project, is_off: Callable[[str], bool]) -> dict[str, list[Record]]:
+def of(project: Project, status: Callable[[Record], str]) -> dict[str, list[Record]]:
     lists = {
         name: [
             {"id": int(item["id"]), "name": item["name"], "labels": item.get("labels", {}), **details(project, item)}
@@ -101,7 +127,7 @@ def of(project: Project, is_off: Callable[[str], bool]) -> dict[str, list[Record
         for name, (kind, details) in _LISTS.items()
     }
     for server in lists["servers"]:
-        server["status"] = "off" if is_off(server["name"]) else "running"
+        server["status"] = status(project.get("Server", server["id"]))
     return lists
 
 

@@ -6,6 +6,7 @@ import os
 import secrets
 import time
 from collections import Counter
+from datetime import UTC, datetime
 
 from ..home import Record
 from ..plugins.plugin import UNKNOWN, Plugin, Refused, Resource
@@ -84,6 +85,8 @@ class HetznerPlugin(Plugin):
             if computed := _COMPUTED.get(resource.kind):
                 item[computed] = _public_address(project, item)
             self._save(project, item, new=True)
+            if resource.kind == "Server":
+                record.setdefault("created", {})[identifier] = datetime.now(UTC).isoformat(timespec="seconds")
             if resource.kind == "ManagedCertificate":
                 record.setdefault("issued", []).append(item["domainNames"])
         if resource.kind == "Server" and self.home.has_nodes:

@@ -174,7 +174,7 @@ def against_deleting(project: Project, item: Record) -> _Reasons:
     # The provider unassigns it first only if its state names the server, which takes a refresh (primaryip/resource.go).
     if item["kind"] == "PrimaryIp" and project.all("Server", ipv4Address=item["ipAddress"]):
         yield "the Primary IP is assigned to a server (must_be_unassigned)"
-    users = [a["subnetId"] for _, a in project.attachments()]
+    users = [used for _, a in project.attachments() for used in (a["subnetId"], network_id(a))]
     for other in project.items.values():
         users += _referenced(other, "firewallIds") + _referenced(other.get("http", {}), "certificates")
         users += _referenced(other, "placementGroupId")

@@ -48,11 +48,18 @@ def boot(home: Home, project: Project, server: Record) -> None:
         "network-config": json.dumps(interfaces),
     }
     memory = min(catalogue.SERVER_TYPES[server["serverType"]].gigabytes, 4) * 1024
-    Machine(home, server["name"]).create(layers(home, server["image"]), seed, ports, memory)
+    starts = server.get("startAfterCreate", True)
+    Machine(home, server["name"]).create(layers(home, server["image"]), seed, ports, memory, starts=starts)
 
 
 def is_off(home: Home, name: str) -> bool:
     return not daemons.alive(Machine(home, name).process) if home.has_nodes else recorded.is_off(home, name)
+
+
+def status(home: Home, server: Record) -> str:
+    if home.has_nodes and server.get("startAfterCreate") and not Machine(home, server["name"]).process:
+        return "initializing"
+    return "off" if is_off(home, server["name"]) else "running"
 
 
 def start(home: Home, server: Record) -> None:

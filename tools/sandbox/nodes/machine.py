@@ -44,7 +44,15 @@ class Machine:
             raise SandboxError(f"no machine is named {name}. There are: {', '.join(names) or 'none'}.")
         return cls(home, name)
 
-    def create(self, image: Sequence[Path], seed: Mapping[str, str], ports: Sequence[Port], memory_mib: int) -> None:
+    def create(
+        self,
+        image: Sequence[Path],
+        seed: Mapping[str, str],
+        ports: Sequence[Port],
+        memory_mib: int,
+        *,
+        starts: bool = True,
+    ) -> None:
         """`image` lists the disk's layers, the top one first."""
         for part in ("upper", "work", "root", "seed", *container.BOUND_FOLDERS):
             (self.folder / part).mkdir(parents=True)
@@ -56,7 +64,8 @@ class Machine:
         (self.folder / "ports.json").write_text(json.dumps([asdict(port) for port in ports]))
         layers = f"lowerdir={':'.join(map(str, image))},upperdir={self.folder}/upper,workdir={self.folder}/work"
         run("mount", "-t", "overlay", "-o", f"{layers},volatile", "overlay", self.folder / "root")
-        self.start()
+        if starts:
+            self.start()
 
     def write_seed(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():

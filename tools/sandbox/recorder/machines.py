@@ -198,7 +198,7 @@ def is_off(home: Home, name: str) -> bool:
 
 def switch(home: Home, name: str, *, off: bool) -> None:
     with home.edit("recorded") as world:
-        world["machines"].setdefault(name, {})["is_off"] = off
+        world.setdefault("machines", {}).setdefault(name, {})["is_off"] = off
         for cluster in map(Model, world.get("clusters", {}).values()):
             cluster.down[:] = [other for other in cluster.down if other != name] + [name] * off
 

@@ -4,7 +4,7 @@ Everything else runs below it. When it ends, the kernel ends the rest and drops 
 """
 
 import os
-import time
+import threading
 from pathlib import Path
 
 from .. import api
@@ -40,15 +40,16 @@ def _build_internet(home: Home) -> None:
 def main() -> None:
     if os.getpid() != 1:
         raise SystemExit("the holder must have namespaces of its own")
+    # The API runs programs to make a server. In the process that reaps orphans, it would lose their exit statuses.
+    if services := os.fork():
+        while os.wait()[0] != services:
+            pass
+        raise SystemExit("the sandbox's services have ended")
     home = Home.current()
     _build_internet(home)
     api.serve(home)
     (home.path / "ready").touch()
-    while True:
-        try:
-            os.wait()
-        except ChildProcessError:
-            time.sleep(1)
+    threading.Event().wait()
 
 
 if __name__ == "__main__":
