@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..home import Home, Record
-from . import authority, oci
+from . import authority, autoscaler_image, oci
 
 
 class Server(ThreadingHTTPServer):
@@ -110,4 +110,4 @@ class Files(Handler):
             file = Path(folder, address.removeprefix(prefix).lstrip("/"))
             if address.startswith(prefix) and ".." not in file.parts and file.is_file():
                 return file
-        return None
+        return autoscaler_image.find(address) if address.startswith(autoscaler_image.REPOSITORY) else None
