@@ -231,7 +231,9 @@ def test_it_backs_off_from_a_type_that_is_sold_out(world):
     assert world.after(2) == []
     scale_up = world.status()["scaleUp"]
     assert (scale_up["status"], scale_up["backoffInfo"]["errorCode"]) == ("Backoff", "cloudProviderError")
-    assert "resource_unavailable" in scale_up["backoffInfo"]["errorMessage"]
+    assert scale_up["backoffInfo"]["errorMessage"].endswith(
+        "could not create server type cx23 in region fsn1: error during placement (resource_unavailable)"
+    )
     with world.home.edit("faults") as faults:
         faults.clear()
     assert world.after(29) == []

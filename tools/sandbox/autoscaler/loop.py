@@ -189,7 +189,7 @@ class Autoscaler:
             "health": {
                 "status": "Healthy",
                 "nodeCounts": {
-                    "registered": {"total": len(names), "ready": ready, "notStarted": starting},
+                    **({"registered": {"total": len(names), "ready": ready, "notStarted": starting}} if names else {}),
                     "longUnregistered": overdue,
                     "unregistered": len(pool.servers) - len(names) - overdue,
                 },

@@ -1,6 +1,7 @@
 """The ConfigMap in which the autoscaler tells how each group is doing."""
 
 import json
+import textwrap
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -21,7 +22,9 @@ def _yaml(record: Record) -> Iterator[str]:
             for item in value:
                 yield from (("  " if number else "- ") + line for number, line in enumerate(_yaml(item)))
         else:
-            yield f"{key}: {value if str(value).isalpha() else json.dumps(value)}"
+            # Upstream folds a long text too, so only a YAML parser reads it whole.
+            line = f"{key}: {value if str(value).isalpha() else json.dumps(value)}"
+            yield from textwrap.wrap(line, 76, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def write(kubernetes: Client, groups: list[Record], now: float) -> None:
