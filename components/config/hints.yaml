@@ -46,7 +46,7 @@ pools.*:
   Use `pools.*.taints`: nodeTaints
   Use `pools.*.firstAddress`: firstIp
   Use `ssh.authorizedKeys`: sshKeys sshPublicKeys
-  Pools don't scale by themselves. Set `pools.*.count`: autoscaling minCount maxCount min_instances max_instances
+  On Hetzner, use `pools.*.autoscale`: autoscaling minCount maxCount min_instances max_instances
   Keelyard runs no commands of yours. It has `pools.*.packages`, `pools.*.sysctls` and `pools.*.kernelModules`: >-
     cloudInit userData post_create_commands additional_pre_k3s_commands additional_post_k3s_commands
 

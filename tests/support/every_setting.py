@@ -90,8 +90,9 @@ def _fields(block=StackConfig, prefix=""):
 
 
 # The simulated machines have no talosctl. tests/recorded/test_talos.py edits, stops and undoes runs with such a node.
-_OF_TALOS = re.compile(r"\.talos\.|\.(staticAddress|certFingerprint)$")
-SETTINGS = {path: field for path, field in _fields() if not _OF_TALOS.search(path)}
+# Nor is there Hetzner's API. tests/recorded/hetzner/test_autoscaling.py does the same for an autoscaled pool.
+_NOT_SIMULATED = re.compile(r"\.(talos|autoscale)\.|\.(staticAddress|certFingerprint)$")
+SETTINGS = {path: field for path, field in _fields() if not _NOT_SIMULATED.search(path)}
 
 
 def _choices(annotation):

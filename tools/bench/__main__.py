@@ -10,9 +10,20 @@ from typing import Any
 
 from tools.sandbox.errors import SandboxError
 
-from . import adoption, clusters, cold_start, disruption, drains, far, figures, scale, status
+from . import adoption, autoscale, clusters, cold_start, disruption, drains, far, figures, scale, status
 
-USUAL = (*clusters.ROWS, *scale.ROWS, "far", "drains", "smallest", "status", "adoption", "limit", "cold-start")
+USUAL = (
+    *clusters.ROWS,
+    *scale.ROWS,
+    "far",
+    "drains",
+    "smallest",
+    "status",
+    "adoption",
+    "autoscale",
+    "limit",
+    "cold-start",
+)
 ROWS = (*USUAL, "largest", *disruption.SCENARIOS)
 _REPEATED = ("create", "preview")  # the others run in the first round only
 
@@ -53,6 +64,9 @@ def _measure(rows: Sequence[str], rounds: int, pictures: Path | None) -> Iterato
     if "adoption" in rows:
         adopted = adoption.measure()
         yield "adoption", adopted, [*adoption.lines(adopted)]
+    if "autoscale" in rows:
+        grown = autoscale.measure()
+        yield "autoscale", grown, [*autoscale.lines(grown)]
     if "limit" in rows:
         most = scale.at_the_limit()
         yield "limit", most, ["500 nodes in {seconds} s, with {memory} MB and {state} MB of state".format(**most)]

@@ -37,7 +37,7 @@ def timed(work: Callable[[], object]) -> float:
     return time.monotonic() - started
 
 
-def _until(condition: Callable[[], object]) -> None:
+def until(condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + 300
     while time.monotonic() < deadline:
         with suppress(SandboxError):
@@ -64,7 +64,7 @@ class Lab:
     def _wait_for_boot(self, name: str) -> None:
         """It is named after its node, as a cloud's is. kubeadm waits 10 s for a name that doesn't resolve."""
         booted = f"cloud-init status --wait; hostname {name}; echo 127.0.1.1 {name} | tee -a /etc/hosts"
-        _until(lambda: self._ssh(name, booted))
+        until(lambda: self._ssh(name, booted))
 
     def _ssh(self, name: str, command: str) -> str:
         return self.workspace.run("ssh", "-F", self.folder / "ssh_config", name, command)
@@ -97,7 +97,7 @@ class Lab:
             return states == [(f"v{version}", "True")] * count
 
         page = ("curl", "-fsS", "--max-time", "2", "-H", "Host: hello.example.com", f"http://{ADDRESSES[through]}")
-        _until(lambda: "Hello" in self.workspace.run(*page) and all_ready())
+        until(lambda: "Hello" in self.workspace.run(*page) and all_ready())
 
 
 @contextmanager

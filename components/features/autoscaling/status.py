@@ -34,7 +34,7 @@ def _of_joiner(report: JoinersReport, moment: dt.datetime) -> Iterator[Finding]:
         remedy = "If Hetzner refuses the token, set a new hcloud:token and run `pulumi up`."
         yield Finding(SUBJECT, f"The joiner on {report.holder} can't do its work.", remedy, quoted=report.error)
     for name, said in report.failures.items():
-        remedy = "It is tried again each minute, until the autoscaler deletes it. If a setting is at fault, correct it."
+        remedy = "It is tried again each minute. Correct what it names, or delete its server in Hetzner's console."
         yield Finding(name, "It has failed to join.", remedy, quoted=said)
     for name in report.outdated:
         yield Finding(name, "It has older settings than its pool.", f"{UP_IF_FAILED} If not, {_DELETE_IT}.")

@@ -442,3 +442,14 @@
 - base: proxmox
   edit: {pools.general.usbDevices: [a, b, c, d, e]}
   says: {pools.general.usbDevices: "4"}
+- edit: {pools.general.autoscale: {max: 3}}
+  says: {pools.general: has count and autoscale}
+- edit: {pools.burst: {autoscale: {min: 3, max: 2}}}
+  says: {pools.burst.autoscale: above its max}
+- edit: {pools.burst: {autoscale: {min: 1}}}
+  says: {pools.burst.autoscale.max: is missing}
+- edit: {pools.burst: {autoscale: true}}
+  says: {pools.burst.autoscale: must be a block}
+- base: proxmox
+  edit: {pools.burst: {autoscale: {max: 2}}}
+  says: {pools.burst.autoscale: does not apply to machines on Proxmox}

@@ -19,6 +19,7 @@ applied:
   kubernetes.kubeProxy.nftables: masqueradeAll syncPeriod minSyncPeriod
   kubernetes.registries.*: username password caCertificate
   pools.*: count nodes labels taints sysctls kubelet ingress tags
+  pools.*.autoscale: min max
   pools.*.hosts.*: nodeName
   pools.*.talos: version installerImage interface gateway nameservers
   pools.*.dataDisks: size mount name deleteWithNode

@@ -79,6 +79,9 @@ def _pretend(home: Home, resource: Resource, command: str, inputs: Record) -> _R
     return "", secrets.token_hex(4), ""
 
 
+_OF_HETZNERS_API = {"RECORD_ZONE", "NODE_GROUP"}  # the variables of the scripts that need no node
+
+
 class CommandPlugin(Plugin):
     def replaces(self, resource: Resource, old: Record, new: Record) -> list[str]:
         return ["triggers"] if old.get("triggers") != new.get("triggers") else []
@@ -99,7 +102,7 @@ class CommandPlugin(Plugin):
     def _run(self, resource: Resource, command: str | None, inputs: Record) -> Record:
         if command is None:
             failure, stdout, stderr = "", "", ""
-        elif not self.home.has_nodes and "RECORD_ZONE" not in inputs.get("environment", {}):  # that needs no node
+        elif not self.home.has_nodes and _OF_HETZNERS_API.isdisjoint(inputs.get("environment", {})):
             failure, stdout, stderr = _pretend(self.home, resource, command, inputs)
         else:
             run = _run_remotely if resource.type == "command:remote:Command" else _run_locally

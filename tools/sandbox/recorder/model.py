@@ -143,6 +143,12 @@ class Model:
                 self.record.pop("lease", None)
                 for key in [key for key in self.objects if key.endswith("/keelyard-maintenance")]:
                     del self.objects[key]
+            case ["delete", kinds, "-n", _, "-l", label, *_]:
+                for key, one in [*self.objects.items()]:
+                    if f"{one['kind'].lower()}s" in kinds.split(",") and label in one["metadata"].get("labels", {}):
+                        del self.objects[key]
+            case ["delete", "lease", *_]:
+                self.record.pop("leases", None)
             case ["delete", "secret", name, *_]:
                 self.objects.pop(f"Secret kube-system/{name}", None)
             case ["taint", "node", name, "--overwrite", *taints] if name in self.nodes:
@@ -232,6 +238,12 @@ class Model:
             return [self._node(name) for name in sorted(self.nodes)]  # the API lists by name
         if kind == "configmaps" and "extension-apiserver-authentication" in options:
             return [{"data": {}}]
+        autoscaler = self.objects.get("Deployment kube-system/keelyard-autoscaler")
+        if autoscaler and "cluster-autoscaler-status" in options:
+            groups = re.findall(r'"--nodes=[^"]*:([^":]+)"', json.dumps(autoscaler))
+            return [{"data": {"status": json.dumps({"nodeGroups": [{"name": group} for group in groups]})}}]
+        if autoscaler and "-l keelyard/role " in options and "deployments" in kind:
+            return [_workload("Deployment", "keelyard-autoscaler", "", replicas=1, updatedReplicas=1, readyReplicas=1)]
         if kind == "configmaps":
             maps = (one for one in self.objects.values() if one["kind"] == "ConfigMap")
             if label := re.search(r"-l (\S+)", options):
