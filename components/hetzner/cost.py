@@ -42,9 +42,12 @@ def _estimate(
         least, most = least + each * one.min, most + each * one.max
         price = f"{each * one.min:.2f} to {each * one.max:.2f}" if each else "no price"
         lines.append(f"  {one.min} to {one.max} x {one.server_type}, autoscaled: {price}")
+    untaxed = "before VAT, traffic and other volumes"
+    heading = f"Monthly cost: {amount}, {untaxed}."
     if ranges:
-        amount = f"{least:.2f} {currency} at min and {most:.2f} at max, of which {amount} is not autoscaled"
-    return "\n".join([f"Monthly cost: {amount}, before VAT, traffic and other volumes.", *lines])
+        heading = f"Monthly cost: {least:.2f} {currency} at min and {most:.2f} at max, {untaxed}."
+        heading += f" Without the autoscaled servers it is {amount}."
+    return "\n".join([heading, *lines])
 
 
 def report(project: Project, types: Mapping[str, str]) -> None:

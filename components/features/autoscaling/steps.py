@@ -146,10 +146,11 @@ def run_autoscaler(run: Run) -> Step:
             return
         own = ("-n", "kube-system", "-l", autoscaler.LABEL)
         rest = "configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
+        left = (f"lease/{marks.NAME}", "lease/cluster-autoscaler", f"configmap/{reports.AUTOSCALERS_STATUS}")
         await cluster.do(
             Action("delete", details=("deployments", *own, "--cascade=foreground")),
             Action("delete", details=(rest, *own)),
-            Action("delete", details=("lease", marks.NAME, "-n", "kube-system", "--ignore-not-found")),
+            Action("delete", details=(*left, "-n", "kube-system", "--ignore-not-found")),
         )
 
     return compared(run, Step("autoscaler", Call(work, _objects_digest(run))), objects)

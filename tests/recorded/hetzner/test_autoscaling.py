@@ -26,7 +26,8 @@ def grow(stack, count):
 
 def test_the_first_run_prices_both_ends_and_keeps_secrets_out_of_user_data(built):
     stack = built(AUTOSCALED)
-    assert "Monthly cost: 65.95 EUR at min and 104.93 at max, of which 65.95 EUR (now 0.00)" in stack.first_run
+    assert "Monthly cost: 65.95 EUR at min and 104.93 at max" in stack.first_run
+    assert "Without the autoscaled servers it is 65.95 EUR (now 0.00)." in stack.first_run
     assert "0 to 2 x cpx22, autoscaled: 0.00 to 38.98" in stack.first_run
     config = json.loads(stack.model().objects["ConfigMap kube-system/keelyard-autoscaler"]["data"]["cluster.json"])
     (node,) = config["nodeConfigs"].values()

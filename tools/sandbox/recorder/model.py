@@ -147,7 +147,7 @@ class Model:
                 for key, one in [*self.objects.items()]:
                     if f"{one['kind'].lower()}s" in kinds.split(",") and label in one["metadata"].get("labels", {}):
                         del self.objects[key]
-            case ["delete", "lease", *_]:
+            case ["delete", "lease/keelyard-joiner", *_]:
                 self.record.pop("leases", None)
             case ["delete", "secret", name, *_]:
                 self.objects.pop(f"Secret kube-system/{name}", None)
