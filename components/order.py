@@ -246,7 +246,15 @@ WITH_MACHINES = in_order(
     Line(keys.announce_in_joined_stack),
     *_phase(keys.TRUST, [in_cluster.after_trust], *STARTED, every(save_access)),
     *_phase(keys.SWITCH, [in_cluster.after_switch], *TRUSTED),
-    Line(autoscaling.replace_before_old_keys_go, when=autoscaling.is_used, after=SWITCHED),
+    # The joiners get the file's token and settings early, as those may be what lets a server join again.
+    Line(
+        autoscaling.install_joiner, on=autoscaling.members_with_joiner, when=autoscaling.need_new_keys, after=SWITCHED
+    ),
+    Line(
+        autoscaling.replace_before_old_keys_go,
+        when=autoscaling.is_used,
+        after=[*SWITCHED, every(autoscaling.install_joiner).unsaved()],
+    ),
     Line(in_cluster.before_drop, after=[*SWITCHED, every(autoscaling.replace_before_old_keys_go)]),
     *_phase(keys.DROP, [in_cluster.after_drop, in_cluster.rewrite_secrets], *SWITCHED, every(in_cluster.before_drop)),
     Line(in_cluster.forget_in_joined_stack, after=[every(keys.TRUST)]),

@@ -71,6 +71,14 @@ def _local_path(config: StackConfig) -> list[Manifest]:
     return manifests
 
 
+def _metrics_server(config: StackConfig) -> list[Manifest]:
+    manifests = on_control_planes(config, "metrics-server")
+    if config.autoscales:  # or its emptyDir would keep a server for ever
+        pod = only("Deployment", manifests)["spec"]["template"]
+        pod["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+    return manifests
+
+
 class Addon(NamedTuple):
     name: str  # a part of its resources' names, so it can't change
     is_wanted: object
@@ -87,7 +95,7 @@ def _wanted(config: StackConfig, front: IngressFront | None, api: Endpoint | Non
         Addon("ingress", config.ingress.controller != "none", lambda: ingress(config, front), routes),
         Addon("load-balancer", config.load_balancer.addresses, lambda: _load_balancer(config), "metallb"),
         Addon("local-path", addons.local_path, lambda: _local_path(config)),
-        Addon("metrics", addons.metrics_server, lambda: on_control_planes(config, "metrics-server")),
+        Addon("metrics", addons.metrics_server, lambda: _metrics_server(config)),
         Addon("monitoring", kubernetes.expose_metrics, lambda: _metrics_ports(config)),
     ]
     return [addon for addon in every if addon.is_wanted and not config.join]

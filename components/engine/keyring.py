@@ -43,7 +43,7 @@ def _keep_hosts_keys(name: str, edit: Edit, saved: Saved, parent: Resource) -> O
     rotation, given = edit.rotations[Key.SSH], edit.config.ssh.private_key
     name = f"{name}-hosts-keys-{rotation.generation}"
     pairs = dict(saved.stashed(name) or ())
-    if rotation.reached.oldest < rotation.generation:
+    if rotation.is_unfinished:
         for key in ([given.get_secret_value()] if given else []) + list(edit.last.hosts_keys):
             pairs[public_half(key)] = pairs.get(public_half(key)) or for_openssh(key)
     listed = [list(pair) for pair in pairs.items()]
@@ -116,8 +116,7 @@ class KeyRing:
         self, private_keys: Input[Sequence[str]], host_keys: Input[Sequence[str]] = (), named: str = ""
     ) -> Spares:
         rotation = self._rotation
-        count_now, count_later = (one.oldest < rotation.generation for one in (rotation.reached, rotation.goal))
-        return Spares(private_keys, host_keys, count_now, count_later, named)
+        return Spares(private_keys, host_keys, rotation.is_unfinished, rotation.stays_unfinished, named)
 
     @cached_property
     def has_own_tunnel_seed(self) -> bool:

@@ -38,6 +38,16 @@ class Rotation:
     def is_due(self) -> bool:
         return self.goal > self.reached
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Tells whether an old key may still be accepted as this run begins."""
+        return self.reached.oldest < self.generation
+
+    @property
+    def stays_unfinished(self) -> bool:
+        """Tells whether one still is when it ends."""
+        return self.goal.oldest < self.generation
+
     def mark(self, phase: Phase) -> Progress:
         """Returns the input of that phase's steps. It stays the same once they are through."""
         return min(Progress.at(self.generation, phase), self.goal)

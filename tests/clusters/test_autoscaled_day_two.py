@@ -5,8 +5,11 @@ import pytest
 from tests.support.autoscaled import AUTOSCALED, AutoscaledCluster, autoscaled_servers
 from tests.support.cluster import BARE
 from tests.support.stack import edited, eventually
+from tools.sandbox.api.hetzner import SECOND_TOKEN, TOKEN
 
 pytestmark = [pytest.mark.cluster, pytest.mark.long]
+
+NEW_TOKEN = {"HCLOUD_TOKEN": SECOND_TOKEN}
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +42,20 @@ def test_a_restore_forgets_the_server_that_is_gone_and_takes_its_successor_back(
     assert assert_one_works(cluster) == new
 
 
-def test_an_upgrade_with_new_keys_leaves_no_old_server(cluster):
+def test_an_upgrade_replaces_it(cluster):
+    old = assert_one_works(cluster)
+    cluster.edit({"kubernetes.version": "1.34.3"}).up()
+    assert assert_one_works(cluster) != old
+    assert cluster.kubelet_versions() == {"v1.34.3"}
+
+
+def test_after_a_leak_one_run_leaves_no_server_with_an_old_key(cluster):
     old = assert_one_works(cluster)
     authority = cluster.on_machine(old, "cat /etc/kubernetes/pki/ca.crt").stdout
-    cluster.edit({"kubernetes.version": "1.34.3", "kubernetes.caRotation": 1, "ssh.rotation": 1}).up()
+    cluster.set_faults(revoked=[TOKEN])
+    cluster.edit({"kubernetes.caRotation": 1, "ssh.rotation": 1}).up(env=NEW_TOKEN)
     new = assert_one_works(cluster)
-    assert cluster.kubelet_versions() == {"v1.34.3"}
     assert authority.strip() not in cluster.on_machine(new, "cat /etc/kubernetes/pki/ca.crt").stdout
     (key,) = cluster.at_hetzner("SshKey")
     assert autoscaled_servers(cluster)[new]["sshKeys"] == [key["id"]]
-    cluster.assert_settled()
+    assert cluster.up("--expect-no-changes", env=NEW_TOKEN).changes == set()

@@ -11,16 +11,18 @@ from components.failure import Failure
 from components.features.watcher import credential
 from components.ssh import client
 from tests.support import objects
+from tests.support.autoscaled import AUTOSCALED
 from tests.support.model import done, plant
 from tests.support.scripts import lacks
 from tests.support.stack import GONE, Stack, edited
-from tests.support.stacks import SMALL
 from tools.sandbox import commands
 from tools.sandbox.api.hetzner import SECOND_TOKEN, TOKEN
 from tools.sandbox.recorder.machines import data_of
 
 TWO_GATEWAYS = {"hetzner.gateways": 2, "hetzner.failoverToken": SECOND_TOKEN}
-WATCHED = edited(SMALL, {**TWO_GATEWAYS, "watcher.rotation": 1, "addons.csi": True, "kubernetes.networkPolicy": False})
+WATCHED = edited(
+    AUTOSCALED, {**TWO_GATEWAYS, "watcher.rotation": 1, "addons.csi": True, "kubernetes.networkPolicy": False}
+)
 MACHINES = {"dev-control-1", "dev-general-1", "dev-gateway", "dev-gateway-2"}
 
 

@@ -75,16 +75,12 @@ def growth(request: Request) -> Growth:
 
 @dataclass(frozen=True)
 class Servers:
-    """The cluster's autoscaled servers. These calls block.
-
-    :param copies_old: Whether a successor gets the old server's type and image, and not the stack file's.
-    """
+    """The cluster's autoscaled servers. These calls block."""
 
     project: Project
     network: int
     ssh_key: int
     user_data: str
-    copies_old: bool = False
 
     def listed(self) -> list[Json]:
         """Includes those of groups that no state knows, which the autoscaler of a restored snapshot may have made."""
@@ -98,13 +94,10 @@ class Servers:
 
     def order(self, group: Group, old: Json) -> Json:
         """Makes a successor as the autoscaler would, which then counts it as its own."""
-        server_type, image = group.server_type, group.image
-        if self.copies_old and old["image"]:  # a snapshot may have been deleted
-            server_type, image = old["server_type"]["name"], str(old["image"]["id"])
         return self.project.account.create_server(
             name=f"{group.name}-{secrets.token_hex(8)}",
-            server_type=server_type,
-            image=image,
+            server_type=group.server_type,
+            image=group.image,
             location=group.location,
             user_data=self.user_data,
             labels={marks.GROUP: group.name, marks.REPLACES: str(old["id"])},

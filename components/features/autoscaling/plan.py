@@ -8,7 +8,7 @@ from ...config.pools import Pool
 from ...hetzner.settings import MOST_SERVERS
 from ...history import settings
 from ...history.edit import Edit
-from ...live.keys import Key
+from ...live.keys import SETTINGS, Key
 from .groups import LONGEST_POOL_NAME, Group, groups_of, has_new_settings, leaving_groups, saved_groups
 
 REPLACE_STEP = "replace-autoscaled"
@@ -55,6 +55,21 @@ def _limits(edit: Edit, groups: list[Group]) -> Iterator[Problem]:
         yield Problem(f"pools.{serving[0].pool_name}.autoscale.min", f"{found}. Raise it, or let another pool serve")
 
 
+def drops_authority(edit: Edit) -> bool:
+    """Tells whether the run drops a CA that autoscaled servers may have their certificates from."""
+    rotation = edit.rotations[Key.CA]
+    return rotation.goal.oldest > rotation.reached.oldest and bool(saved_groups(edit))
+
+
+def _upgrade_beside_rotation(edit: Edit) -> Iterator[Problem]:
+    """The rotation comes first, and its new servers would be newer than the API. What has begun must be let end."""
+    has_begun = edit.last.started and edit.last.started.version == edit.stage.version
+    is_rotating = edit.last.planned.keys.get(Key.CA) == edit.planned.keys.get(Key.CA)
+    if edit.upgrades and drops_authority(edit) and not (has_begun and is_rotating):
+        found = f"can't change in the same run as {SETTINGS[Key.CA]}, as each replaces the autoscaled servers"
+        yield Problem("kubernetes.version", f"{found}. Undo the newer of the two edits, and make it in the next run")
+
+
 def refusals(edit: Edit) -> Iterator[Problem]:
     config = edit.config
     if not (groups := groups_of(config)):
@@ -63,6 +78,7 @@ def refusals(edit: Edit) -> Iterator[Problem]:
         if pool.autoscale:
             yield from _of_pool(config, name, pool)
     yield from _limits(edit, groups)
+    yield from _upgrade_beside_rotation(edit)
     first = groups[0]
     for name in sorted({group.pool_name for group in groups if group.image != first.image}):
         found = f"is not the {first.image} of the pool {first.pool_name}, and all autoscaled pools share one image"
@@ -78,15 +94,25 @@ def _is_replaced(edit: Edit, group: Group) -> bool:
     return has_new_keys or was_cut_short or has_new_settings(edit, group)
 
 
+def _may_shrink(edit: Edit, group: Group) -> bool:
+    paths = {f"pools.{group.pool_name}.autoscale.max", f"pools.{group.pool_name}.locations"}
+    return not paths.isdisjoint(settings.changed_paths(edit.config, edit.settings_before))
+
+
+def losing_servers(edit: Edit) -> list[str]:
+    """Names the groups in which this run may delete servers that get no successor."""
+    saved = saved_groups(edit)
+    staying = (group for group in groups_of(edit.config) if group.name in saved)
+    return [*leaving_groups(edit), *(group.name for group in staying if _may_shrink(edit, group))]
+
+
 def _size(pool: Pool) -> str:
     assert pool.autoscale
     return f"{pool.autoscale.min} to {pool.autoscale.max}"
 
 
 def sentences(edit: Edit) -> Iterator[str]:
-    if not edit.has_used("autoscale"):
-        return
-    saved, changed = saved_groups(edit), {*settings.changed_paths(edit.config, edit.settings_before)}
+    saved = saved_groups(edit)
     for name in leaving_groups(edit):
         yield f"Delete: the autoscaled servers {name}-*, once drained and out of the cluster."
     for group in groups_of(edit.config):
@@ -96,5 +122,5 @@ def sentences(edit: Edit) -> Iterator[str]:
             continue
         if _is_replaced(edit, group):
             yield f"Replace: {servers}, in turn. Each is drained once its successor is Ready."
-        if changed & {f"pools.{group.pool_name}.autoscale.max", f"pools.{group.pool_name}.locations"}:
+        if _may_shrink(edit, group):
             yield f"Delete: {servers} that are more than {group.max}, once drained and out of the cluster."

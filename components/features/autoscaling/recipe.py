@@ -1,6 +1,5 @@
 """How a group's servers are set up: the scripts of any other worker, with blanks for the joiner to fill in."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -34,12 +33,6 @@ _KEY_NAME = "the joiner"  # no machine can have that name
 def login_key(run: Run) -> KeyPair:
     """Returns the key with which the joiner logs in. It opens no other machine, and changes with `ssh.rotation`."""
     return run.keys.host_key(_KEY_NAME)
-
-
-def login_keys_of_rotation(run: Run) -> Input[Sequence[Input[str]]]:
-    """Returns the public keys that the joiner may have before this run has reached it."""
-    spares = run.keys.spares(_KEY_NAME)
-    return spares.host_keys if spares else [login_key(run).public]
 
 
 def _machine(run: Run, group: Group) -> Machine:

@@ -77,8 +77,8 @@ class Replacement:
     async def run(self) -> None:
         successors: set[str] = set()
         while True:
-            servers = await in_thread(self.servers.listed)
             picture = await self.cluster.ask(_with_nodes, "volumes")
+            servers = await in_thread(self.servers.listed)  # after the Nodes, so that none of those is newer
             if not (move := next_move(servers, self.groups, known(picture.nodes), self.is_current)):
                 break
             name = move.server["name"]
@@ -91,6 +91,9 @@ class Replacement:
                 successors.add(new["name"])
                 await self._wait_for(new, name)
             await self._remove(move.server)
+        # The joiner would delete these, unless the last pool has gone.
+        left = {name for name, node in known(picture.nodes).items() if node.is_autoscaled}
+        await self.cluster.do(*(Action("delete node", name) for name in left - {one["name"] for one in servers}))
         await self.cluster.converge(_back_in_service)
 
     async def _refuse_losses(self, picture: Picture, name: str) -> None:
@@ -116,15 +119,16 @@ class Replacement:
         """One that doesn't join is deleted, so that it is not billed."""
         name, api = new["name"], self.cluster.api
         self.cluster.say(f"waiting for {name}, which succeeds {old}")
-        said = f"It was not Ready in {_JOIN_SECONDS // 60} minutes. See journalctl -u {marks.NAME} on a control plane."
         async for _ in Poll(_JOIN_SECONDS, pause=2):
             nodes = known_or((await observe(api)).nodes, {})
             if name in nodes and nodes[name].is_ready:
                 await steps.wait_for_addons(self.cluster, len(nodes))
                 return
-            if failure := known_or(await reports.of_joiner(api), JoinersReport()).failures.get(name):
-                said = failure
+            report = known_or(await reports.of_joiner(api), JoinersReport())
+            if name in report.failures:
                 break
+        late = f"It was not Ready in {_JOIN_SECONDS // 60} minutes. See journalctl -u {marks.NAME} on a control plane."
+        said = report.failures.get(name) or f"{late} {report.error}".rstrip()
         await self._remove(new)
         raise Failure(f"{name} was to succeed {old}, which was not touched. It did not join, and is deleted.\n{said}")
 

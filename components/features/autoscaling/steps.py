@@ -5,10 +5,9 @@ Hetzner's SDK is slow to import, so what needs it is imported where it is used.
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pulumi import Input, Output
+from pulumi import Output
 
 from ...digest import digest
 from ...engine.private import value_of, without_dependencies
@@ -21,7 +20,7 @@ from ...kubeadm.run import Run, once_in_a_run
 from ...live.applied import KUBECTL, Applied
 from ...live.keys import Key, Phase
 from ...live.membership import readiness
-from ...live.membership.actions import Action, applying, known_or
+from ...live.membership.actions import Action, applying, known, known_or
 from ...live.membership.api import Json
 from ...live.membership.apply import Applier
 from ...live.membership.observe import observe
@@ -29,7 +28,7 @@ from ...poll import Poll
 from ...ssh import script
 from ...ssh.client import Say
 from . import autoscaler, plan, recipe, reports
-from .groups import Group, groups_of, leaving_groups, saved_groups
+from .groups import Group, groups_of, leaving_groups
 from .joiner import marks
 from .replacing import Replacement, wait_for_minimum
 
@@ -62,11 +61,11 @@ def _supplies(run: Run) -> "Supplies":
     return run.parts[Supplies]
 
 
-def _user_data(keys: Input[Sequence[Input[str]]]) -> Output[str]:
-    """It holds only public keys."""
+def _user_data(run: Run) -> Output[str]:
+    """It holds only a public key."""
     from ...hetzner.first_boot import cloud_config
 
-    return Output.from_input(keys).apply(lambda known: cloud_config("\n".join(map(str, known))))
+    return recipe.login_key(run).public.apply(cloud_config)
 
 
 @once_in_a_run
@@ -104,14 +103,14 @@ def _objects(run: Run) -> Output[list[Applied]]:
         return Output.from_input([])
     assert run.site.cloud_secret
     parts: Any = [
-        _user_data([recipe.login_key(run).public]),
+        _user_data(run),
         _supplies(run).ssh_key.name,
         dict(run.site.cloud_secret.data),
         {group.name: recipe.node_labels(run, group) for group in groups},
     ]
 
-    def applied(known: list[Any]) -> list[Applied]:
-        return [Applied(one, KUBECTL) for one in autoscaler.objects(run.config, groups, autoscaler.Known(*known))]
+    def applied(values: list[Any]) -> list[Applied]:
+        return [Applied(one, KUBECTL) for one in autoscaler.objects(run.config, groups, autoscaler.Known(*values))]
 
     return without_dependencies(Output.from_input(parts).apply(applied))
 
@@ -134,12 +133,21 @@ async def _wait_for_autoscaler(cluster: Applier, groups: Sequence[Group]) -> Non
     raise Failure(f"The autoscaler has not started in {_START_SECONDS // 60} minutes. Its log ends:{said}\n{remedy}")
 
 
+async def _forget_pods_on_dead_nodes(cluster: Applier) -> None:
+    """A dead node never confirms that the old autoscaler has ended, and the new one would wait for that."""
+    nodes = await cluster.ask(lambda picture: known(picture.nodes))
+    own = ("pods", "-n", "kube-system", "-l", f"app.kubernetes.io/name={autoscaler.NAME}", "--force")
+    for node in (node for node in nodes.values() if node.is_control_plane and not node.is_ready):
+        await cluster.do(Action("delete", details=(*own, "--field-selector", f"spec.nodeName={node.name}")))
+
+
 def run_autoscaler(run: Run) -> Step:
     """It is a step, as the provider would stop the last pool's autoscaler only after that pool's servers have gone."""
     groups, objects = groups_of(run.config), _objects(run)
 
     async def work(say: Say) -> None:
         cluster = await run.applier("autoscaler", say)
+        await _forget_pods_on_dead_nodes(cluster)
         if groups:
             await cluster.do(applying(one.manifest for one in await value_of(objects)))
             await _wait_for_autoscaler(cluster, groups)
@@ -156,11 +164,11 @@ def run_autoscaler(run: Run) -> Step:
     return compared(run, Step("autoscaler", Call(work, _objects_digest(run))), objects)
 
 
-async def _servers(run: Run, keys: Input[Sequence[Input[str]]]) -> "Servers":
+async def _servers(run: Run) -> "Servers":
     from .at_hetzner import Servers
 
     supplies = _supplies(run)
-    network, ssh_key, user_data = await value_of(Output.all(supplies.network.id, supplies.ssh_key.id, _user_data(keys)))
+    network, ssh_key, user_data = await value_of(Output.all(supplies.network.id, supplies.ssh_key.id, _user_data(run)))
     return Servers(supplies.project, int(network), int(ssh_key), user_data)
 
 
@@ -170,27 +178,35 @@ def _has_joined_under(server: Json, identity: Identity) -> bool:
     return bool(server["labels"].get(marks.AUTHORITIES, wanted) == wanted)
 
 
-def replace_before_old_keys_go(run: Run) -> Step | None:
-    """Replaces the servers whose certificates are from the old CA, while that is still accepted.
+def need_new_keys(run: Run) -> bool:
+    return plan.drops_authority(run.edit)
 
-    The joiners still have the last run's settings, so nothing else of the edit comes with it.
-    """
+
+def members_with_joiner(run: Run) -> list[Machine]:
+    return [machine for machine in control_planes(run) if machine.name in run.last.nodes]
+
+
+def replace_before_old_keys_go(run: Run) -> Step | None:
+    """Replaces the servers whose certificates are from the old CA, while that is still accepted."""
     rotation = run.edit.rotations[Key.CA]
     if not rotation.generation:
         return None
 
     async def work(say: Say) -> None:
-        if not saved_groups(run.edit) or rotation.goal.oldest == rotation.reached.oldest:
+        if not need_new_keys(run):
             return
         dropped = await value_of(run.identity)
         switched = dropped.at({Key.CA: rotation.wanted(Phase.SWITCH)})
-        servers = replace(await _servers(run, recipe.login_keys_of_rotation(run)), copies_old=True)
 
         def is_current(_: Group, server: Json) -> bool:
             return _has_joined_under(server, switched) or _has_joined_under(server, dropped)
 
         cluster = await run.applier("autoscaled-keys", say)
-        await Replacement(cluster, servers, groups_of(run.config), is_current).run()
+        try:
+            await Replacement(cluster, await _servers(run), groups_of(run.config), is_current).run()
+        except Failure as failure:
+            way_on = "To make the rest of your edit first, set kubernetes.caRotationStopAfter to switch for one run."
+            raise Failure(f"{failure}\nThe old CAs still work. {way_on}") from None
 
     return Step("autoscaled-keys", Call(work, str(rotation.mark(Phase.DROP))))
 
@@ -209,7 +225,7 @@ def replace_servers(run: Run) -> Step:
             return bool(has_settings and has_type) and _has_joined_under(server, identity)
 
         cluster = await run.applier(plan.REPLACE_STEP, say)
-        await Replacement(cluster, await _servers(run, [recipe.login_key(run).public]), groups, is_current).run()
+        await Replacement(cluster, await _servers(run), groups, is_current).run()
         await wait_for_minimum(cluster, groups)
 
     inputs = Output.all(digests, _objects_digest(run), run.edit.rotations[Key.CA].goal).apply(digest)

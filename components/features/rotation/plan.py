@@ -12,6 +12,7 @@ from ...live.keys import SETTINGS, TITLES, Key, Phase, Progress
 from ...live.membership import lists
 from ...live.membership.followers import followers_behind
 from ...live.membership.picture import LiveNode, Unknown
+from ..autoscaling.plan import losing_servers
 from ..power.plan import is_starting
 
 STOP_AFTER = "kubernetes.caRotationStopAfter"
@@ -90,7 +91,7 @@ def _may_restart(edit: Edit, key: Key) -> bool:
     if key is Key.ENCRYPTION and _phases(rotation) == [Phase.DROP]:
         return False
     has_failed = bool(edit.last.unfinished.number or edit.last.unfinished_steps)
-    return rotation.is_due or (has_failed and rotation.reached.oldest < rotation.generation)
+    return rotation.is_due or (has_failed and rotation.is_unfinished)
 
 
 def restarts(nodes: Sequence[str]) -> str:
@@ -109,7 +110,7 @@ def sentences(edit: Edit) -> Iterator[str]:
             yield f"Rotate: {TITLES[key]}{part}. {_what_happens(key, phases)}".rstrip()
         if rotation.hold:
             yield f"Beware: {stopped(key, rotation)} This run does all else, and then fails."
-        elif rotation.goal.oldest < rotation.generation:
+        elif rotation.stays_unfinished:
             yield f"Pause: the old CAs still work. To go on, remove {STOP_AFTER}."
 
 
@@ -124,6 +125,8 @@ def _by_the_edit(edit: Edit, key: Key) -> Iterator[Hold]:
     # They get no new keys, and must still work while they are drained.
     if leaving := [name for name, node in edit.leaving.items() if key is Key.CA or node.role == "control-plane"]:
         yield Hold(Progress.at(rotation.generation, Phase.TRUST), f"this run takes out {names(leaving)}")
+    if key is Key.CA and (groups := losing_servers(edit)):
+        yield Hold(Progress.at(rotation.generation, Phase.TRUST), f"this run may delete servers of {names(groups)}")
 
 
 def _by_own_nodes(edit: Edit, key: Key, nodes: Mapping[str, LiveNode]) -> Iterator[Hold]:

@@ -73,7 +73,7 @@ def _step(run: Run, machine: _Target, phase: Phase, work: Callable[[Login, _Keys
     rotation = run.edit.rotations[Key.SSH]
 
     async def unless_through(say: Say) -> None:
-        if rotation.reached.oldest < rotation.generation:  # or the machine is new, and has never had an old key
+        if rotation.is_unfinished:  # or the machine is new, and has never had an old key
             await work(machine.login, await _keys_of(run, machine), say)
 
     # A gateway is only skipped if its step's inputs start with its id. `ssh.privateKey` may change during a rotation.

@@ -73,8 +73,7 @@ def no_rotation(nodes: list[str]) -> str:
 
 def rotates_authority(edit: Edit) -> bool:
     """Also holds while a rotation is paused."""
-    rotation = edit.rotations[Key.CA]
-    return rotation.reached.oldest < rotation.generation
+    return edit.rotations[Key.CA].is_unfinished
 
 
 def refusals(edit: Edit) -> Iterator[Problem]:

@@ -34,7 +34,7 @@ def _not_in_file(access: Access, node: LiveNode) -> Finding:
 def _node(access: Access, node: LiveNode, unreached: str | None) -> Iterator[Finding]:
     name = node.name
     is_own = name in access.members or (node.is_autoscaled and node.stack == access.name)
-    if node.is_autoscaled and not node.is_ready:  # it may be coming or going, which features/autoscaling can tell
+    if access.autoscales and node.is_autoscaled and not node.is_ready:  # that feature tells whether it is only starting
         return
     if not is_own and node.stack == access.name:
         yield _not_in_file(access, node)

@@ -97,6 +97,17 @@ def test_a_blank_takes_several_lines_as_text():
         joining.filled_in(text, GROUP, {"key": "a'b"})
 
 
+def test_a_server_that_another_joiner_has_joined_gets_no_further_script(tmp_path, monkeypatch):
+    for name, text in zip(("ca.crt", "ca.key"), certificates.authority("kubernetes"), strict=True):
+        (tmp_path / name).write_text(text)
+    sent = []
+    monkeypatch.setattr(joining, "_run", lambda *words: sent.append(words[-1]) or subprocess.CompletedProcess([], 0))
+    scripts = [{"seconds": 1, "text": text} for text in ("prepare", "join")]
+    one = decisions.Admitted(server(1), {"scripts": scripts}, "10.0.128.1")
+    joining.join(one, "key", "10.0.0.3:6443", Authority(tmp_path), lambda: "prepare" not in sent)
+    assert sent == ["", "prepare"]
+
+
 def test_the_credential_is_short_lived_for_one_name_and_from_the_first_ca(tmp_path):
     signing, other = certificates.authority("kubernetes"), certificates.authority("kubernetes")
     (tmp_path / "ca.crt").write_text(signing.certificate + other.certificate)

@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from components.addons.manifests import for_stack
 from components.config import parse, plan_nodes
 from components.config.pools import LONGEST_NODE_NAME
 from components.features.autoscaling.groups import LONGEST_POOL_NAME, groups_of
+from components.features.rotation.plan import holds
+from components.live.keys import Phase
 from tests.support.autoscaled import AUTOSCALED
 from tests.support.runs import Runs
 from tests.support.stack import GONE, edited
@@ -79,6 +82,7 @@ def test_undoing_an_edit_that_failed_may_replace_them_again(runs):
         ({"pools.more": {"autoscale": {"max": 1}, "image": "ubuntu-24.04"}}, "pools.more.image", "share one image"),
         ({f"pools.{'a' * 21}": {"autoscale": {"max": 1}}}, f"pools.{'a' * 21}", "Shorten"),
         ({"pools.general.ingress": False, "pools.control.ingress": False}, "pools.burst.autoscale.min", "nothing may"),
+        ({"kubernetes.version": "1.35.0", "kubernetes.caRotation": 1}, "kubernetes.version", "in the next run"),
         ({"maintenance.poweredOff": True}, "maintenance.poweredOff", "Take that pool out"),
     ],
     ids=str,
@@ -92,6 +96,23 @@ def test_what_cannot_work_is_refused(runs, edit, path, words):
 def test_the_limits_are_not_refused_before_they_are_passed(runs):
     assert runs.preview({"pools.burst.autoscale.max": 24}).refusals == ()
     assert runs.preview({"pools.burst": {"autoscale": {"max": 94}, "ingress": False}}).refusals == ()
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_held"), [({}, False), ({"pools.burst": GONE}, True), ({"pools.burst.autoscale.max": 1}, True)]
+)
+def test_new_cas_wait_for_a_run_that_deletes_no_servers(runs, edit, is_held):
+    held = holds(runs.edit({"kubernetes.caRotation": 1, **edit}), {})
+    assert [hold.at.phase for hold in held.values()] == [Phase.TRUST] * is_held
+
+
+def test_no_add_on_keeps_a_server_for_its_scratch_space():
+    config = parse(edited(AUTOSCALED, {"addons": {"metricsServer": True, "localPath": True}}), default_name="dev")
+    deployments = (one for _, objects in for_stack(config, None) for one in objects if one["kind"] == "Deployment")
+    pods = [one["spec"]["template"] for one in deployments if "emptyDir" in str(one)]
+    assert [pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] for pod in pods] == [
+        "true"
+    ]
 
 
 def test_max_counts_against_the_pod_range():

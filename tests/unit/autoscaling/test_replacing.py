@@ -156,6 +156,13 @@ def test_a_local_volume_that_was_made_by_hand_keeps_the_server():
     assert pool.events == []
 
 
+def test_a_node_whose_server_is_gone_is_deleted_even_without_a_pool():
+    pool = Pool("new")
+    pool.servers.clear()
+    assert pool.run(groups=()) == ""
+    assert [*pool.world.model.nodes] == FIXED
+
+
 def test_no_other_step_takes_an_autoscaled_node_for_a_stray():
     pool = Pool("new")
     for step in (steps.remove_stale_members, steps.remove_nodes):

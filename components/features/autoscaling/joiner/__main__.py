@@ -25,20 +25,26 @@ class Joiner:
         self._tries: dict[str, threading.Thread] = {}  # by server
         self._failures: dict[str, str] = {}
         self._report: Json = {}
+        self._has_lease = False
         self._has_news = threading.Event()
 
-    def _join(self, one: Admitted, authority: Authority) -> None:
+    def _join(self, one: Admitted, cluster: Api, authority: Authority) -> None:
         name = one.server["name"]
+
+        def is_due() -> bool:
+            listed = cluster.call("GET", f"/api/v1/nodes?fieldSelector=metadata.name%3D{name}")["items"]
+            return self._has_lease and not listed
+
         print(f"Joining {name} at {one.address}.")
         try:
             self.cloud.label(one.server, decisions.server_labels(one, authority.trusted))
-            joining.join(one, self.settings["key"], self.settings["endpoint"], authority)
+            joining.join(one, self.settings["key"], self.settings["endpoint"], authority, is_due)
         except Problem as problem:
             print(f"{name} has not joined. {problem}")
             self._failures[name] = str(problem)[:_LONGEST_ERROR]
             time.sleep(_PAUSE_AFTER_FAILURE)
         else:
-            print(f"{name} has joined.")
+            print(f"Done with {name}.")
             self._failures.pop(name, None)
             self._has_news.set()
 
@@ -57,7 +63,7 @@ class Joiner:
         servers = decisions.admitted(self.cloud.servers(), self.settings)
         for name, one in servers.items():
             if name not in nodes and name not in self._tries:
-                self._tries[name] = threading.Thread(target=self._join, args=(one, authority), daemon=True)
+                self._tries[name] = threading.Thread(target=self._join, args=(one, cluster, authority), daemon=True)
                 self._tries[name].start()
         for node in nodes.values():
             self._tend(cluster, node, servers)
@@ -72,7 +78,8 @@ class Joiner:
     def take_a_turn(self) -> None:
         authority = Authority(_PKI)
         cluster = Api(self.settings["endpoint"], authority.context_of(marks.NAME))
-        if not lease.hold(cluster, self.settings["node"], self._since, self._report):
+        self._has_lease = lease.hold(cluster, self.settings["node"], self._since, self._report)
+        if not self._has_lease:
             return
         try:
             self._report = self._work(cluster, authority)

@@ -3,7 +3,7 @@
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from . import marks
@@ -48,7 +48,8 @@ def _wait_for_ssh(folder: Path, address: str) -> None:
         time.sleep(6 if "Permission denied" in ran.stderr else 1)
 
 
-def join(one: Admitted, key: str, endpoint: str, authority: Authority) -> None:
+def join(one: Admitted, key: str, endpoint: str, authority: Authority, is_due: Callable[[], bool]) -> None:
+    """`is_due` is asked before each script, as the last one would wipe a node that another joiner has joined."""
     name, group = one.server["name"], one.server["labels"][marks.GROUP]
     certificate, serving_key = authority.serving_pair(name, one.address)
     values = {"name": name, "address": one.address, "id": str(one.server["id"])}
@@ -59,6 +60,8 @@ def join(one: Admitted, key: str, endpoint: str, authority: Authority) -> None:
         (folder / "key").write_text(key)
         _wait_for_ssh(folder, one.address)
         for script in one.group["scripts"]:
+            if not is_due():
+                return
             values["kubeconfig"] = authority.joining_kubeconfig(name, endpoint)  # anew, as an install may take long
             ran = _run(folder, one.address, script["seconds"], filled_in(script["text"], group, values))
             if ran.returncode:
