@@ -12,7 +12,11 @@ subjects:
   hosts: [components/hosts/*, "*/golden/existing_hosts.txt"]
   adoption: [components/features/adopt/*, tools/bench/scripts/*, "*/golden/adoption.txt"]
   apps: [components/features/apps/*, "*/golden/people_and_apps.txt", "*/golden/own_network.txt"]
-  autoscaling: [components/features/autoscaling/*, manifests/autoscaler.yaml, tools/sandbox/autoscaler/*]
+  autoscaling:
+    - components/features/autoscaling/*
+    - manifests/autoscaler.yaml
+    - tools/sandbox/autoscaler/*
+    - "*/golden/autoscaling.txt"
   disks: [components/features/disks/*]
   joining: [components/features/joining/*, "*/golden/public_hosts.txt", "*/golden/sites.txt"]
   links: [components/features/links/*, "*/golden/public_hosts.txt", "*/golden/sites*.txt"]

@@ -1,10 +1,12 @@
 """Finds what a script lacks. A step is several shell files and its data, and ShellCheck sees one file at a time."""
 
+import json
 import re
 import shlex
 
 from components.ssh.script import without_comments
 from tools.sandbox.plugins import journal
+from tools.sandbox.recorder.machines import data_of
 
 FUNCTION = re.compile(r"^(\w+)\(\) \{(?: .*\}(?: #.*)?$|(?s:.*?)^\}$)", re.MULTILINE)
 FROM_BASH = {"BASH_REMATCH", "EPOCHSECONDS", "HOSTNAME", "PWD", "RANDOM", "SECONDS"}
@@ -47,8 +49,17 @@ def with_payload(script):
     return words.get_token() if is_sent else script
 
 
+def with_those_it_carries(script):
+    """The joiner's settings hold the scripts of an autoscaled server, as JSON."""
+    if "\nSTEP=joiner\n" not in script or not (settings := data_of(script)["SETTINGS"]):
+        return [script]
+    carried = (one["text"] for group in json.loads(settings)["groups"].values() for one in group["scripts"])
+    return [script.replace(shlex.quote(settings), ""), *carried]
+
+
 def lacking(home):
     """Returns, by step, what any script that the sandbox has been sent lacks."""
     sent = (step for step in journal.read(home) if "\n" in (step.get("inputs", {}).get("stdin") or ""))
     names = {with_environment(step["inputs"]): step["name"] for step in sent}
-    return {name: missing for script, name in names.items() if (missing := lacks(with_payload(script)))}
+    scripts = ((name, one) for script, name in names.items() for one in with_those_it_carries(with_payload(script)))
+    return {name: missing for name, script in scripts if (missing := lacks(script))}

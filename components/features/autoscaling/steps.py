@@ -4,7 +4,6 @@ Hetzner's SDK is slow to import, so what needs it is imported where it is used.
 """
 
 import json
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pulumi import Output
@@ -19,15 +18,10 @@ from ...kubeadm.identity import Identity
 from ...kubeadm.run import Run, once_in_a_run
 from ...live.applied import KUBECTL, Applied
 from ...live.keys import Key, Phase
-from ...live.membership import readiness
-from ...live.membership.actions import Action, applying, known, known_or
 from ...live.membership.api import Json
-from ...live.membership.apply import Applier
-from ...live.membership.observe import observe
-from ...poll import Poll
 from ...ssh import script
 from ...ssh.client import Say
-from . import autoscaler, plan, recipe, reports
+from . import autoscaler, plan, recipe, running
 from .groups import Group, groups_of, leaving_groups
 from .joiner import marks
 from .replacing import Replacement, wait_for_minimum
@@ -35,8 +29,6 @@ from .replacing import Replacement, wait_for_minimum
 if TYPE_CHECKING:
     from ...hetzner.project import Supplies
     from .at_hetzner import Servers
-
-_START_SECONDS = 300
 
 
 def is_used(run: Request) -> bool:
@@ -119,47 +111,16 @@ def _objects_digest(run: Run) -> Output[str]:
     return _objects(run).apply(lambda objects: run.inputs_with_restores([one.manifest for one in objects]))
 
 
-async def _wait_for_autoscaler(cluster: Applier, groups: Sequence[Group]) -> None:
-    """Its pod is Ready as soon as it starts. Only its report shows that it has taken the groups."""
-    cluster.say("waiting for the autoscaler")
-    async for _ in Poll(_START_SECONDS):
-        workloads = known_or((await observe(cluster.api, "addons")).addons, ())
-        is_new = any(one.name == autoscaler.NAME and readiness.runs(one, down=0) for one in workloads)
-        if is_new and {*known_or(await reports.of_autoscaler(cluster.api), {})} == {group.name for group in groups}:
-            return
-    logs = await cluster.api.kubectl("logs", "-n", "kube-system", f"deployment/{autoscaler.NAME}", "--tail=4")
-    said = "".join(f"\n  | {line[:300]}" for line in (logs.stdout or logs.reason).splitlines())
-    remedy = f"See kubectl describe pod -n kube-system {autoscaler.NAME}, then run pulumi up again."
-    raise Failure(f"The autoscaler has not started in {_START_SECONDS // 60} minutes. Its log ends:{said}\n{remedy}")
-
-
-async def _forget_pods_on_dead_nodes(cluster: Applier) -> None:
-    """A dead node never confirms that the old autoscaler has ended, and the new one would wait for that."""
-    nodes = await cluster.ask(lambda picture: known(picture.nodes))
-    own = ("pods", "-n", "kube-system", "-l", f"app.kubernetes.io/name={autoscaler.NAME}", "--force")
-    for node in (node for node in nodes.values() if node.is_control_plane and not node.is_ready):
-        await cluster.do(Action("delete", details=(*own, "--field-selector", f"spec.nodeName={node.name}")))
-
-
 def run_autoscaler(run: Run) -> Step:
     """It is a step, as the provider would stop the last pool's autoscaler only after that pool's servers have gone."""
     groups, objects = groups_of(run.config), _objects(run)
 
     async def work(say: Say) -> None:
         cluster = await run.applier("autoscaler", say)
-        await _forget_pods_on_dead_nodes(cluster)
         if groups:
-            await cluster.do(applying(one.manifest for one in await value_of(objects)))
-            await _wait_for_autoscaler(cluster, groups)
-            return
-        own = ("-n", "kube-system", "-l", autoscaler.LABEL)
-        rest = "configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
-        left = (f"lease/{marks.NAME}", "lease/cluster-autoscaler", f"configmap/{reports.AUTOSCALERS_STATUS}")
-        await cluster.do(
-            Action("delete", details=("deployments", *own, "--cascade=foreground")),
-            Action("delete", details=(rest, *own)),
-            Action("delete", details=(*left, "-n", "kube-system", "--ignore-not-found")),
-        )
+            await running.start(cluster, [one.manifest for one in await value_of(objects)], groups)
+        else:
+            await running.remove(cluster)
 
     return compared(run, Step("autoscaler", Call(work, _objects_digest(run))), objects)
 

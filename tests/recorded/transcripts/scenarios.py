@@ -194,3 +194,10 @@ def volumes(recorded, transcript):
     with served(stack.home, 9):
         transcript.up("create", stack)
         transcript.up("restore a namespace", stack, {"restore": {"volumes": "latest", "namespaces": ["shop"]}})
+
+
+@scenario
+def autoscaling(recorded, transcript):
+    stack = recorded(edited(LITTLE, {"pools.burst": {"autoscale": {"max": 3}, "locations": ["fsn1", "nbg1"]}}))
+    transcript.up("create", stack)
+    transcript.up("remove the pool", stack, {"pools.burst": GONE})

@@ -8,7 +8,7 @@ import pytest
 
 from components.config import parse
 from components.failure import Failure
-from components.features.autoscaling import replacing
+from components.features.autoscaling import replacing, running
 from components.features.autoscaling.groups import groups_of
 from components.features.autoscaling.joiner import marks
 from components.live.membership import steps
@@ -161,6 +161,17 @@ def test_a_node_whose_server_is_gone_is_deleted_even_without_a_pool():
     pool.servers.clear()
     assert pool.run(groups=()) == ""
     assert [*pool.world.model.nodes] == FIXED
+
+
+def test_the_autoscalers_pod_on_a_dead_control_plane_is_not_waited_for(monkeypatch):
+    names = ["dev-control-1", "dev-control-2", "dev-control-3"]
+    world, calls = World(names, down=["dev-control-2"]), []
+    kubectl = world.model.kubectl
+    monkeypatch.setattr(world.model, "kubectl", lambda words, stdin: calls.append(words) or kubectl(words, stdin))
+    assert world.run(running.remove, wanted(names)) == ""
+    first, second = [words for words in calls if words[0] == "delete"][:2]
+    assert {"pods", "--force", "spec.nodeName=dev-control-2"} < {*first}
+    assert "deployments" in second
 
 
 def test_no_other_step_takes_an_autoscaled_node_for_a_stray():
