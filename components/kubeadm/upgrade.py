@@ -67,7 +67,14 @@ def upgrade_node(run: Run, machine: Machine) -> Step:
                 before = scripts("before-upgrade", "lib/etcd-log", "pass-etcd-log")
                 await Script("before-upgrade", before, run.basics(machine), seconds=1800).run(machine.login, say)
             await steps.make_way(cluster, name, drain=upgrades)
-        return {"IS_FIRST": turn.is_first, "IS_LAST": turn.is_last, "HAS_NODE": turn.has_node}
+        # kubeadm leaves that check out if every node is cordoned, but not if those that are left are tainted.
+        impossible = ["CreateJob"] if turn.is_first and not turn.has_room_for_a_job else []
+        return {
+            "IS_FIRST": turn.is_first,
+            "IS_LAST": turn.is_last,
+            "HAS_NODE": turn.has_node,
+            "IGNORED_CHECKS": ",".join([*settings.ignored_checks(run.kubernetes), *impossible]),
+        }
 
     data = {
         **node_data.wanted(run, machine),

@@ -88,8 +88,9 @@ def test_an_upgrade_rolls_in_turn_and_cannot_be_undone_halfway(stack):
     stack.up()
     rolls = order(stack, "-upgrade-node")
     assert rolls[:2] == ["start dev-control-3", "done dev-control-3"]
-    assert rolls.index("done dev-a-1") < rolls.index("start dev-general-1")
-    assert rolls.index("done dev-a-2") < rolls.index("start dev-general-3")
+    # The run that failed may have joined dev-a-3, so it has a turn too.
+    for earlier, later in (("a-1", "a-3"), ("a-2", "general-1"), ("a-3", "general-3")):
+        assert rolls.index(f"done dev-{earlier}") < rolls.index(f"start dev-{later}")
 
 
 def test_an_api_servers_flag_touches_only_control_planes(stack):

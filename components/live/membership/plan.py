@@ -181,13 +181,22 @@ class Turn(NamedTuple):
     is_first: bool = False  # it takes the snapshot, and runs `kubeadm upgrade apply`
     is_last: bool = False  # CoreDNS and kube-proxy follow it
     has_node: bool = False
+    has_room_for_a_job: bool = True  # kubeadm's preflight runs one, while this node is drained
+
+
+def _takes_kubeadms_job(node: LiveNode) -> bool:
+    """That Job tolerates only the control planes' taint (kubeadm: app/phases/upgrade/health.go)."""
+    taints = node.taints - {"node-role.kubernetes.io/control-plane:NoSchedule"}
+    return node.is_ready and not node.is_cordoned and all(taint.endswith(":PreferNoSchedule") for taint in taints)
 
 
 def turn_of(picture: Picture, wanted: Wanted, name: str, *, owns_cluster: bool) -> Turn:
     nodes = known(picture.nodes)
     is_new = {node.name: node.version == wanted.version for node in nodes.values() if node.is_control_plane}
     is_first = owns_cluster and wanted.nodes[name].is_control_plane and not any(is_new.values())
-    return Turn(is_first, all(is_new[other] for other in is_new.keys() - {name}), name in nodes)
+    is_last = all(is_new[other] for other in is_new.keys() - {name})
+    others = [node for node in nodes.values() if node.name != name] or nodes.values()  # a lone node is not drained
+    return Turn(is_first, is_last, name in nodes, any(map(_takes_kubeadms_job, others)))
 
 
 def check_upgrade(picture: Picture, wanted: Wanted) -> None:

@@ -229,7 +229,29 @@ def test_an_unknown_part_never_changes_what_is_done_except_to_wait(case, hidden,
     ],
 )
 def test_a_nodes_turn_in_an_upgrade(name, nodes, owns_cluster, first_last_has_node):
-    assert plans.turn_of(picture(nodes), without(), name, owns_cluster=owns_cluster) == first_last_has_node
+    assert plans.turn_of(picture(nodes), without(), name, owns_cluster=owns_cluster)[:3] == first_last_has_node
+
+
+@pytest.mark.parametrize(
+    ("worker", "has_room"),
+    [
+        ({}, True),
+        (None, True),
+        ({"taints": frozenset(["gpu:PreferNoSchedule"])}, True),
+        ({"taints": frozenset(["gpu:NoSchedule"])}, False),
+        ({"taints": frozenset(["gpu:NoExecute"])}, False),
+        ({"is_ready": False}, False),
+        ({"is_cordoned": True}, False),
+    ],
+)
+def test_kubeadms_job_needs_a_node_beside_the_lone_control_plane_that_is_drained(worker, has_room):
+    nodes = {
+        C1: {"taints": frozenset(["node-role.kubernetes.io/control-plane:NoSchedule"])},
+        C2: None,
+        C3: None,
+        W1: worker,
+    }
+    assert plans.turn_of(picture(nodes), without(), C1, owns_cluster=True).has_room_for_a_job == has_room
 
 
 @pytest.mark.parametrize(
