@@ -56,7 +56,8 @@ def test_random_edits_that_fail_and_are_undone_leave_no_trace(built, seed):
         file = SMALL
         for path in dice.sample(paths, 6):
             edit = with_edit_of(path, file, dice) if path != "kubernetes.version" else None
-            file = edit if edit and "dataDisks" not in path else file
+            stays = "dataDisks" in path or path == "ssh.rotation"  # no edit takes back a disk or new host keys
+            file = edit if edit and not stays else file
         stack.settings = edited(file, {"pools.general.packages": [f"tool-{dice.random()}"]})
         step = dice.choice(["run *-upkeep", "run *-prepare", "update *-upgrade-node", "run wait-for-nodes"])
         stack.set_faults(steps={step: "after"})

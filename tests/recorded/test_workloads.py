@@ -69,10 +69,10 @@ def test_undoing_a_charts_failed_move_uninstalls_only_the_new_release(stack):
     stack.set_faults(steps={"run apps-done": "before"})
     stack.edit({"apps.charts.own.namespace": "new"}).up(succeeds=False)
     changes = stack.edit({"apps.charts.own.namespace": "old"}).up().changes
-    assert [change for change in changes if "cluster-own" in change] == [
+    assert {change for change in changes if "cluster-own" in change} == {
         "updated cluster-own",  # the failed run may have taken objects from it
         "deleted cluster-own/new",
-    ]
+    }
     assert [one["inputs"]["namespace"] for one in stack.resources() if one["type"].endswith(":Release")] == ["old"]
     stack.assert_settled()
 
