@@ -8,6 +8,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import sentinel
 
 import yaml
 
@@ -18,7 +19,7 @@ from tools.sandbox.recorder.model import Model
 from tools.sandbox.stackfile import StackFile
 
 ROOT = Path(__file__).parents[2]
-GONE = object()
+GONE = sentinel.GONE  # its repr has no address, so every worker of a test run gives a test the same id
 ONLY_RECORDS = {"updated cluster-planned", "updated cluster-finished"}  # the changes of an edit that needs no step
 # Without nodes, the state is saved once, at the end, and the engine sweeps its memory less often.
 QUICK = {"PULUMI_SKIP_CHECKPOINTS": "true", "GOGC": "800"}
