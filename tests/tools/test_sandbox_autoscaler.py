@@ -9,14 +9,12 @@ import pytest
 import yaml
 
 from tests.tools.test_sandbox_servers import Cloud as Hetzner
-from tools.sandbox import api
 from tools.sandbox.api.hetzner import TOKEN
 from tools.sandbox.autoscaler import settings
 from tools.sandbox.autoscaler.clients import Failed
 from tools.sandbox.autoscaler.cloud import Cloud
 from tools.sandbox.autoscaler.loop import Autoscaler
 from tools.sandbox.hetzner.project import Project
-from tools.sandbox.home import Home
 
 TAINT = {"key": "batch", "value": "yes", "effect": "NoSchedule"}
 CONFIG = {
@@ -110,12 +108,8 @@ class World:
 
 
 @pytest.fixture
-def world(tmp_path):
-    servers = api.serve(Home(tmp_path))
-    yield World(Home(tmp_path))
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+def world(served_home):
+    return World(served_home)
 
 
 def test_it_dies_on_a_mistake(world):

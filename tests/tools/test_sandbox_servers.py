@@ -10,11 +10,9 @@ from hcloud.server_types import ServerType
 from hcloud.servers import ServerCreatePublicNetwork
 from hcloud.ssh_keys import SSHKey
 
-from tools.sandbox import api
 from tools.sandbox.api.hetzner import READ_ONLY_TOKEN, TOKEN
 from tools.sandbox.hetzner.plugin import HetznerPlugin
 from tools.sandbox.hetzner.project import Project
-from tools.sandbox.home import Home
 from tools.sandbox.plugins.plugin import Refused, Resource
 
 
@@ -46,12 +44,8 @@ class Cloud:
 
 
 @pytest.fixture
-def cloud(tmp_path):
-    servers = api.serve(Home(tmp_path))
-    yield Cloud(Home(tmp_path))
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+def cloud(served_home):
+    return Cloud(served_home)
 
 
 def test_a_server_is_made_labelled_and_deleted(cloud):
